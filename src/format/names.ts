@@ -1,0 +1,62 @@
+import { JettisonError, quote } from "../errors.js";
+
+export const SCHEDULE_TOPIC = "SCHEDULE_TOPIC_XXXX";
+export const RETRY_PREFIX = "%RETRY%";
+export const DEAD_LETTER_PREFIX = "%DLQ%";
+
+const MAX_TOPIC_LENGTH = 127;
+const MAX_GROUP_TOPIC_LENGTH = 255;
+const MAX_GROUP_LENGTH = 255;
+
+const NAME = /^[\w%|-]+$/;
+/** Brokers join a group and a topic with "+" in the name of a pop-retry topic. */
+const GROUP_TOPIC_NAME = /^[\w%|+-]+$/;
+
+const SYSTEM_TOPICS = new Set([
+  SCHEDULE_TOPIC,
+  "TBW102",
+  "BenchmarkTest",
+  "RMQ_SYS_TRACE_TOPIC",
+  "CHECKPOINT_TOPIC",
+  "RMQ_SYS_TRANS_HALF_TOPIC",
+  "RMQ_SYS_TRANS_OP_HALF_TOPIC",
+  "RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC",
+  "RMQ_SYS_ROCKSDB_TRANS_OP_HALF_TOPIC",
+  "TRANS_CHECK_MAX_TIME_TOPIC",
+  "SELF_TEST_TOPIC",
+  "OFFSET_MOVED_EVENT",
+]);
+
+/** The topics that every RocketMQ broker reserves. A broker adds those named after itself and its cluster. */
+export function isSystemTopic(name: string): boolean {
+  return SYSTEM_TOPICS.has(name) || name.startsWith("rmq_sys_");
+}
+
+/** A consumer group's retry or dead-letter topic. Its messages are copies of other topics' messages. */
+export function isGroupTopic(name: string): boolean {
+  return name.startsWith(RETRY_PREFIX) || name.startsWith(DEAD_LETTER_PREFIX);
+}
+
+/** A valid name is also safe as one part of a path. */
+export function isValidTopicName(name: unknown): name is string {
+  if (typeof name !== "string") return false;
+  if (isGroupTopic(name)) return name.length <= MAX_GROUP_TOPIC_LENGTH && GROUP_TOPIC_NAME.test(name);
+  return name.length <= MAX_TOPIC_LENGTH && NAME.test(name);
+}
+
+export function checkTopicName(name: unknown): asserts name is string {
+  if (isValidTopicName(name)) return;
+  throw new JettisonError(
+    "INVALID_TOPIC_NAME",
+    `${quote(name)} is not a topic name. Use 1 to ${MAX_TOPIC_LENGTH} ASCII letters, digits or the signs % | _ - ` +
+      `(up to ${MAX_GROUP_TOPIC_LENGTH} for a retry or dead-letter topic).`,
+  );
+}
+
+export function checkGroupName(name: unknown): asserts name is string {
+  if (typeof name === "string" && name.length <= MAX_GROUP_LENGTH && NAME.test(name)) return;
+  throw new JettisonError(
+    "INVALID_GROUP_NAME",
+    `${quote(name)} is not a group name. Use 1 to ${MAX_GROUP_LENGTH} ASCII letters, digits or the signs % | _ -.`,
+  );
+}

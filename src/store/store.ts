@@ -1,0 +1,82 @@
+import type { AppendResult, Message, MessageInput } from "../format/message.js";
+import type { Hold } from "../mapped/mapped-file.js";
+import type {
+  ConsumeOptions,
+  CreateTopicOptions,
+  DataVersionValue,
+  DeleteOptions,
+  DeleteResult,
+  GroupInfo,
+  HistoryEntry,
+  KeyQuery,
+  PurgeResult,
+  QueueAddress,
+  ReadOptions,
+  ReadResult,
+  RecoveryReport,
+  StoreStats,
+  TopicInfo,
+  TopicSettings,
+  TopicSummary,
+  UnusedTopic,
+} from "./types.js";
+
+export interface Store {
+  readonly dir: string;
+  readonly recovery: RecoveryReport;
+  /** Rises by one with each topic that is created, changed or deleted. */
+  readonly dataVersion: DataVersionValue;
+
+  /** Durable when it resolves. An existing topic is no error, unless `queues` is given and differs: TOPIC_EXISTS. */
+  createTopic(name: string, options?: CreateTopicOptions): Promise<TopicSummary & { created: boolean }>;
+  /** Durable when it resolves. The number of queues can only grow. */
+  updateTopic(name: string, changes: CreateTopicOptions & TopicSettings): Promise<TopicSummary>;
+  /** Sorted by name. */
+  listTopics(): TopicSummary[];
+  topicInfo(name: string): TopicInfo | undefined;
+
+  /** Resolves when the message is durable (sync flush) or readable (async flush). */
+  append(message: MessageInput): Promise<AppendResult>;
+  /** Stores the messages side by side, or refuses them all. A crash before it resolves may keep the first few. */
+  appendBatch(messages: readonly MessageInput[]): Promise<AppendResult[]>;
+  /** Makes all earlier appends and consumer offsets durable. */
+  flush(): Promise<void>;
+
+  read(options: ReadOptions): ReadResult;
+  queryByKey(query: KeyQuery): Message[];
+  queryById(msgId: string): Message | undefined;
+  /** The offset of the first message stored at or after `timeMs`, or the queue's end. */
+  offsetByTime(options: QueueAddress & { timeMs: number }): number;
+
+  /** At least once: a message is committed when the loop asks for the next. One loop at a time per group and queue. */
+  consume(options: ConsumeOptions): AsyncGenerator<Message, void, undefined>;
+  /** Durable when it resolves (sync flush), or within a second or so (async flush). */
+  commitOffset(options: QueueAddress & { group: string; offset: number }): Promise<void>;
+  committedOffset(options: QueueAddress & { group: string }): number | undefined;
+  /** Sorted by name. */
+  listGroups(): GroupInfo[];
+  /** Removes the group's settings and offsets. Its retry and dead-letter topics are topics like any other. */
+  deleteGroup(name: string): Promise<{ existed: boolean }>;
+
+  /** Durable when it resolves. With `erase`, a name that has no config still has its old bytes erased. */
+  deleteTopic(name: string, options?: DeleteOptions): Promise<DeleteResult>;
+  /** One result for each name. If any name is refused, nothing is deleted. */
+  deleteTopics(names: readonly string[], options?: DeleteOptions): Promise<DeleteResult[]>;
+  /** Drops the messages. The topic, its groups and its offset numbering stay. */
+  purgeTopic(name: string, options?: DeleteOptions): Promise<PurgeResult>;
+  /** Erases what was deleted, purged or expired under this name. A topic that has the name now keeps its messages. */
+  eraseDeleted(name: string): Promise<Pick<DeleteResult, "topic" | "existed" | "reclaimed">>;
+  /** What `cleanUnusedTopic`, and so any deletion, would sweep. */
+  listUnusedTopics(): UnusedTopic[];
+  cleanUnusedTopic(options?: DeleteOptions): Promise<{ swept: string[] }>;
+  /** Deletions, purges and sweeps, oldest first. */
+  history(options?: { topic?: string | undefined }): HistoryEntry[];
+  /** Resolves when background unmapping, unlinking and erasing have finished. */
+  reclaimed(): Promise<void>;
+
+  /** Keeps the queue file that has this offset (default: the newest) mapped, also through a deletion's grace period. */
+  holdQueueFile(options: QueueAddress & { offset?: number | undefined }): Hold | undefined;
+  stats(): StoreStats;
+  /** Drains and syncs. Safe to call twice. */
+  close(): Promise<void>;
+}
