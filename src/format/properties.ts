@@ -1,0 +1,155 @@
+import { JettisonError, quote } from "../errors.js";
+import type { MessageInput } from "./message.js";
+
+// A property is its name, NAME_END, its value and VALUE_END. Nothing is escaped, and the last VALUE_END is optional.
+const NAME_END = "\x01";
+const VALUE_END = "\x02";
+
+export const PROPERTY = {
+  tags: "TAGS",
+  keys: "KEYS",
+  uniqueKey: "UNIQ_KEY",
+  delayLevel: "DELAY",
+  realTopic: "REAL_TOPIC",
+  realQueueId: "REAL_QID",
+  retryTopic: "RETRY_TOPIC",
+  seal: "__CRC32#",
+} as const;
+
+const RESERVED = new Map<string, string>([
+  [PROPERTY.tags, "Use the tag option."],
+  [PROPERTY.keys, "Use the keys option."],
+  [PROPERTY.delayLevel, "Use the delayLevel option."],
+  [PROPERTY.seal, "It holds the record's checksum: choose another name."],
+]);
+const UNSUPPORTED = new Set(["TIMER_DELIVER_MS", "TIMER_DELAY_MS", "TIMER_DELAY_SEC", "TRAN_MSG"]);
+
+/** A lone surrogate would not come back from UTF-8 as it went in. */
+// eslint-disable-next-line no-control-regex
+const UNSTORABLE = /[\x01\x02\p{Surrogate}]/u;
+
+export function encodeProperty(name: string, value: string | number): string {
+  return name + NAME_END + value + VALUE_END;
+}
+
+/** Checks what a user gave, and encodes it. */
+export function encodeProperties(input: Pick<MessageInput, "tag" | "keys" | "properties" | "delayLevel">): string {
+  const { tag, keys, properties, delayLevel } = input;
+  let text = "";
+  if (tag !== undefined && tag !== "") text += encodeProperty(PROPERTY.tags, checkText(tag, "The tag"));
+  if (keys !== undefined) text += encodeKeys(keys);
+  if (properties !== undefined) text += encodeUserProperties(properties);
+  if (delayLevel !== undefined && delayLevel !== 0) {
+    if (!Number.isInteger(delayLevel) || delayLevel < 0) {
+      throw new JettisonError("INVALID_ARGUMENT", `delayLevel is ${quote(delayLevel)}. Give a whole number from 1.`);
+    }
+    text += encodeProperty(PROPERTY.delayLevel, delayLevel);
+  }
+  return text;
+}
+
+function encodeKeys(keys: unknown): string {
+  if (typeof keys === "string") return keys === "" ? "" : encodeProperty(PROPERTY.keys, checkText(keys, "A key"));
+  if (!Array.isArray(keys)) throw invalid(`keys is ${quote(keys)}. Give a string or an array of strings.`);
+  let joined = "";
+  for (const key of keys) {
+    const text = checkText(key, "A key");
+    if (text.includes(" ")) throw invalid(`The key ${quote(key)} has a space, which separates keys. Remove it.`);
+    joined = joined === "" ? text : `${joined} ${text}`;
+  }
+  return joined === "" ? "" : encodeProperty(PROPERTY.keys, joined);
+}
+
+function encodeUserProperties(properties: unknown): string {
+  if (typeof properties !== "object" || properties === null || Symbol.iterator in properties) {
+    throw invalid(`properties is ${quote(properties)}. Give a plain object whose values are strings.`);
+  }
+  let text = "";
+  for (const name of Object.keys(properties)) {
+    checkText(name, "A property's name");
+    if (RESERVED.has(name)) throw invalid(`The property ${name} is reserved. ${RESERVED.get(name)}`);
+    if (UNSUPPORTED.has(name)) {
+      throw new JettisonError(
+        "UNSUPPORTED",
+        `${name} asks for a timer or a transaction. Only delayLevel is supported.`,
+      );
+    }
+    const value = (properties as Record<string, unknown>)[name];
+    text += encodeProperty(name, isStorable(value) ? value : checkText(value, `The property ${quote(name)}`));
+  }
+  return text;
+}
+
+function isStorable(value: unknown): value is string {
+  return typeof value === "string" && value !== "" && !UNSTORABLE.test(value);
+}
+
+function checkText(value: unknown, what: string): string {
+  if (isStorable(value)) return value;
+  if (typeof value !== "string") throw invalid(`${what} is ${quote(value)}. Give a string.`);
+  if (value === "") throw invalid(`${what} is empty, and RocketMQ's format drops empty text. Leave it out.`);
+  throw invalid(`${what} has a separator byte (0x01 or 0x02) or a lone surrogate: ${quote(value)}. Encode it first.`);
+}
+
+function invalid(message: string): JettisonError {
+  return new JettisonError("INVALID_PROPERTY", message);
+}
+
+/** As in Java, a piece with no name or no value is dropped. */
+export function forEachProperty(text: string, visit: (name: string, value: string) => void): void {
+  let nameEnd = -1;
+  for (let start = 0; start < text.length;) {
+    const found = text.indexOf(VALUE_END, start);
+    const end = found < 0 ? text.length : found;
+    // Searching again for each piece that lacks a NAME_END would take quadratic time.
+    if (nameEnd < start) nameEnd = text.indexOf(NAME_END, start);
+    if (nameEnd < 0) return;
+    if (nameEnd > start && nameEnd < end - 1) visit(text.slice(start, nameEnd), text.slice(nameEnd + 1, end));
+    start = end + 1;
+  }
+}
+
+/** Of duplicate names the last wins. The record's checksum is left out. */
+export function parseProperties(text: string): Map<string, string> {
+  const properties = new Map<string, string>();
+  forEachProperty(text, (name, value) => properties.set(name, value));
+  properties.delete(PROPERTY.seal);
+  return properties;
+}
+
+export function joinProperties(properties: Iterable<readonly [string, string]>): string {
+  let text = "";
+  for (const [name, value] of properties) text += encodeProperty(name, value);
+  return text;
+}
+
+/** What `parseProperties(text).get(name)` gives, without building the rest. */
+export function findProperty(text: string, name: string): string | undefined {
+  let value: string | undefined;
+  for (let at = text.indexOf(name); at >= 0; at = text.indexOf(name, at + 1)) {
+    const start = at + name.length + 1;
+    if ((at > 0 && text[at - 1] !== VALUE_END) || text[start - 1] !== NAME_END) continue;
+    const end = text.indexOf(VALUE_END, start);
+    value = text.slice(start, end < 0 ? text.length : end) || value;
+  }
+  return value;
+}
+
+/** Makes text from another writer ready for a new checksum to follow it. */
+export function withoutSeal(text: string): string {
+  if (text.includes(PROPERTY.seal)) return joinProperties(parseProperties(text));
+  return text === "" || text.endsWith(VALUE_END) ? text : text + VALUE_END;
+}
+
+export function splitKeys(keys: string): string[] {
+  return keys.includes(" ") ? keys.split(" ").filter((key) => key !== "") : [keys];
+}
+
+/** The keys under which a record is indexed. */
+export function indexKeysOf(text: string): string[] {
+  const keys = findProperty(text, PROPERTY.keys);
+  const all = keys === undefined ? [] : splitKeys(keys);
+  const uniqueKey = findProperty(text, PROPERTY.uniqueKey);
+  if (uniqueKey !== undefined) all.unshift(uniqueKey);
+  return all;
+}

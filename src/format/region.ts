@@ -1,0 +1,43 @@
+import { maskedCrc } from "./crc.js";
+
+/** Below this, a loop beats a call into the runtime. */
+const SHORT_TEXT_LENGTH = 48;
+
+/** A stretch of memory, with the views that the codecs use on it made once. */
+export class Region {
+  readonly view: DataView;
+  private readonly buffer: ArrayBufferLike;
+  private readonly byteOffset: number;
+
+  constructor(readonly bytes: Buffer) {
+    this.buffer = bytes.buffer;
+    this.byteOffset = bytes.byteOffset;
+    this.view = new DataView(this.buffer, this.byteOffset, bytes.length);
+  }
+
+  /** Not a copy. Quicker than `subarray`, which looks up its constructor and its buffer each time. */
+  range(at: number, lengthBytes: number): Uint8Array {
+    return new Uint8Array(this.buffer, this.byteOffset + at, lengthBytes);
+  }
+
+  crc(at: number, lengthBytes: number): number {
+    return maskedCrc(this.range(at, lengthBytes));
+  }
+
+  /** `lengthBytes` is the text's length in UTF-8. */
+  writeText(at: number, text: string, lengthBytes: number): void {
+    if (lengthBytes !== text.length || lengthBytes > SHORT_TEXT_LENGTH) {
+      this.bytes.write(text, at, lengthBytes);
+      return;
+    }
+    for (let index = 0; index < lengthBytes; index++) this.bytes[at + index] = text.charCodeAt(index);
+  }
+
+  /** True if the bytes from `at` spell this ASCII text. */
+  spells(at: number, ascii: string): boolean {
+    for (let index = 0; index < ascii.length; index++) {
+      if (this.bytes[at + index] !== ascii.charCodeAt(index)) return false;
+    }
+    return true;
+  }
+}
