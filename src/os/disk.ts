@@ -24,7 +24,12 @@ export interface Disk {
   /** Makes all files and names on the file system of `path` durable. Absent where the system has no such call. */
   syncFileSystem?: (path: string) => Promise<void>;
   space(path: string): { freeBytes: number; totalBytes: number };
+  /** Told of each step of a deletion, so that a simulated disk can lose power there. */
+  reached?(step: DeletionStep): void;
 }
+
+export type DeletionStep =
+  "closed" | "log-synced" | "committed" | "persisted" | "done" | "reclaimed" | "erase-journaled" | "erased";
 
 export interface DirectoryEntry {
   name: string;

@@ -1,0 +1,161 @@
+import { JettisonError, quote } from "../errors.js";
+import { withFile, withFileAsync } from "../os/with-file.js";
+import { MappedFile, type MappedFileOptions } from "./mapped-file.js";
+import type { MappingPool } from "./mapping-pool.js";
+import { retryUntilDone } from "./retry.js";
+
+export interface MappedFileQueueOptions {
+  directory: string;
+  fileSizeBytes: number;
+  readOnly?: boolean | undefined;
+  access?: "sequential" | "random" | undefined;
+}
+
+/** A file is named for the stream position of its first byte, in 20 digits. */
+export function segmentName(baseOffset: number): string {
+  return String(baseOffset).padStart(20, "0");
+}
+
+/** The base offsets of a directory's segment files, in order. Any other name is passed over. */
+export function listSegments(pool: Pick<MappingPool, "disk">, directory: string): number[] {
+  return (pool.disk.list(directory) ?? [])
+    .filter((entry) => !entry.isDirectory && /^\d{20}$/.test(entry.name))
+    .map((entry) => Number(entry.name))
+    .filter((baseOffset) => Number.isSafeInteger(baseOffset))
+    .sort((left, right) => left - right);
+}
+
+/** Files of one size that form one stream. Each is mapped when it is first needed, and may be evicted when idle. */
+export class MappedFileQueue {
+  readonly fileSizeBytes: number;
+  private currentDirectory: string;
+  private readonly readOnly: boolean;
+  private readonly access: MappedFileOptions["access"];
+  /** Made on first use: most queues of a large store are never touched. */
+  private mapped: Map<number, MappedFile> | undefined;
+  private isShutDown = false;
+
+  constructor(
+    readonly pool: MappingPool,
+    options: MappedFileQueueOptions,
+  ) {
+    this.currentDirectory = options.directory;
+    this.fileSizeBytes = options.fileSizeBytes;
+    this.readOnly = options.readOnly ?? false;
+    this.access = options.access;
+  }
+
+  get directory(): string {
+    return this.currentDirectory;
+  }
+
+  baseOf(offset: number): number {
+    return Math.floor(offset / this.fileSizeBytes) * this.fileSizeBytes;
+  }
+
+  pathOf(offset: number): string {
+    return `${this.currentDirectory}/${segmentName(this.baseOf(offset))}`;
+  }
+
+  /** The base offsets of the files on disk. */
+  list(): number[] {
+    return listSegments(this.pool, this.currentDirectory);
+  }
+
+  /** The existing file that has this stream position. */
+  fileAt(offset: number): MappedFile {
+    return this.mappedFileAt(offset) ?? this.map(offset, this.readOnly ? "read" : "write", undefined);
+  }
+
+  mappedFileAt(offset: number): MappedFile | undefined {
+    const file = this.mapped?.get(this.baseOf(offset));
+    return file?.isAvailable ? file : undefined;
+  }
+
+  /** The file for this stream position, made if need be, with disk blocks behind the next `lengthBytes`. */
+  fileForWriting(offset: number, lengthBytes: number): MappedFile {
+    if (this.readOnly) throw new JettisonError("STORE_READ_ONLY", `${quote(this.directory)} is open for reading only.`);
+    const reserve = { position: offset - this.baseOf(offset), lengthBytes };
+    const file = this.mappedFileAt(offset);
+    file?.reserve(reserve.position, reserve.lengthBytes);
+    return file ?? this.map(offset, "create", reserve);
+  }
+
+  /** Reads without a mapping, which is the safe way where a range may be a hole. Past the file's end it reads zeros. */
+  readInto(target: Uint8Array, offset: number): void {
+    const position = offset - this.baseOf(offset);
+    target.fill(
+      0,
+      withFile(this.pool.disk, this.pathOf(offset), "read", (file) => file.read(target, position)),
+    );
+  }
+
+  /** Makes a range of the stream durable, whether or not its files are still mapped. */
+  async flush(fromOffset: number, toOffset: number): Promise<void> {
+    for (let offset = fromOffset; offset < toOffset;) {
+      const baseOffset = this.baseOf(offset);
+      const endOffset = Math.min(toOffset, baseOffset + this.fileSizeBytes);
+      if (!(await this.mappedFileAt(offset)?.flush(offset - baseOffset, endOffset - offset))) {
+        await withFileAsync(this.pool.disk, this.pathOf(offset), "write", (file) => file.sync());
+      }
+      offset = endOffset;
+    }
+  }
+
+  /** Follows a rename of the directory. */
+  relocate(directory: string): void {
+    this.currentDirectory = directory;
+    for (const [baseOffset, file] of this.mapped ?? []) file.path = this.pathOf(baseOffset);
+  }
+
+  /** Unmaps one file, if it is mapped. The next use maps it again. */
+  async unmapFile(offset: number, intervalForciblyMs: number): Promise<void> {
+    const baseOffset = this.baseOf(offset);
+    const file = this.mapped?.get(baseOffset);
+    await file?.shutdownAndCleanUp(intervalForciblyMs);
+    if (this.mapped?.get(baseOffset) === file) this.mapped?.delete(baseOffset);
+  }
+
+  /** Unmaps and unlinks one file. It is tried once, so that a caller can keep its order of removal. */
+  async removeFile(offset: number, intervalForciblyMs: number): Promise<void> {
+    await this.unmapFile(offset, intervalForciblyMs);
+    await this.pool.disk.unlink(this.pathOf(offset));
+  }
+
+  /** Refuses further use, and resolves when every file is unmapped. */
+  async shutdown(intervalForciblyMs: number): Promise<void> {
+    this.isShutDown = true;
+    await Promise.all([...(this.mapped?.values() ?? [])].map((file) => file.shutdownAndCleanUp(intervalForciblyMs)));
+  }
+
+  /** Destroys every file, then removes the directory. What the disk refuses is retried until `signal` fires. */
+  async destroy(intervalForciblyMs: number, signal?: AbortSignal): Promise<void> {
+    const { disk, clock, spentMs } = this.pool;
+    await this.shutdown(intervalForciblyMs);
+    for (const file of this.mapped?.values() ?? []) await file.destroy(intervalForciblyMs, signal);
+    this.mapped = undefined;
+    await retryUntilDone(this.pool, signal, async () => {
+      const startMs = clock.monotonicMs();
+      await disk.removeTree(this.currentDirectory);
+      spentMs.unlink += clock.monotonicMs() - startMs;
+    });
+  }
+
+  /** True if a holder, or a system call, would delay unmapping. */
+  get isHeld(): boolean {
+    for (const file of this.mapped?.values() ?? []) if (file.refCount > (file.isAvailable ? 1 : 0)) return true;
+    return false;
+  }
+
+  private map(offset: number, mode: MappedFileOptions["mode"], reserve: MappedFileOptions["reserve"]): MappedFile {
+    if (this.isShutDown) {
+      throw new JettisonError("STORE_CLOSED", `${quote(this.directory)} was shut down. Open it again to use it.`);
+    }
+    if (mode === "create" && this.mapped === undefined) this.pool.disk.makeDirectory(this.currentDirectory);
+    const options = { path: this.pathOf(offset), sizeBytes: this.fileSizeBytes, mode, access: this.access, reserve };
+    const file = new MappedFile(this.pool, options);
+    (this.mapped ??= new Map()).set(this.baseOf(offset), file);
+    this.pool.allowEviction(file);
+    return file;
+  }
+}

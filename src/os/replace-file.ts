@@ -1,0 +1,32 @@
+import { dirname } from "node:path";
+import type { Disk } from "./disk.js";
+import { allFinished, withFileAsync } from "./with-file.js";
+
+/**
+ * Replaces a file and its `.bak`, durably. Each is whole at every moment, old or new. The backup gets the same
+ * content, not the previous one: an older copy would bring back whatever the last change removed.
+ */
+export async function replaceWithBackup(disk: Disk, path: string, content: Uint8Array): Promise<void> {
+  await replaceFiles(disk, [path, `${path}.bak`], content);
+}
+
+/** The files share one directory. */
+export async function replaceFiles(disk: Disk, paths: readonly string[], content: Uint8Array): Promise<void> {
+  try {
+    await allFinished(paths.map((path) => writeDurably(disk, `${path}.tmp`, content)));
+  } catch (error) {
+    // On a full disk, half-written copies would take the space that the next attempt needs.
+    await Promise.allSettled(paths.map((path) => disk.unlink(`${path}.tmp`)));
+    throw error;
+  }
+  for (const path of paths) disk.rename(`${path}.tmp`, path);
+  await disk.syncDirectory(dirname(paths[0]!));
+}
+
+export function writeDurably(disk: Disk, path: string, content: Uint8Array): Promise<void> {
+  return withFileAsync(disk, path, "create", (file) => {
+    file.write(content, 0);
+    if (file.stat().sizeBytes > content.length) file.resize(content.length);
+    return file.sync();
+  });
+}
