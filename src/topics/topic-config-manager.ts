@@ -1,0 +1,86 @@
+import { JettisonError, quote } from "../errors.js";
+import { stringifyFastjson } from "../format/fastjson.js";
+import { ConfigManager, type TableEnvironment } from "./config-manager.js";
+import { asNumber, asObject, type Fields } from "./table-fields.js";
+import { MAX_QUEUES_PER_TOPIC, PERM_READ, PERM_WRITE, type TopicConfig } from "./topic-config.js";
+
+/** What Java assumes where a count is missing. */
+const JAVA_DEFAULT_QUEUES = 16;
+
+/** `topics.json`. Changes are in memory until `persist`. */
+export class TopicConfigManager extends ConfigManager {
+  private table = new Map<string, TopicConfig>();
+  private otherFields: Fields = {};
+  /** Each change rewrites the whole file, so each entry is encoded once and not once per change. */
+  private readonly encodedEntries = new WeakMap<TopicConfig, Buffer>();
+
+  constructor(environment: TableEnvironment) {
+    super(environment, "topics.json");
+  }
+
+  get configs(): ReadonlyMap<string, TopicConfig> {
+    return this.table;
+  }
+
+  updateTopicConfig(config: TopicConfig): void {
+    this.table.set(config.topicName, config);
+    this.nextVersion();
+  }
+
+  /** False, with the version left alone, if the topic has no config. */
+  deleteTopicConfig(name: string): boolean {
+    if (!this.table.delete(name)) return false;
+    this.nextVersion();
+    return true;
+  }
+
+  private nextVersion(): void {
+    this.dataVersion.nextVersion(this.environment.clock.nowMs());
+    this.markChanged();
+  }
+
+  protected decode({ topicConfigTable, ...otherFields }: Fields): void {
+    const entries = Object.entries(asObject(topicConfigTable, "topicConfigTable"));
+    this.table = new Map(entries.map(([name, fields]) => [name, decodeConfig(name, asObject(fields, "a topic"))]));
+    this.otherFields = otherFields;
+  }
+
+  /** One topic to a line. */
+  protected encode(): Buffer {
+    const head = stringifyFastjson({ ...this.otherFields, dataVersion: this.dataVersion.fields }).slice(0, -1);
+    const entries = Array.from(this.table.values(), (config) => this.encodeEntry(config));
+    if (entries.length > 0) entries[0] = entries[0]!.subarray(",".length);
+    return Buffer.concat([Buffer.from(`${head},"topicConfigTable":{`), ...entries, Buffer.from("\n}}\n")]);
+  }
+
+  private encodeEntry(config: TopicConfig): Buffer {
+    let entry = this.encodedEntries.get(config);
+    if (entry === undefined) {
+      entry = Buffer.from(`,\n\t${JSON.stringify(config.topicName)}:${stringifyFastjson(config)}`);
+      this.encodedEntries.set(config, entry);
+    }
+    return entry;
+  }
+}
+
+function decodeConfig(topicName: string, fields: Fields): TopicConfig {
+  const queues = (field: string): number => {
+    const count = asNumber(fields[field], field, JAVA_DEFAULT_QUEUES);
+    if (count >= 0 && count <= MAX_QUEUES_PER_TOPIC) return count;
+    throw new JettisonError("MALFORMED_DATA", `${field} of ${quote(topicName)} is not 0 to ${MAX_QUEUES_PER_TOPIC}`);
+  };
+  const attributes = Object.entries(asObject(fields.attributes ?? {}, "attributes"));
+  return {
+    ...fields,
+    attributes: Object.fromEntries(
+      attributes.map(([name, value]) => [name, typeof value === "string" ? value : quote(value)]),
+    ),
+    order: fields.order === true,
+    perm: asNumber(fields.perm, "perm", PERM_READ | PERM_WRITE),
+    readQueueNums: queues("readQueueNums"),
+    topicFilterType: typeof fields.topicFilterType === "string" ? fields.topicFilterType : "SINGLE_TAG",
+    topicName,
+    topicSysFlag: asNumber(fields.topicSysFlag, "topicSysFlag", 0),
+    writeQueueNums: queues("writeQueueNums"),
+  };
+}
