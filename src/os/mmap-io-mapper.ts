@@ -1,0 +1,91 @@
+import { createRequire } from "node:module";
+import { setImmediate as nextLoopTurn } from "node:timers/promises";
+import { errorMessage, JettisonError } from "../errors.js";
+import { C, libc } from "./libc.js";
+import { mapFailure, type Mapper, type MapRequest, type Region } from "./system-mapping.js";
+
+const PACKAGE = "@riaskov/mmap-io";
+/** The addon reads sizes as 32-bit integers, and would wrap a larger one. */
+const MAX_SIZE_BYTES = 2 ** 31 - 1;
+
+interface MmapIo {
+  map(sizeBytes: number, protection: number, flags: number, fd: number): Buffer;
+}
+
+type Transfer = (this: ArrayBufferLike, newLengthBytes: number) => ArrayBuffer;
+
+const require = createRequire(import.meta.url);
+let loaded: Mapper | undefined;
+
+/** Maps with the mmap-io addon. It has no call to unmap, but does so when a mapping's ArrayBuffer is detached. */
+export function loadMmapIoMapper(): Mapper {
+  if (loaded) return loaded;
+  const addon = loadAddon();
+  const transfer = findTransfer();
+  return (loaded = (request) => new MmapIoRegion(map(addon, request), transfer));
+}
+
+function loadAddon(): MmapIo {
+  try {
+    return require(PACKAGE) as MmapIo;
+  } catch (cause) {
+    const message =
+      `The mmap-io mapper cannot be loaded (${errorMessage(cause).split("\n")[0]}). Run "npm install ${PACKAGE}", ` +
+      `which needs Node 20 or 22 and a C++ compiler, or use the default mapper, libc.`;
+    throw new JettisonError("MAPPER_UNAVAILABLE", message, { cause });
+  }
+}
+
+/** Node 20 keeps ArrayBuffer's `transfer` behind a V8 flag, which takes effect in contexts made after it is set. */
+function findTransfer(): Transfer {
+  const { transfer } = ArrayBuffer.prototype as { transfer?: Transfer };
+  if (transfer) return transfer;
+  (require("node:v8") as typeof import("node:v8")).setFlagsFromString("--harmony-rab-gsab-transfer");
+  return (require("node:vm") as typeof import("node:vm")).runInNewContext("ArrayBuffer.prototype.transfer") as Transfer;
+}
+
+function map(addon: MmapIo, request: MapRequest): Buffer {
+  if (request.sizeBytes > MAX_SIZE_BYTES) {
+    const message = `The mmap-io mapper cannot map ${request.path}: it is 2 GiB or larger. Use the libc mapper.`;
+    throw new JettisonError("MAPPING_LIMIT", message);
+  }
+  try {
+    return addon.map(request.sizeBytes, request.protection, C.MAP_SHARED, request.fd);
+  } catch (error) {
+    const errno = /^mmap failed, (\d+)$/.exec(errorMessage(error))?.[1];
+    throw errno ? mapFailure(Number(errno), request) : error;
+  }
+}
+
+class MmapIoRegion implements Region {
+  readonly address: number;
+
+  constructor(
+    private readonly memory: Buffer,
+    private readonly transfer: Transfer,
+  ) {
+    this.address = Number(libc().koffi.address(memory));
+  }
+
+  view(position: number, lengthBytes: number): Buffer {
+    return this.memory.subarray(position, position + lengthBytes);
+  }
+
+  async unmap(): Promise<void> {
+    this.#detach();
+    // Node runs the addon's finalizer, which calls munmap, ahead of the next turn's immediates.
+    await nextLoopTurn();
+  }
+
+  unmapNow(): void {
+    // The finalizer will unmap this address range later, so the range must not be given to another file before then.
+    // A placeholder lets go of the file now, and keeps the range. If it fails, the file stays for that one turn.
+    const flags = C.MAP_FIXED | C.MAP_PRIVATE | C.MAP_ANONYMOUS;
+    libc().mmap(this.address, this.memory.length, C.PROT_NONE, flags, -1, 0);
+    this.#detach();
+  }
+
+  #detach(): void {
+    this.transfer.call(this.memory.buffer, 0);
+  }
+}

@@ -1,0 +1,84 @@
+import fs from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { errorCode, JettisonError, quote } from "../errors.js";
+import type { DirectoryEntry, Disk, FileStatus, MapperName } from "./disk.js";
+import { foreground } from "./lanes.js";
+import { libcMapper } from "./libc-mapper.js";
+import { callOnPool, libc, systemError, type NativeFunction } from "./libc.js";
+import { loadMmapIoMapper } from "./mmap-io-mapper.js";
+import { removeFile, removeTree } from "./removal.js";
+import { SystemFile, toFileStatus } from "./system-file.js";
+import type { Mapper } from "./system-mapping.js";
+
+const fsync = promisify(fs.fsync);
+
+/** The real disk. Throws UNSUPPORTED_PLATFORM or MAPPER_UNAVAILABLE at once, before anything is touched. */
+export function systemDisk(mapper: MapperName = "libc"): Disk {
+  const { syncfs } = libc();
+  const map = loadMapper(mapper);
+  return {
+    list,
+    stat,
+    readFile: (path) => unlessMissing(() => fs.readFileSync(path)),
+    makeDirectory: (path) => void fs.mkdirSync(path, { recursive: true }),
+    open: (path, mode) => new SystemFile(path, mode, map),
+    rename: (from, to) => fs.renameSync(from, to),
+    unlink: removeFile,
+    removeTree,
+    syncDirectory: (path) => syncThroughDescriptor(path, fsync),
+    syncFileSystem: syncfs && ((path) => syncFileSystem(syncfs, path)),
+    space,
+  };
+}
+
+function loadMapper(name: MapperName): Mapper {
+  if (name === "libc") return libcMapper;
+  if (name === "mmap-io") return loadMmapIoMapper();
+  throw new JettisonError("INVALID_ARGUMENT", `There is no mapper ${quote(name)}. Use "libc" or "mmap-io".`);
+}
+
+function unlessMissing<T>(look: () => T): T | undefined {
+  try {
+    return look();
+  } catch (error) {
+    if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return undefined;
+    throw error;
+  }
+}
+
+function list(directory: string): DirectoryEntry[] | undefined {
+  return unlessMissing(() => fs.readdirSync(directory, { withFileTypes: true }))?.map((entry) => ({
+    name: entry.name,
+    isDirectory: entry.isSymbolicLink() ? stat(join(directory, entry.name))?.isDirectory === true : entry.isDirectory(),
+  }));
+}
+
+function stat(path: string): FileStatus | undefined {
+  const stats = unlessMissing(() => fs.statSync(path, { throwIfNoEntry: false }));
+  return stats && toFileStatus(stats);
+}
+
+/** The descriptor is opened inside the lane, so that thousands of waiting syncs hold none. */
+function syncThroughDescriptor(path: string, sync: (fd: number) => Promise<void>): Promise<void> {
+  return foreground.run(async () => {
+    const fd = fs.openSync(path, "r");
+    try {
+      await sync(fd);
+    } finally {
+      fs.closeSync(fd);
+    }
+  });
+}
+
+function syncFileSystem(syncfs: NativeFunction, path: string): Promise<void> {
+  return syncThroughDescriptor(path, async (fd) => {
+    const errno = await callOnPool(syncfs, fd);
+    if (errno !== undefined) throw systemError(errno, "syncfs", path);
+  });
+}
+
+function space(path: string): { freeBytes: number; totalBytes: number } {
+  const { bavail, blocks, bsize } = fs.statfsSync(path);
+  return { freeBytes: bavail * bsize, totalBytes: blocks * bsize };
+}
