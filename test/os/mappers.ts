@@ -39,3 +39,9 @@ export function kernelMappings(path: string) {
     .split("\n")
     .filter((line) => line.includes(path));
 }
+
+/** One field of the kernel's description of a file's only mapping, such as "Rss" or "VmFlags". */
+export function mappingDetail(path: string, field: string) {
+  const description = readFileSync("/proc/self/smaps", "utf8").split(`${path}\n`)[1];
+  return new RegExp(`^${field}: +(.*)$`, "m").exec(description)[1].trim();
+}
