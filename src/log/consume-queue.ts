@@ -1,0 +1,168 @@
+import { MappedFileQueue } from "../mapped/mapped-file-queue.js";
+import type { MappingPool } from "../mapped/mapping-pool.js";
+import { ConsumeQueueExt } from "./consume-queue-ext.js";
+import { QueueEntries } from "./queue-entries.js";
+
+export const QUEUE_DIRECTORY = "consumequeue";
+export const EXT_DIRECTORY = "consumequeue_ext";
+
+export interface QueueEnvironment {
+  pool: MappingPool;
+  root: string;
+  readOnly: boolean;
+  fileSizeBytes: number;
+  extFileSizeBytes: number;
+  writesExt: boolean;
+}
+
+/**
+ * One queue's index into the CommitLog.
+ *
+ * Invariant: from `minOffset` to `nextOffset`, physical offsets never fall. Where a message is lost, its entry repeats
+ * a neighbour's. That keeps the search by halving right, and Java delivers a duplicate instead of stopping there.
+ */
+export class ConsumeQueue {
+  minOffset = 0;
+  nextOffset = 0;
+  /** The size of the records from `minOffset` on. */
+  bytes = 0;
+  /** Physical offsets: of the record at `minOffset`, if there is one, and of the newest there ever was. */
+  firstRecordOffset = -1;
+  lastRecordOffset = -1;
+  lastWriteMs = 0;
+  /** The entries below this are durable. */
+  syncedOffset = 0;
+  /** The queue has left the store, and its files are on their way out. */
+  isDetached = false;
+  // Made on first use: most queues of a large store are never touched.
+  private openEntries: QueueEntries | undefined;
+  private openExt: ConsumeQueueExt | undefined;
+
+  constructor(
+    private readonly environment: QueueEnvironment,
+    readonly topic: string,
+    readonly queueId: number,
+  ) {}
+
+  get entries(): QueueEntries {
+    const { fileSizeBytes, readOnly } = this.environment;
+    return (this.openEntries ??= new QueueEntries(this.filesUnder(QUEUE_DIRECTORY, fileSizeBytes), readOnly));
+  }
+
+  get ext(): ConsumeQueueExt {
+    return (this.openExt ??= new ConsumeQueueExt(this.filesUnder(EXT_DIRECTORY, this.environment.extFileSizeBytes)));
+  }
+
+  /** The extension, if this process has used it. */
+  get extInUse(): ConsumeQueueExt | undefined {
+    return this.openExt;
+  }
+
+  /** The streams that may have mapped files. */
+  get streamsInUse(): MappedFileQueue[] {
+    return [this.openEntries?.files, this.openExt?.files].filter((files) => files !== undefined);
+  }
+
+  get isEmpty(): boolean {
+    return this.minOffset === this.nextOffset;
+  }
+
+  /** Gives the next entries disk blocks, so that no `put` of them finds the disk full. */
+  reserve(count: number): void {
+    const { entries, nextOffset } = this;
+    entries.reserve(this.isEmpty ? entries.firstInFileOf(nextOffset) : nextOffset, nextOffset + count);
+    if (this.environment.writesExt) this.resumedExt().reserve(count);
+  }
+
+  /** Adds the entry for `nextOffset`. If this throws, the queue is as it was. */
+  put(physicalOffset: number, sizeBytes: number, tagsCode: number, storeTimestamp: number): void {
+    const { entries, nextOffset } = this;
+    const { writesExt } = this.environment;
+    const code = writesExt ? this.resumedExt().put(tagsCode, storeTimestamp) : tagsCode;
+    if (this.isEmpty) {
+      entries.writeFillersBefore(nextOffset);
+      this.syncedOffset = entries.firstInFileOf(nextOffset);
+      this.firstRecordOffset = physicalOffset;
+    }
+    entries.write(nextOffset, physicalOffset, sizeBytes, code, writesExt);
+    if (physicalOffset !== this.lastRecordOffset) this.bytes += sizeBytes;
+    this.nextOffset = nextOffset + 1;
+    this.lastRecordOffset = physicalOffset;
+    this.lastWriteMs = storeTimestamp;
+  }
+
+  /** The hash of the entry's tag, or undefined if only the record can tell. */
+  tagsCodeAt(queueOffset: number): number | undefined {
+    const { tagsCode, extAddress } = this.entries.load(queueOffset);
+    return extAddress === undefined ? tagsCode : this.ext.tagsCodeAt(extAddress);
+  }
+
+  /** The first offset whose record starts at or after a place in the log, or else `nextOffset`. */
+  offsetFrom(physicalOffset: number): number {
+    if (this.lastRecordOffset < physicalOffset) return this.nextOffset;
+    if (this.firstRecordOffset >= physicalOffset) return this.minOffset;
+    let [low, high] = [this.minOffset, this.nextOffset];
+    while (low < high) {
+      const middle = Math.floor((low + high) / 2);
+      if (this.entries.load(middle).physicalOffset < physicalOffset) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  /** Drops the messages that start below a place in the log, up to `maxEntries` of them. True if none is left there. */
+  dropBelow(physicalOffset: number, maxEntries = Infinity): boolean {
+    const target = this.offsetFrom(physicalOffset);
+    if (target === this.nextOffset) {
+      this.minOffset = target;
+      this.bytes = 0;
+    } else if (target > this.minOffset) {
+      const end = Math.min(target, this.minOffset + maxEntries);
+      this.bytes = Math.max(0, this.bytes - this.bytesBetween(this.minOffset, end));
+      this.firstRecordOffset = this.entries.load(end).physicalOffset;
+      this.minOffset = end;
+    }
+    return this.minOffset === target;
+  }
+
+  /** Forgets the entries from an offset on, so that it is given out again. The files are not touched. */
+  rewindTo(queueOffset: number): void {
+    if (queueOffset <= this.minOffset) return this.restartAt(queueOffset);
+    this.bytes = Math.max(0, this.bytes - this.bytesBetween(queueOffset, this.nextOffset));
+    this.lastRecordOffset = this.entries.load(queueOffset - 1).physicalOffset;
+    this.nextOffset = queueOffset;
+    this.syncedOffset = Math.min(this.syncedOffset, queueOffset);
+  }
+
+  /** Makes the queue empty, with this as its next offset. The files are not touched. */
+  restartAt(queueOffset: number): void {
+    this.minOffset = this.nextOffset = this.syncedOffset = queueOffset;
+    this.firstRecordOffset = this.lastRecordOffset = -1;
+    this.bytes = 0;
+  }
+
+  private bytesBetween(fromOffset: number, toOffset: number): number {
+    let bytes = 0;
+    for (let queueOffset = fromOffset, previous = -1; queueOffset < toOffset; queueOffset++) {
+      const { physicalOffset, sizeBytes } = this.entries.load(queueOffset);
+      if (physicalOffset !== previous) bytes += sizeBytes;
+      previous = physicalOffset;
+    }
+    return bytes;
+  }
+
+  private resumedExt(): ConsumeQueueExt {
+    const { ext } = this;
+    if (ext.endAddress === undefined) {
+      ext.resumeAfter(this.isEmpty ? undefined : this.entries.load(this.nextOffset - 1).extAddress);
+    }
+    return ext;
+  }
+
+  private filesUnder(kind: string, fileSizeBytes: number): MappedFileQueue {
+    const { pool, root, readOnly } = this.environment;
+    const directory = `${root}/${kind}/${this.topic}/${this.queueId}`;
+    // Read-ahead would cache half a megabyte for each queue that is touched.
+    return new MappedFileQueue(pool, { directory, fileSizeBytes, readOnly, access: "random" });
+  }
+}

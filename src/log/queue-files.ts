@@ -1,0 +1,102 @@
+import { readInt64, viewOf } from "../format/int64.js";
+import { FILLER_SIZE, QUEUE_ENTRY, QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
+import { withFileAsync } from "../os/with-file.js";
+import { zeroRange } from "../os/zero-range.js";
+import type { ConsumeQueue } from "./consume-queue.js";
+
+const CHUNK_BYTES = 1024 * QUEUE_ENTRY_BYTES;
+
+/** The first of the files for the queue's messages that is missing or has the wrong length. */
+export function findBrokenFile(queue: ConsumeQueue): string | undefined {
+  if (queue.isEmpty) return undefined;
+  const { files } = queue.entries;
+  const end = queue.nextOffset * QUEUE_ENTRY_BYTES;
+  for (let base = files.baseOf(queue.minOffset * QUEUE_ENTRY_BYTES); base < end; base += files.fileSizeBytes) {
+    if (files.pool.disk.stat(files.pathOf(base))?.sizeBytes !== files.fileSizeBytes) return files.pathOf(base);
+  }
+  return undefined;
+}
+
+/** Sets a queue's offsets from its files, as Java does. False if they are not one unbroken run of entries. */
+export function loadFromFiles(queue: ConsumeQueue): boolean {
+  const { files } = queue.entries;
+  const bases = files.list();
+  const isWhole = (base: number, index: number): boolean =>
+    base === files.baseOf(bases[0]!) + index * files.fileSizeBytes &&
+    files.pool.disk.stat(files.pathOf(base))?.sizeBytes === files.fileSizeBytes;
+  if (bases.length === 0 || !bases.every(isWhole)) return false;
+
+  queue.restartAt(bases[0]! / QUEUE_ENTRY_BYTES);
+  const end = bases.at(-1)! + files.fileSizeBytes;
+  const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
+  for (let offset = bases[0]!; offset < end;) {
+    const chunk = buffer.subarray(0, Math.min(CHUNK_BYTES, files.baseOf(offset) + files.fileSizeBytes - offset));
+    files.readInto(chunk, offset);
+    const usedBytes = countEntries(queue, chunk);
+    offset += usedBytes;
+    if (usedBytes === chunk.length) continue;
+    // Entries after an empty one mean that a page was lost.
+    const nextFile = files.baseOf(offset) + files.fileSizeBytes;
+    if (chunk.subarray(usedBytes).some((byte) => byte !== 0)) return false;
+    return nextFile >= end || queue.entries.load(nextFile / QUEUE_ENTRY_BYTES).sizeBytes === 0;
+  }
+  return true;
+}
+
+/** Takes the chunk's leading entries into the queue's counts, and returns their length. */
+function countEntries(queue: ConsumeQueue, chunk: Buffer): number {
+  const view = viewOf(chunk);
+  for (let at = 0; at < chunk.length; at += QUEUE_ENTRY_BYTES) {
+    const physicalOffset = readInt64(view, at + QUEUE_ENTRY.physicalOffset);
+    const sizeBytes = view.getInt32(at + QUEUE_ENTRY.sizeBytes);
+    if (sizeBytes === FILLER_SIZE) {
+      queue.restartAt(queue.nextOffset + 1);
+      continue;
+    }
+    if (sizeBytes <= 0 || physicalOffset < Math.max(0, queue.lastRecordOffset)) return at;
+    if (queue.isEmpty) queue.firstRecordOffset = physicalOffset;
+    if (physicalOffset !== queue.lastRecordOffset) queue.bytes += sizeBytes;
+    queue.lastRecordOffset = physicalOffset;
+    queue.nextOffset += 1;
+  }
+  return chunk.length;
+}
+
+/**
+ * Removes whatever the files hold from `nextOffset` on, and returns the path of the file that it changed, unsynced.
+ * We never look there, but Java finds a queue's end by looking for an empty entry.
+ */
+export async function clearStaleEntries(queue: ConsumeQueue): Promise<string | undefined> {
+  const { files } = queue.entries;
+  const end = queue.nextOffset * QUEUE_ENTRY_BYTES;
+  let changed: string | undefined;
+  for (const base of files.list().reverse()) {
+    if (base + files.fileSizeBytes <= end) break;
+    const path = files.pathOf(base);
+    const isWhole = files.pool.disk.stat(path)?.sizeBytes === files.fileSizeBytes;
+    // In an empty queue the file may be the remains of a write that was lost, with no sound entry before the end.
+    if (base >= end || !isWhole || (queue.isEmpty && queue.entries.load(queue.nextOffset - 1).sizeBytes <= 0)) {
+      await files.removeFile(base, 0);
+      continue;
+    }
+    await withFileAsync(files.pool.disk, path, "write", (file) => zeroRange(file, end - base, files.fileSizeBytes));
+    changed = path;
+  }
+  queue.entries.forgetReservation();
+  return changed;
+}
+
+/** Removes the files that hold only dropped entries. The last entry's file stays: it tells Java the next offset. */
+export async function removeDroppedFiles(queue: ConsumeQueue, intervalForciblyMs: number): Promise<void> {
+  const { entries } = queue;
+  const keptOffset = Math.min(queue.minOffset, queue.nextOffset - 1);
+  const extAddress = queue.isEmpty ? undefined : entries.load(keptOffset).extAddress;
+  const streams = [{ files: entries.files, keptFrom: keptOffset * QUEUE_ENTRY_BYTES }];
+  if (extAddress !== undefined) streams.push({ files: queue.ext.files, keptFrom: extAddress });
+  for (const { files, keptFrom } of streams) {
+    if (keptFrom < files.fileSizeBytes) continue;
+    for (const base of files.list()) {
+      if (base + files.fileSizeBytes <= keptFrom && !queue.isDetached) await files.removeFile(base, intervalForciblyMs);
+    }
+  }
+}

@@ -1,0 +1,59 @@
+import { dirname } from "node:path";
+import { errorCode } from "../errors.js";
+import { QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
+import type { MappedFileQueue } from "../mapped/mapped-file-queue.js";
+import type { Disk } from "../os/disk.js";
+import type { ConsumeQueue } from "./consume-queue.js";
+
+/** Beyond this many files, one sync of the file system is quicker than one for each. */
+export const MAX_SEPARATE_SYNCS = 32;
+
+interface DirtyRange {
+  queue: ConsumeQueue;
+  files: MappedFileQueue;
+  start: number;
+  end: number;
+}
+
+/**
+ * Makes durable the entries that these queues have at the moment of the call. The queues then count as synced
+ * whatever comes of it, so a failure must stop the store.
+ */
+export async function syncQueues(disk: Disk, root: string, queues: readonly ConsumeQueue[]): Promise<void> {
+  const syncsAtOnce = queues.length > MAX_SEPARATE_SYNCS && disk.syncFileSystem !== undefined;
+  const ranges: DirtyRange[] = [];
+  for (const queue of queues) {
+    const { extInUse: ext, entries, syncedOffset, nextOffset } = queue;
+    if (!syncsAtOnce) {
+      const [start, end] = [syncedOffset * QUEUE_ENTRY_BYTES, nextOffset * QUEUE_ENTRY_BYTES];
+      ranges.push({ queue, files: entries.files, start, end });
+      if (ext?.endAddress) ranges.push({ queue, files: ext.files, start: ext.syncedAddress, end: ext.endAddress });
+    }
+    queue.syncedOffset = nextOffset;
+    if (ext?.endAddress) ext.syncedAddress = ext.endAddress;
+  }
+  if (syncsAtOnce) return disk.syncFileSystem!(root);
+
+  const directories = new Set<string>();
+  for (const { queue, files, start, end } of ranges) {
+    if (queue.isDetached) continue;
+    // A range that takes in a file's first byte may have made the file, and the directories above it.
+    if (files.baseOf(end - 1) >= start) {
+      for (let path = files.directory; path.length > root.length; path = dirname(path)) directories.add(path);
+      directories.add(root);
+    }
+    for (let base = files.baseOf(start); base < end && !queue.isDetached; base += files.fileSizeBytes) {
+      await unlessRemoved(files.flush(Math.max(start, base), Math.min(end, base + files.fileSizeBytes)));
+    }
+  }
+  for (const directory of directories) await unlessRemoved(disk.syncDirectory(directory));
+}
+
+/** A deletion or a purge may take a file away while its sync waits. It needs none then. */
+export async function unlessRemoved(sync: Promise<void>): Promise<void> {
+  try {
+    await sync;
+  } catch (error) {
+    if (errorCode(error) !== "ENOENT") throw error;
+  }
+}

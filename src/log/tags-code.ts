@@ -1,0 +1,18 @@
+import { javaHash } from "../format/java-hash.js";
+import { SCHEDULE_TOPIC } from "../format/names.js";
+import { findProperty, PROPERTY } from "../format/properties.js";
+
+/** The schedule topic has one queue for each level. A level beyond the table takes the longest delay. */
+export function delayOfQueueMs(delayLevelsMs: readonly number[], queueId: number): number {
+  return delayLevelsMs[Math.min(queueId, delayLevelsMs.length - 1)]!;
+}
+
+/** What a queue entry holds beside the record's place: the tag's hash, or a parked message's due time. */
+export function tagsCodeOf(
+  record: { topic: string; queueId: number; storeTimestamp: number },
+  properties: string,
+  delayLevelsMs: readonly number[],
+): number {
+  if (record.topic === SCHEDULE_TOPIC) return record.storeTimestamp + delayOfQueueMs(delayLevelsMs, record.queueId);
+  return properties === "" ? 0 : javaHash(findProperty(properties, PROPERTY.tags) ?? "");
+}
