@@ -78,7 +78,7 @@ describe("reading", () => {
   });
 
   test("standard JSON means what it means to JSON.parse", () => {
-    const agrees = (text) => expect(parseFastjson(text)).toEqual(JSON.parse(text));
+    const agrees = (text) => void expect(parseFastjson(text)).toEqual(JSON.parse(text));
     const withoutHugeIntegers = fc.json().filter((text) => !/\d{16}/.test(text));
     fc.assert(fc.property(withoutHugeIntegers, agrees), seeded);
   });
@@ -145,7 +145,8 @@ describe("writing", () => {
   });
 
   test("whatever is written is read back", () => {
-    const roundTrips = (value, pretty) => expect(parseFastjson(stringifyFastjson(value, { pretty }))).toEqual(value);
+    const roundTrips = (value, pretty) =>
+      void expect(parseFastjson(stringifyFastjson(value, { pretty }))).toEqual(value);
     fc.assert(fc.property(dialectValue, fc.boolean(), roundTrips), seeded);
   });
 });

@@ -1,0 +1,260 @@
+import type { Socket } from "node:net";
+import { errorMessage, JettisonError } from "../errors.js";
+import type { Logger } from "../logger.js";
+import type { Clock, Timer } from "../os/clock.js";
+import { formatAddress } from "./address.js";
+import type { ByteBudget } from "./byte-budget.js";
+import { ONEWAY_FLAG, RESPONSE_FLAG } from "./command.js";
+import type { Command, Envelope, HeaderFormat, Reply, Request } from "./command.js";
+import { FrameReader } from "./frame-reader.js";
+import { FrameWriter } from "./frame-writer.js";
+import { encodeFrameHead } from "./frame.js";
+import { errorReply } from "./remote-errors.js";
+
+/** What it throws becomes an error reply. What it returns for a oneway request is dropped. */
+export type Handler = (request: Command, connection: Connection) => Reply | Promise<Reply>;
+export type Handlers = Readonly<Partial<Record<number, Handler>>>;
+
+export interface ConnectionOptions {
+  handle: Handler;
+  clock: Clock;
+  logger: Logger;
+  /** For frames that arrive. */
+  maxFrameBytes: number;
+  idleTimeoutMs: number;
+  /** A client has none: if both ends could stop reading, each could wait for the other. */
+  budget?: ByteBudget | undefined;
+  /** For our own requests. Default: the one that the peer last used. */
+  format?: HeaderFormat | undefined;
+}
+
+interface PendingRequest {
+  resolve: (response: Command) => void;
+  reject: (error: Error) => void;
+  timer: Timer;
+}
+
+export const DEFAULT_REQUEST_TIMEOUT_MS = 5000;
+export const DEFAULT_IDLE_TIMEOUT_MS = 120_000;
+/** What a request costs beyond its bytes while it waits for its handler: its objects and closures. */
+const REQUEST_OVERHEAD_BYTES = 512;
+/** Requests that were admitted long ago can all be answered at once, so stopping the reader is not enough. */
+const MAX_UNSENT_BYTES = 256 * 1024 * 1024;
+/** One slow reply is no reason to hang up, but a timeout after this much silence means that the peer is gone. */
+const SILENT_PEER_MS = 60_000;
+const CLOSE_GRACE_MS = 1000;
+
+let nextConnectionId = 1;
+
+/** One socket, with requests in both directions. */
+export class Connection {
+  /** A later connection has a higher id. */
+  readonly id = nextConnectionId++;
+  readonly remoteHost: string;
+  readonly remotePort: number;
+  /** `host:port`. */
+  readonly remoteAddress: string;
+  closed = false;
+
+  private readonly writer: FrameWriter;
+  private readonly pending = new Map<number, PendingRequest>();
+  private readonly closeListeners = new Set<() => void>();
+  private nextOpaque = 0;
+  private peerFormat: HeaderFormat = "json";
+  private heldBytes = 0;
+  private lastHeardMs: number;
+  private lastSentMs = 0;
+  private idleTimer: Timer | undefined;
+
+  constructor(
+    private readonly socket: Socket,
+    private readonly options: ConnectionOptions,
+  ) {
+    this.remoteHost = (socket.remoteAddress ?? "0.0.0.0").replace(/^::ffff:(?=\d+\.)/, "");
+    this.remotePort = socket.remotePort ?? 0;
+    this.remoteAddress = formatAddress(this.remoteHost, this.remotePort);
+    this.lastHeardMs = options.clock.monotonicMs();
+    this.writer = new FrameWriter(socket, (bytes) => {
+      this.lastSentMs = options.clock.monotonicMs();
+      this.release(bytes);
+    });
+    const reader = new FrameReader(options.maxFrameBytes, {
+      admit: (frameBytes) => this.admit(frameBytes),
+      receive: (command, frameBytes) => this.receive(command, frameBytes + REQUEST_OVERHEAD_BYTES),
+    });
+    socket.setNoDelay(true);
+    socket.on("data", (chunk: Buffer) => this.read(reader, chunk));
+    socket.on("error", (error) => this.destroy(error.message));
+    socket.on("close", () => this.destroy("the peer closed it"));
+    this.watchIdleness();
+  }
+
+  /** The peer is not keeping up with what we send. A handler that can put off a large reply should. */
+  get congested(): boolean {
+    return this.writer.unsentBytes > (this.options.budget?.perConnectionBytes ?? MAX_UNSENT_BYTES);
+  }
+
+  /** Resolves with the response, whatever its code. Rejects with TIMEOUT, CONNECTION_FAILED or BUSY. */
+  request(request: Request, timeoutMs = DEFAULT_REQUEST_TIMEOUT_MS): Promise<Command> {
+    return new Promise((resolve, reject) => {
+      if (this.closed) throw this.lost("it was closed");
+      if (this.writer.unsentBytes > MAX_UNSENT_BYTES) {
+        throw new JettisonError("BUSY", `Too much is waiting to be sent to ${this.remoteAddress}. Send less at once.`);
+      }
+      const opaque = this.sendRequest(request, 0);
+      const timer = this.options.clock.after(timeoutMs, () => {
+        this.pending.delete(opaque);
+        reject(new JettisonError("TIMEOUT", `${this.remoteAddress} did not answer within ${timeoutMs} ms.`));
+        const silentMs = this.options.clock.monotonicMs() - this.lastHeardMs;
+        if (silentMs > timeoutMs + SILENT_PEER_MS) this.destroy("the peer has gone silent");
+      });
+      this.pending.set(opaque, { resolve, reject, timer });
+    });
+  }
+
+  /** Gets no response, and is dropped if the connection is closed. */
+  oneway(request: Request): void {
+    this.sendRequest(request, ONEWAY_FLAG);
+  }
+
+  /** Calls `listener` once, when the connection is no longer usable. Returns the way to cancel. */
+  onClose(listener: () => void): () => void {
+    if (this.closed) queueMicrotask(listener);
+    else this.closeListeners.add(listener);
+    return () => this.closeListeners.delete(listener);
+  }
+
+  /** Sends what is queued, and then closes. Resolves when the socket is gone. */
+  async close(): Promise<void> {
+    this.writer.flush();
+    this.finish("it was closed on this side");
+    if (this.socket.destroyed) return;
+    const gone = new Promise((resolve) => this.socket.once("close", resolve));
+    // Closing with unread input resets the connection, which can discard our last replies. So read on, briefly.
+    this.socket.resume().end();
+    const timer = setTimeout(() => this.socket.destroy(), CLOSE_GRACE_MS);
+    await gone;
+    clearTimeout(timer);
+  }
+
+  destroy(reason: string): void {
+    this.socket.destroy();
+    this.finish(reason);
+  }
+
+  private read(reader: FrameReader, chunk: Buffer): void {
+    if (this.closed) return;
+    try {
+      const unread = reader.read(chunk);
+      if (!unread || this.closed) return;
+      this.socket.pause().unshift(unread);
+      this.options.budget?.wait(() => this.socket.resume());
+    } catch (error) {
+      const reason = errorMessage(error);
+      this.options.logger.warn({ peer: this.remoteAddress, reason }, "Closing a connection that sent a bad frame");
+      this.destroy(reason);
+    }
+  }
+
+  private admit(frameBytes: number): boolean {
+    const costBytes = frameBytes + REQUEST_OVERHEAD_BYTES;
+    if (this.closed || this.options.budget?.allows(this.heldBytes, costBytes) === false) return false;
+    this.take(costBytes);
+    return true;
+  }
+
+  private receive(command: Command, costBytes: number): void {
+    // Only whole frames count as life, so that a frame sent byte by byte cannot hold its memory for ever.
+    this.lastHeardMs = this.options.clock.monotonicMs();
+    this.peerFormat = command.format;
+    if (command.flag & RESPONSE_FLAG) {
+      this.release(costBytes);
+      const request = this.pending.get(command.opaque);
+      this.pending.delete(command.opaque);
+      request?.timer.cancel();
+      request?.resolve(command);
+      return;
+    }
+    let reply: Reply | Promise<Reply>;
+    try {
+      reply = this.options.handle(command, this);
+    } catch (error) {
+      reply = this.failure(command, error);
+    }
+    if (!(reply instanceof Promise)) return this.answer(command, reply, costBytes);
+    reply.then(
+      (late) => this.answer(command, late, costBytes),
+      (error) => this.answer(command, this.failure(command, error), costBytes),
+    );
+  }
+
+  private failure(request: Command, error: unknown): Reply {
+    const fields = { err: error, requestCode: request.code, peer: this.remoteAddress };
+    if (error instanceof JettisonError) this.options.logger.debug(fields, "Refused a request");
+    else this.options.logger.error(fields, "A request failed unexpectedly");
+    return errorReply(error);
+  }
+
+  private answer(request: Command, reply: Reply, costBytes: number): void {
+    this.release(costBytes);
+    if (request.flag & ONEWAY_FLAG) return;
+    const envelope = { flag: RESPONSE_FLAG, opaque: request.opaque, format: request.format };
+    try {
+      this.send(reply, envelope);
+    } catch (error) {
+      this.send(this.failure(request, error), envelope);
+    }
+    if (this.writer.unsentBytes > MAX_UNSENT_BYTES) this.destroy("the peer does not read its replies");
+  }
+
+  private sendRequest(request: Request, flag: number): number {
+    const opaque = (this.nextOpaque = (this.nextOpaque + 1) | 0);
+    this.send(request, { flag, opaque, format: this.options.format ?? this.peerFormat });
+    return opaque;
+  }
+
+  private send(content: Reply, envelope: Envelope): void {
+    if (this.closed) return;
+    const head = encodeFrameHead(content, envelope);
+    this.take(head.length + (content.body?.length ?? 0));
+    this.writer.write(head, content.body);
+  }
+
+  private take(bytes: number): void {
+    this.heldBytes += bytes;
+    this.options.budget?.take(bytes);
+  }
+
+  /** Closing gives everything back at once, so nothing is given back after it. */
+  private release(bytes: number): void {
+    if (this.closed) return;
+    this.heldBytes -= bytes;
+    this.options.budget?.release(bytes);
+  }
+
+  private watchIdleness(): void {
+    const { clock, idleTimeoutMs } = this.options;
+    const leftMs = Math.max(this.lastHeardMs, this.lastSentMs) + idleTimeoutMs - clock.monotonicMs();
+    if (leftMs <= 0) this.destroy(`it was idle for ${idleTimeoutMs} ms`);
+    else this.idleTimer = clock.after(Math.ceil(leftMs), () => this.watchIdleness());
+  }
+
+  private finish(reason: string): void {
+    if (this.closed) return;
+    this.release(this.heldBytes);
+    this.closed = true;
+    this.idleTimer?.cancel();
+    this.options.logger.debug({ peer: this.remoteAddress, reason }, "A connection ended");
+    for (const listener of this.closeListeners) listener();
+    this.closeListeners.clear();
+    for (const { reject, timer } of this.pending.values()) {
+      timer.cancel();
+      reject(this.lost(reason));
+    }
+    this.pending.clear();
+  }
+
+  private lost(reason: string): JettisonError {
+    return new JettisonError("CONNECTION_FAILED", `The connection to ${this.remoteAddress} ended: ${reason}`);
+  }
+}

@@ -1,0 +1,79 @@
+// Requests that only Jettison has. Each has a JSON object as its body, and another as its reply's. A Java broker
+// answers them with REQUEST_CODE_NOT_SUPPORTED. Both sides ignore members that they do not know.
+import type * as Store from "../store/types.js";
+import type { Request } from "./command.js";
+import { encodeBody } from "./fields.js";
+import type { RegistrationChanges } from "./registration.js";
+
+/** Far from RocketMQ's codes, and small enough for a binary header. */
+export const ExtensionCode = {
+  ABOUT: 24_000,
+  LIST_TOPICS: 24_001,
+  TOPIC_INFO: 24_002,
+  CREATE_TOPIC: 24_003,
+  UPDATE_TOPIC: 24_004,
+  DELETE_TOPICS: 24_005,
+  PURGE_TOPIC: 24_006,
+  ERASE_DELETED: 24_007,
+  AWAIT_RECLAIMED: 24_008,
+  HISTORY: 24_009,
+  LIST_UNUSED_TOPICS: 24_010,
+  CLEAN_UNUSED_TOPICS: 24_011,
+  STATS: 24_012,
+  LIST_GROUPS: 24_013,
+  REGISTER_CHANGES: 24_100,
+} as const satisfies Record<keyof Extensions, number>;
+
+export const EXTENSIONS_VERSION = 1;
+
+/** A client that is subscribed to a topic right now. */
+export interface ConnectedConsumer {
+  group: string;
+  clientId: string;
+  address: string;
+}
+
+export type WithConsumers<T> = T & { consumers: ConnectedConsumer[] };
+/** A promise cannot travel, so the broker gives a ticket to show with AWAIT_RECLAIMED. */
+export type WithTicket<T> = Omit<T, "reclaimed"> & { ticket: string };
+
+/** "unknown" means that the broker has restarted or forgotten the ticket; HISTORY then tells how far it has come. */
+export type ReclaimState = { state: "pending" | "unknown" } | { state: "done"; reclaimed: Store.Reclaimed };
+
+type Nothing = Record<string, never>;
+type Exchange<Body, Result> = { request: Body; reply: Result };
+type TopicChange = { topic: string } & Store.CreateTopicOptions;
+
+export interface Extensions {
+  ABOUT: Exchange<Nothing, { extensionsVersion: number }>;
+  LIST_TOPICS: Exchange<Nothing, { topics: WithConsumers<Store.TopicSummary>[] }>;
+  /** Null if the broker has no such topic. */
+  TOPIC_INFO: Exchange<{ topic: string }, { info: WithConsumers<Store.TopicInfo> | null }>;
+  /** As the store's `createTopic` and `updateTopic`. The name servers know of the change before the reply. */
+  CREATE_TOPIC: Exchange<TopicChange, Store.TopicSummary & { created: boolean }>;
+  UPDATE_TOPIC: Exchange<TopicChange, Store.TopicSummary>;
+  /** With `checkOnly`, it raises what the deletion would raise (no right, protected, system), and has no results. */
+  DELETE_TOPICS: Exchange<
+    { topics: string[]; erase?: boolean | undefined; checkOnly?: boolean | undefined },
+    { results: WithTicket<Store.DeleteResult>[] }
+  >;
+  PURGE_TOPIC: Exchange<{ topic: string; erase?: boolean | undefined }, WithTicket<Store.PurgeResult>>;
+  ERASE_DELETED: Exchange<{ topic: string }, { topic: string; existed: boolean; ticket: string }>;
+  /** Held until the work is done, or for `waitMs`. */
+  AWAIT_RECLAIMED: Exchange<{ ticket: string; waitMs: number }, ReclaimState>;
+  HISTORY: Exchange<{ topic?: string | undefined }, { entries: Store.HistoryEntry[] }>;
+  LIST_UNUSED_TOPICS: Exchange<Nothing, { topics: Store.UnusedTopic[] }>;
+  CLEAN_UNUSED_TOPICS: Exchange<{ erase?: boolean | undefined }, { swept: string[] }>;
+  STATS: Exchange<Nothing, Store.StoreStats>;
+  LIST_GROUPS: Exchange<Nothing, { groups: WithConsumers<Store.GroupInfo>[] }>;
+  /** From a broker to a name server. If it is not applied, the broker must register in full. */
+  REGISTER_CHANGES: Exchange<RegistrationChanges, { applied: boolean }>;
+}
+
+export type ExtensionName = keyof Extensions;
+export type ExtensionRequest<Name extends ExtensionName> = Extensions[Name]["request"];
+export type ExtensionReply<Name extends ExtensionName> = Extensions[Name]["reply"];
+
+export function extensionRequest<Name extends ExtensionName>(name: Name, body: ExtensionRequest<Name>): Request {
+  return { code: ExtensionCode[name], body: encodeBody(body) };
+}

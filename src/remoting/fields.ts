@@ -1,0 +1,48 @@
+// Reading a command's header fields and body. Whatever is missing or ill-formed is a coded error.
+import { JettisonError, quote } from "../errors.js";
+import { parseFastjson, stringifyFastjson } from "../format/fastjson.js";
+import type { Command } from "./command.js";
+
+const INTEGER = /^-?\d{1,19}$/;
+
+/** An empty field counts as missing, as it does for RocketMQ in a binary header. */
+export function optionalText(command: Command, name: string): string | undefined {
+  return command.fields[name] || undefined;
+}
+
+export function textField(command: Command, name: string): string {
+  return optionalText(command, name) ?? missing(name);
+}
+
+/** A Java long beyond 2^53, such as "no end" in a time range, is rounded. */
+export function optionalInteger(command: Command, name: string): number | undefined {
+  const text = command.fields[name];
+  if (!text) return undefined;
+  if (INTEGER.test(text)) return Number(text);
+  throw new JettisonError("INVALID_ARGUMENT", `The field ${name} must be an integer, not ${quote(text)}.`);
+}
+
+export function integerField(command: Command, name: string): number {
+  return optionalInteger(command, name) ?? missing(name);
+}
+
+/** As in Java, anything but "true" is false. */
+export function booleanField(command: Command, name: string, ifMissing = false): boolean {
+  const text = command.fields[name];
+  return text ? text.toLowerCase() === "true" : ifMissing;
+}
+
+function missing(name: string): never {
+  throw new JettisonError("INVALID_ARGUMENT", `The header field ${name} is missing.`);
+}
+
+export function encodeBody(value: unknown): Buffer {
+  return Buffer.from(stringifyFastjson(value));
+}
+
+/** Checks only that the body is an object. Its members are the sender's word: a server must check those it uses. */
+export function decodeBody<T = Partial<Record<string, unknown>>>(command: Pick<Command, "body">): T {
+  const value = parseFastjson(command.body.toString());
+  if (typeof value === "object" && value !== null && !Array.isArray(value)) return value as T;
+  throw new JettisonError("MALFORMED_DATA", "The body must be a JSON object.");
+}

@@ -1,0 +1,169 @@
+import { createServer, type Socket } from "node:net";
+import { JettisonError, quote } from "../errors.js";
+import { silentLogger } from "../logger.js";
+import { systemClock } from "../os/clock.js";
+import { indexAccounts } from "./accounts.js";
+import { formatAddress } from "./address.js";
+import { ByteBudget } from "./byte-budget.js";
+import type { Command, Reply } from "./command.js";
+import { Connection, type ConnectionOptions, type Handler, type Handlers } from "./connection.js";
+import { listen, LOOPBACK_HOST, resolveListenHost } from "./listen.js";
+import type { Metric, Monitoring, MonitoringSource } from "./monitoring.js";
+import { unsupportedRequest } from "./remote-errors.js";
+import { resolveLimits, type ListenOptions } from "./server-options.js";
+import { authenticate, type Account } from "./signing.js";
+
+export interface ServerOptions extends ListenOptions {
+  port: number;
+  /** By request code. Any account may use these. */
+  handlers: Handlers;
+  /** Where there are accounts, these need an admin's. */
+  adminHandlers?: Handlers | undefined;
+  onConnectionClosed?: ((connection: Connection) => void) | undefined;
+  /** What `metricsPort` serves, beside the server's own metrics. */
+  monitoring?: MonitoringSource | undefined;
+}
+
+/** Who made a request, for logs and the deletion history. */
+export function describeCaller(request: Command, connection: Connection): string {
+  return request.account === undefined ? connection.remoteAddress : `${request.account}@${connection.remoteAddress}`;
+}
+
+export class RemotingServer {
+  /** The address that is bound, which may be a wildcard. */
+  host = "";
+  port = 0;
+  metricsPort: number | undefined;
+  readonly connections = new Set<Connection>();
+
+  private readonly listener = createServer((socket) => this.accept(socket));
+  private readonly routes = new Map<number, { handle: Handler; admin: boolean; requests: number }>();
+  private readonly accounts: ReadonlyMap<string, Account> | undefined;
+  private readonly connectionOptions: ConnectionOptions & { budget: ByteBudget };
+  private readonly refused = { connections: 0, requests: 0 };
+  private monitoring: Monitoring | undefined;
+  private closing: Promise<void> | undefined;
+
+  static async start(options: ServerOptions): Promise<RemotingServer> {
+    const server = new RemotingServer(options);
+    try {
+      await server.open();
+    } catch (error) {
+      await server.close();
+      throw error;
+    }
+    return server;
+  }
+
+  private constructor(private readonly options: ServerOptions) {
+    const limits = resolveLimits(options.limits);
+    this.accounts = options.accounts && indexAccounts(options.accounts);
+    this.listener.maxConnections = limits.maxConnections;
+    this.connectionOptions = {
+      handle: (request, connection) => this.dispatch(request, connection),
+      clock: options.clock ?? systemClock,
+      logger: options.logger ?? silentLogger,
+      maxFrameBytes: limits.maxFrameBytes,
+      idleTimeoutMs: limits.idleTimeoutMs,
+      budget: new ByteBudget(limits.maxInFlightBytes, limits.maxInFlightBytesPerConnection),
+    };
+    this.addRoutes(options.handlers, false);
+    this.addRoutes(options.adminHandlers ?? {}, true);
+  }
+
+  /** `host:port` for a client on this machine: a wildcard is given as loopback. */
+  get address(): string {
+    return formatAddress(["0.0.0.0", "::"].includes(this.host) ? LOOPBACK_HOST : this.host, this.port);
+  }
+
+  get inFlightBytes(): number {
+    return this.connectionOptions.budget.usedBytes;
+  }
+
+  /** Stops listening, sends the replies that handlers have already given, and closes. Safe to call twice. */
+  close(): Promise<void> {
+    return (this.closing ??= this.shutDown());
+  }
+
+  private addRoutes(handlers: Handlers, admin: boolean): void {
+    for (const [code, handle] of Object.entries(handlers)) {
+      if (handle) this.routes.set(Number(code), { handle, admin, requests: 0 });
+    }
+  }
+
+  private async open(): Promise<void> {
+    const { host = LOOPBACK_HOST, port, metricsPort, allowAnonymous, monitoring } = this.options;
+    const { ip, loopback } = await resolveListenHost(host);
+    if (!loopback && !this.accounts && allowAnonymous !== true) {
+      throw new JettisonError(
+        "INVALID_CONFIG",
+        `Listening on ${quote(host)} without accounts would let anyone who can connect delete every topic. ` +
+          "Give accounts (--accounts FILE), or accept that with allowAnonymous (--allow-anonymous).",
+      );
+    }
+    this.host = ip;
+    if (metricsPort !== undefined) {
+      const { startMonitoring } = await import("./monitoring.js");
+      const metrics = [...this.metrics(), ...(monitoring?.metrics ?? [])];
+      this.monitoring = await startMonitoring(ip, metricsPort, { ...monitoring, metrics });
+      this.metricsPort = this.monitoring.port;
+    }
+    // Last, so that no request arrives before the caller has the server in hand.
+    this.port = await listen(this.listener, ip, port);
+    const { logger } = this.connectionOptions;
+    this.listener.on("error", (err) => logger.error({ err }, "Cannot accept a connection"));
+    this.listener.on("drop", () => {
+      if (this.refused.connections++ % 1000 > 0) return;
+      logger.warn({ maxConnections: this.listener.maxConnections }, "Refusing connections over the limit");
+    });
+  }
+
+  private accept(socket: Socket): void {
+    const connection = new Connection(socket, this.connectionOptions);
+    this.connections.add(connection);
+    connection.onClose(() => {
+      this.connections.delete(connection);
+      this.options.onConnectionClosed?.(connection);
+    });
+  }
+
+  private dispatch(request: Command, connection: Connection): Reply | Promise<Reply> {
+    const route = this.routes.get(request.code);
+    if (this.accounts) {
+      try {
+        request.account = authorize(authenticate(request, this.accounts), route?.admin ?? false);
+      } catch (error) {
+        this.refused.requests++;
+        throw error;
+      }
+    }
+    if (!route) return unsupportedRequest(request);
+    route.requests++;
+    return route.handle(request, connection);
+  }
+
+  private metrics(): Metric[] {
+    const used = (): [string, number][] =>
+      [...this.routes].filter(([, route]) => route.requests > 0).map(([code, route]) => [`${code}`, route.requests]);
+    return [
+      { name: "connections", help: "Open connections", read: () => this.connections.size },
+      { name: "in_flight_bytes", help: "Bytes held for requests and replies", read: () => this.inFlightBytes },
+      { name: "requests_total", help: "Requests handled", label: "code", read: used },
+      { name: "denied_requests_total", help: "Requests without the right", read: () => this.refused.requests },
+      { name: "refused_connections_total", help: "Connections over the limit", read: () => this.refused.connections },
+    ];
+  }
+
+  private async shutDown(): Promise<void> {
+    const stopped = new Promise((resolve) => this.listener.close(resolve));
+    // Handlers whose promises have just resolved get this turn to reply.
+    await new Promise(setImmediate);
+    await Promise.all([...this.connections].map((connection) => connection.close()));
+    await Promise.all([stopped, this.monitoring?.close()]);
+  }
+}
+
+function authorize(account: Account, needsAdmin: boolean): string {
+  if (account.admin || !needsAdmin) return account.accessKey;
+  throw new JettisonError("ACCESS_DENIED", `This needs an admin account, and ${quote(account.accessKey)} is not one.`);
+}
