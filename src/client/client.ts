@@ -1,0 +1,86 @@
+import type { MessageInput } from "../format/message.js";
+import type * as Store from "../store/types.js";
+import type {
+  BrokerInfo,
+  FromBroker,
+  ListOptions,
+  OnBroker,
+  Outcomes,
+  RemoteAppendResult,
+  RemoteDeleteOptions,
+  RemoteDeleteResult,
+  RemoteEraseResult,
+  RemoteGroupInfo,
+  RemoteMessage,
+  RemotePurgeResult,
+  RemoteReadResult,
+  RemoteTopicInfo,
+  RemoteTopicSummary,
+} from "./types.js";
+
+/**
+ * The store's verbs, across a cluster of Jettison and Java brokers.
+ *
+ * A change that some servers make and others do not throws a PartialFailureError, whose `result` is what the call
+ * would have returned. Every such change is safe to repeat. What a Java broker cannot do is refused with UNSUPPORTED
+ * before anything is changed.
+ */
+export interface Client {
+  readonly namesrv: readonly string[];
+
+  /** Every broker that any name server knows, with its slaves. One that does not answer is listed with its error. */
+  listBrokers(): Promise<BrokerInfo[]>;
+
+  /** On every master, or on `brokerName` alone. `queues` counts for each broker. */
+  createTopic(
+    name: string,
+    options?: Store.CreateTopicOptions & OnBroker,
+  ): Promise<RemoteTopicSummary & { created: boolean }>;
+  updateTopic(name: string, changes: Store.CreateTopicOptions): Promise<RemoteTopicSummary>;
+  /** Sorted by name. */
+  listTopics(options?: ListOptions): Promise<RemoteTopicSummary[]>;
+  topicInfo(name: string, options?: ListOptions): Promise<RemoteTopicInfo | undefined>;
+
+  /** At least once: after a lost connection it is sent again, to another broker if there is one. It creates no topic. */
+  append(message: MessageInput & OnBroker): Promise<RemoteAppendResult>;
+  /** Checks all the messages before it sends any. It is not atomic. */
+  appendBatch(messages: readonly (MessageInput & OnBroker)[]): Promise<RemoteAppendResult[]>;
+
+  read(options: Store.ReadOptions & OnBroker): Promise<RemoteReadResult>;
+  queryByKey(query: Store.KeyQuery): Promise<RemoteMessage[]>;
+  queryById(msgId: string): Promise<RemoteMessage | undefined>;
+  offsetByTime(options: Store.QueueAddress & OnBroker & { timeMs: number }): Promise<number>;
+
+  /**
+   * At least once: a message is committed when the loop asks for the next. The loop is a member of its group, and
+   * shares the topic's queues with the other members, Java's and Go's too. With `queueId` or `brokerName` it reads
+   * just those queues, and is no member.
+   */
+  consume(options: Store.ConsumeOptions & OnBroker): AsyncGenerator<RemoteMessage, void, undefined>;
+  commitOffset(options: Store.QueueAddress & OnBroker & { group: string; offset: number }): Promise<void>;
+  committedOffset(options: Store.QueueAddress & OnBroker & { group: string }): Promise<number | undefined>;
+  /** Sorted by name. */
+  listGroups(options?: ListOptions): Promise<RemoteGroupInfo[]>;
+  groupInfo(name: string, options?: ListOptions): Promise<RemoteGroupInfo | undefined>;
+  /** Removes the group's settings and offsets. GROUP_BUSY while it has members, who would bring it back. */
+  deleteGroup(name: string): Promise<Outcomes & { existed: boolean }>;
+
+  /** On every broker and then every name server. */
+  deleteTopic(name: string, options?: RemoteDeleteOptions): Promise<RemoteDeleteResult>;
+  /** One result for each name. If a broker refuses any name, nothing is deleted. */
+  deleteTopics(names: readonly string[], options?: RemoteDeleteOptions): Promise<RemoteDeleteResult[]>;
+  purgeTopic(name: string, options?: RemoteDeleteOptions): Promise<RemotePurgeResult>;
+  /** Needs every broker to be a Jettison broker, since a Java broker cannot tell what it once held. */
+  eraseDeleted(name: string): Promise<RemoteEraseResult>;
+  /** Java brokers sweep too, but do not say what. */
+  cleanUnusedTopic(options?: RemoteDeleteOptions): Promise<Outcomes & { swept: string[] }>;
+
+  // Only Jettison brokers know these three. Each Java broker counts as a failure, with the code UNSUPPORTED.
+  listUnusedTopics(options?: ListOptions): Promise<FromBroker<Store.UnusedTopic>[]>;
+  /** Oldest first. */
+  history(options?: ListOptions & { topic?: string | undefined }): Promise<FromBroker<Store.HistoryEntry>[]>;
+  stats(options?: ListOptions): Promise<FromBroker<Store.StoreStats>[]>;
+
+  /** Ends the consuming loops, commits their offsets and leaves their groups. Safe to call twice. */
+  close(): Promise<void>;
+}

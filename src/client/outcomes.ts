@@ -1,0 +1,37 @@
+import { errorCode, errorMessage, JettisonError } from "../errors.js";
+import type { Outcomes, ServerAddress, ServerFailure, ServerOutcome } from "./types.js";
+
+/** Some servers made a change and others did not. `result` is what the call returns when all do. */
+export class PartialFailureError<Result = unknown> extends JettisonError {
+  constructor(
+    message: string,
+    readonly result: Result,
+  ) {
+    super("PARTIAL_FAILURE", message);
+  }
+}
+
+export function describeServer({ brokerName, address }: ServerAddress): string {
+  return brokerName === undefined ? `name server ${address}` : `broker ${brokerName} (${address})`;
+}
+
+export function describeError(error: unknown): ServerFailure["error"] {
+  return { code: errorCode(error) ?? "REMOTE_ERROR", message: errorMessage(error) };
+}
+
+export function outcome(server: ServerAddress, status: ServerOutcome["status"], error?: unknown): ServerOutcome {
+  const { role, address, brokerName } = server;
+  return { role, address, brokerName, status, error: status === "failed" ? describeError(error) : undefined };
+}
+
+export function summarize(outcomes: ServerOutcome[]): Outcomes {
+  return { complete: outcomes.every(({ status }) => status !== "failed"), outcomes };
+}
+
+/** Returns `result` if no server failed. `action` is a subject such as "The deletion". */
+export function requireComplete<Result>(action: string, outcomes: readonly ServerOutcome[], result: Result): Result {
+  const failed = new Map(outcomes.filter(({ error }) => error).map((failure) => [failure.address, failure]));
+  if (failed.size === 0) return result;
+  const reasons = [...failed.values()].map((failure) => `On ${describeServer(failure)}: ${failure.error?.message}`);
+  throw new PartialFailureError(`${action} is incomplete, and is safe to repeat. ${reasons.join(" ")}`, result);
+}
