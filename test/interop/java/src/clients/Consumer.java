@@ -1,0 +1,80 @@
+import java.util.List;
+import org.apache.rocketmq.client.consumer.DefaultLitePullConsumer;
+import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
+import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyContext;
+import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
+import org.apache.rocketmq.client.consumer.listener.ConsumeOrderlyStatus;
+import org.apache.rocketmq.client.consumer.listener.MessageListenerConcurrently;
+import org.apache.rocketmq.client.consumer.listener.MessageListenerOrderly;
+import org.apache.rocketmq.client.consumer.rebalance.AllocateMessageQueueAveragely;
+import org.apache.rocketmq.client.exception.MQClientException;
+import org.apache.rocketmq.common.consumer.ConsumeFromWhere;
+import org.apache.rocketmq.common.message.MessageExt;
+
+/** One of RocketMQ's three kinds of consumer. Each delivery becomes an event that has the consumer's name. */
+final class Consumer {
+  private final ClientOptions options;
+  private DefaultMQPushConsumer push;
+  private Thread poller;
+  private volatile boolean stopped;
+
+  Consumer(ClientOptions options) throws MQClientException {
+    this.options = options;
+    if (options.kind.equals("lite-pull")) startLitePull();
+    else startPush();
+  }
+
+  void stop() throws InterruptedException {
+    stopped = true;
+    if (push != null) push.shutdown();
+    else poller.join();
+  }
+
+  private void startPush() throws MQClientException {
+    push = new DefaultMQPushConsumer(options.group, options.signer(), new AllocateMessageQueueAveragely());
+    options.configure(push);
+    push.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
+    push.setPullTimeDelayMillsWhenException(ClientOptions.PERIOD_MS);
+    push.setConsumeThreadMin(2);
+    push.setMaxReconsumeTimes(options.maxRetries);
+    push.subscribe(options.topic, options.tags);
+    if (options.kind.equals("orderly")) {
+      push.registerMessageListener(
+          (MessageListenerOrderly)
+              (messages, context) -> {
+                report(messages);
+                return ConsumeOrderlyStatus.SUCCESS;
+              });
+    } else {
+      push.registerMessageListener((MessageListenerConcurrently) this::consume);
+    }
+    push.start();
+  }
+
+  private ConsumeConcurrentlyStatus consume(List<MessageExt> messages, ConsumeConcurrentlyContext context) {
+    report(messages);
+    context.setDelayLevelWhenNextConsume(1);
+    boolean fails = options.failingTag != null && options.failingTag.equals(messages.get(0).getTags());
+    return fails ? ConsumeConcurrentlyStatus.RECONSUME_LATER : ConsumeConcurrentlyStatus.CONSUME_SUCCESS;
+  }
+
+  private void startLitePull() throws MQClientException {
+    DefaultLitePullConsumer consumer = options.configure(new DefaultLitePullConsumer(options.group, options.signer()));
+    consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
+    consumer.setAutoCommitIntervalMillis(1000);
+    consumer.subscribe(options.topic, options.tags);
+    consumer.start();
+    poller =
+        new Thread(
+            () -> {
+              while (!stopped) report(consumer.poll(100));
+              consumer.commitSync();
+              consumer.shutdown();
+            });
+    poller.start();
+  }
+
+  private void report(List<MessageExt> messages) {
+    for (MessageExt message : messages) Driver.emit(options.name, new Seen(message));
+  }
+}

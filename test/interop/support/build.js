@@ -1,0 +1,34 @@
+// Builds the Java and Go drivers. Vitest runs this before the interop tests; `node build.js` does it ahead of time.
+import { execFile, spawnSync } from "node:child_process";
+import path from "node:path";
+import { promisify } from "node:util";
+
+const JAVA_DIR = path.join(import.meta.dirname, "../java");
+const GO_DIR = path.join(import.meta.dirname, "../go");
+export const GO_DRIVER = path.join(GO_DIR, "target/driver");
+
+export const releaseDir = (release) => path.join(JAVA_DIR, "releases", release, "target");
+
+/** The tools that are not installed. In CI there are none, so that a missing one is a failure and not a skip. */
+export const missingTools = process.env.CI
+  ? []
+  : ["javac", "mvn", "go"].filter((tool) => spawnSync("sh", ["-c", `command -v ${tool}`]).status !== 0);
+
+async function run(command, args, cwd, env) {
+  try {
+    await promisify(execFile)(command, args, { cwd, env: { ...process.env, ...env } });
+  } catch (error) {
+    throw new Error(`${command} could not build ${cwd}:\n${error.stdout}${error.stderr}`, { cause: error });
+  }
+}
+
+export async function setup() {
+  if (missingTools.length > 0) return console.warn(`The interop tests are skipped: they need ${missingTools}.`);
+  const quickJvm = { MAVEN_OPTS: `${process.env.MAVEN_OPTS ?? ""} -XX:TieredStopAtLevel=1 -XX:+UseSerialGC` };
+  await Promise.all([
+    run("mvn", ["--batch-mode", "--quiet"], JAVA_DIR, quickJvm),
+    run("go", ["build", "-o", GO_DRIVER, "."], GO_DIR, { CGO_ENABLED: "0" }),
+  ]);
+}
+
+if (process.argv[1] === import.meta.filename) await setup();
