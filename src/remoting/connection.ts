@@ -55,6 +55,8 @@ export class Connection {
   /** `host:port`. */
   readonly remoteAddress: string;
   closed = false;
+  /** May be raised for a peer that has announced a longer silence. */
+  idleTimeoutMs: number;
 
   private readonly writer: FrameWriter;
   private readonly pending = new Map<number, PendingRequest>();
@@ -73,6 +75,7 @@ export class Connection {
     this.remoteHost = (socket.remoteAddress ?? "0.0.0.0").replace(/^::ffff:(?=\d+\.)/, "");
     this.remotePort = socket.remotePort ?? 0;
     this.remoteAddress = formatAddress(this.remoteHost, this.remotePort);
+    this.idleTimeoutMs = options.idleTimeoutMs;
     this.lastHeardMs = options.clock.monotonicMs();
     this.writer = new FrameWriter(socket, (bytes) => {
       this.lastSentMs = options.clock.monotonicMs();
@@ -233,10 +236,12 @@ export class Connection {
   }
 
   private watchIdleness(): void {
-    const { clock, idleTimeoutMs } = this.options;
-    const leftMs = Math.max(this.lastHeardMs, this.lastSentMs) + idleTimeoutMs - clock.monotonicMs();
-    if (leftMs <= 0) this.destroy(`it was idle for ${idleTimeoutMs} ms`);
-    else this.idleTimer = clock.after(Math.ceil(leftMs), () => this.watchIdleness());
+    if (this.closed) return;
+    const { clock } = this.options;
+    const leftMs = Math.max(this.lastHeardMs, this.lastSentMs) + this.idleTimeoutMs - clock.monotonicMs();
+    if (leftMs <= 0) return this.destroy(`it was idle for ${this.idleTimeoutMs} ms`);
+    // After a pause of this process, timers run before sockets are read. The extra turn reads them.
+    this.idleTimer = clock.after(Math.ceil(leftMs), () => void clock.nextTurn().then(() => this.watchIdleness()));
   }
 
   private finish(reason: string): void {

@@ -1,0 +1,83 @@
+import { JettisonError, quote } from "../errors.js";
+import { MASTER_ID } from "../remoting/bodies.js";
+import { RequestCode } from "../remoting/codes.js";
+import type { Command } from "../remoting/command.js";
+import type { Handlers } from "../remoting/connection.js";
+import { ExtensionCode } from "../remoting/extensions.js";
+import { decodeBody, encodeBody, textField } from "../remoting/fields.js";
+import { SEQUENCE_FIELD } from "../remoting/registration.js";
+import type { BrokerGroup } from "./broker-group.js";
+import { ORDER_TOPIC_NAMESPACE, type KvConfigManager } from "./kv-config-manager.js";
+import { asDataVersion, readChanges, readIdentity, readRegistration } from "./registration-body.js";
+import type { RouteInfoManager } from "./route-info-manager.js";
+import type { LiveBroker } from "./types.js";
+
+export interface Liveness {
+  brokerTimeoutMs: number;
+  scanIntervalMs: number;
+}
+
+/** Brokers coming, staying and going. All of these need an admin account. */
+export function brokerHandlers(routes: RouteInfoManager, kv: KvConfigManager, liveness: Liveness): Handlers {
+  const touch = (request: Command): LiveBroker | undefined =>
+    routes.touch({ clusterName: textField(request, "clusterName"), brokerAddr: textField(request, "brokerAddr") });
+
+  const setWriteWiped = (request: Command, wiped: boolean): BrokerGroup => {
+    const brokerName = textField(request, "brokerName");
+    const group = routes.groups.get(brokerName);
+    if (!group) throw new JettisonError("INVALID_ARGUMENT", `No broker named ${quote(brokerName)} is registered.`);
+    group.writeWiped = wiped;
+    return group;
+  };
+
+  return {
+    [RequestCode.REGISTER_BROKER]: (request, connection) => {
+      const registration = readRegistration(request, liveness.brokerTimeoutMs);
+      const { identity, order, timeoutMs } = registration;
+      routes.registerBroker(registration, connection);
+      // The scan decides when a broker has been silent for too long, not the connection's own idle timer.
+      connection.idleTimeoutMs = Math.max(connection.idleTimeoutMs, timeoutMs + 2 * liveness.scanIntervalMs);
+
+      const members = identity.brokerId === MASTER_ID ? undefined : routes.groups.get(identity.brokerName)?.members;
+      const master = members?.get(MASTER_ID);
+      const table = kv.namespace(ORDER_TOPIC_NAMESPACE);
+      return {
+        fields: {
+          masterAddr: master?.identity.brokerAddr,
+          haServerAddr: master?.haServerAddr,
+          [SEQUENCE_FIELD]: order?.sequence,
+        },
+        body: table && encodeBody({ table }),
+      };
+    },
+
+    [ExtensionCode.REGISTER_CHANGES]: (request, connection) => ({
+      body: encodeBody({ applied: routes.registerChanges(readChanges(request), connection) }),
+    }),
+
+    [RequestCode.UNREGISTER_BROKER]: async (request, connection) => {
+      await routes.submitUnregistration(readIdentity(request), connection);
+      return {};
+    },
+
+    [RequestCode.QUERY_DATA_VERSION]: (request) => {
+      const theirs = asDataVersion(decodeBody(request));
+      const broker = touch(request);
+      const same = broker?.inStep && JSON.stringify(broker.dataVersion) === JSON.stringify(theirs);
+      return { fields: { changed: !same }, body: broker && encodeBody(broker.dataVersion) };
+    },
+
+    [RequestCode.BROKER_HEARTBEAT]: (request) => {
+      if (touch(request)) return {};
+      throw new JettisonError("REMOTE_ERROR", "This broker is not registered. Register it first.");
+    },
+
+    [RequestCode.WIPE_WRITE_PERM_OF_BROKER]: (request) => ({
+      fields: { wipeTopicCount: setWriteWiped(request, true).topicCount },
+    }),
+
+    [RequestCode.ADD_WRITE_PERM_OF_BROKER]: (request) => ({
+      fields: { addTopicCount: setWriteWiped(request, false).topicCount },
+    }),
+  };
+}

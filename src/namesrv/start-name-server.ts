@@ -1,0 +1,92 @@
+import { silentLogger } from "../logger.js";
+import { systemClock, type Clock, type Timer } from "../os/clock.js";
+import { DEFAULT_NAMESRV_PORT } from "../remoting/address.js";
+import type { Metric } from "../remoting/monitoring.js";
+import { positiveInteger, type ListenOptions } from "../remoting/server-options.js";
+import { RemotingServer } from "../remoting/server.js";
+import { brokerHandlers } from "./broker-handlers.js";
+import { KvConfigManager } from "./kv-config-manager.js";
+import { routeHandlers, topicHandlers } from "./route-handlers.js";
+import { RouteInfoManager } from "./route-info-manager.js";
+
+export interface NameServerOptions extends ListenOptions {
+  /** Default 9876. 0 picks a free port. */
+  port?: number | undefined;
+  /** How often to look for silent brokers. Default 10 s. */
+  scanIntervalMs?: number | undefined;
+  /** How long a broker may be silent, unless it gives a time of its own. Default 120 s. */
+  brokerTimeoutMs?: number | undefined;
+}
+
+export interface NameServer {
+  /** `host:port`, for clients and brokers on this machine. */
+  readonly address: string;
+  readonly port: number;
+  readonly metricsPort: number | undefined;
+  /** Safe to call twice. */
+  close(): Promise<void>;
+}
+
+export async function startNameServer(options: NameServerOptions = {}): Promise<NameServer> {
+  const { clock = systemClock, logger = silentLogger, port = DEFAULT_NAMESRV_PORT } = options;
+  const scanIntervalMs = positiveInteger("scanIntervalMs", options.scanIntervalMs ?? 10_000);
+  const brokerTimeoutMs = positiveInteger("brokerTimeoutMs", options.brokerTimeoutMs ?? 120_000);
+  const routes = new RouteInfoManager(clock, logger);
+  const kv = new KvConfigManager();
+  let stopping = false;
+
+  const server = await RemotingServer.start({
+    ...options,
+    port,
+    handlers: { ...routeHandlers(routes), ...kv.handlers },
+    adminHandlers: {
+      ...brokerHandlers(routes, kv, { brokerTimeoutMs, scanIntervalMs }),
+      ...topicHandlers(routes, kv, logger),
+      ...kv.adminHandlers,
+    },
+    onConnectionClosed: (connection) => {
+      if (!stopping) routes.onChannelDestroy(connection);
+    },
+    monitoring: { metrics: routeMetrics(routes), health: () => ({ ok: !stopping, brokers: routes.brokerCount }) },
+  });
+  const scans = repeat(clock, scanIntervalMs, () => routes.scanNotActiveBroker());
+  logger.info(
+    { host: server.host, port: server.port, metricsPort: server.metricsPort },
+    "The name server is listening",
+  );
+
+  return {
+    address: server.address,
+    port: server.port,
+    metricsPort: server.metricsPort,
+    close: () => {
+      stopping = true;
+      scans.cancel();
+      return server.close();
+    },
+  };
+}
+
+function repeat(clock: Clock, intervalMs: number, scan: () => void): Timer {
+  const tick = (): void => {
+    timer = clock.after(intervalMs, tick);
+    // After a pause of this process, timers run before sockets are read. Without the extra turn, brokers whose
+    // registrations are waiting there would all look dead.
+    void clock.nextTurn().then(scan);
+  };
+  let timer = clock.after(intervalMs, tick);
+  return { cancel: () => timer.cancel() };
+}
+
+function routeMetrics(routes: RouteInfoManager): Metric[] {
+  return [
+    { name: "namesrv_brokers", help: "Registered brokers", read: () => routes.brokerCount },
+    { name: "namesrv_topics", help: "Topics that have a route", read: () => routes.topics.size },
+    {
+      name: "namesrv_removed_brokers_total",
+      help: "Brokers that have left",
+      label: "reason",
+      read: () => Object.entries(routes.removed),
+    },
+  ];
+}
