@@ -1,0 +1,37 @@
+import { isDeepStrictEqual } from "node:util";
+import { isValidTopicName, SCHEDULE_TOPIC } from "../format/names.js";
+import type { BrokerAccess } from "../store/broker-access.js";
+import { newTopicConfig, PERM_INHERIT, PERM_READ, PERM_WRITE, type TopicConfig } from "../topics/topic-config.js";
+import type { Settings } from "./settings.js";
+
+/** A producer that finds no route for its topic borrows this one's. */
+export const AUTO_CREATE_TOPIC = "TBW102";
+export const TRACE_TOPIC = "RMQ_SYS_TRACE_TOPIC";
+/** Clients trace only messages that name a region. This is RocketMQ's default. */
+export const REGION = "DefaultRegion";
+
+/**
+ * Gives the store the topics that clients and `mqadmin` expect of a broker. There are always two or more,
+ * because RocketMQ 5's name server refuses a first registration of exactly one.
+ */
+export async function addBuiltInTopics(access: BrokerAccess, settings: Settings): Promise<void> {
+  // `mqadmin` finds a cluster's or a broker's address through the route of the topic with its name.
+  const namesakes = [...new Set([settings.clusterName, settings.brokerName])].filter(isValidTopicName);
+  access.addSystemTopics(namesakes);
+
+  const missing = [
+    newTopicConfig(SCHEDULE_TOPIC, access.delayLevelsMs.length),
+    ...[...namesakes, "SELF_TEST_TOPIC", ...(settings.traceTopic ? [TRACE_TOPIC] : [])].map((name) =>
+      newTopicConfig(name, 1),
+    ),
+  ].filter((config) => access.topicConfig(config.topicName) === undefined);
+
+  const template: TopicConfig = {
+    ...newTopicConfig(AUTO_CREATE_TOPIC, settings.autoCreateQueues),
+    perm: PERM_READ | PERM_WRITE | PERM_INHERIT,
+  };
+  if (settings.autoCreateTopics && !isDeepStrictEqual(access.topicConfig(AUTO_CREATE_TOPIC), template)) {
+    missing.push(template);
+  }
+  if (missing.length > 0) await access.putTopicConfigs(missing);
+}

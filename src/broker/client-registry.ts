@@ -1,0 +1,137 @@
+import type { Clock } from "../os/clock.js";
+import type { Connection } from "../remoting/connection.js";
+import type { ConnectedConsumer } from "../remoting/extensions.js";
+import { entryOf } from "./maps.js";
+import type { TagsCodes } from "./tag-filter.js";
+
+/** Clients send a heartbeat every 30 s. */
+const MEMBERSHIP_LIFE_MS = 120_000;
+
+export interface Subscription {
+  topic: string;
+  expressionType: string;
+  subString: string;
+  subVersion: number;
+  classFilterMode: boolean;
+  tagsCodes: TagsCodes;
+}
+
+export interface Client {
+  connection: Connection;
+  clientId: string;
+  language: string;
+  version: number;
+  /** On the monotonic clock. */
+  lastSeenMs: number;
+}
+
+export interface Consumer extends Client {
+  consumeType: string;
+  messageModel: string;
+  consumeFromWhere: string;
+  /** By topic. Each member has its own, so that members in mid-upgrade do not overwrite each other's. */
+  subscriptions: ReadonlyMap<string, Subscription>;
+}
+
+/** The members of groups of one kind. A membership lasts until its connection closes or its heartbeats stop. */
+class Memberships<Member extends Client> {
+  readonly byGroup = new Map<string, Map<Connection, Member>>();
+  private readonly groupsByConnection = new Map<Connection, Set<string>>();
+
+  constructor(private readonly onLeave?: (group: string) => void) {}
+
+  get(group: string, connection: Connection): Member | undefined {
+    return this.byGroup.get(group)?.get(connection);
+  }
+
+  of(group: string): Member[] {
+    return [...(this.byGroup.get(group)?.values() ?? [])];
+  }
+
+  put(group: string, member: Member): void {
+    entryOf(this.byGroup, group, () => new Map()).set(member.connection, member);
+    entryOf(this.groupsByConnection, member.connection, () => new Set()).add(group);
+  }
+
+  leave(group: string, connection: Connection): void {
+    const members = this.byGroup.get(group);
+    if (!members?.delete(connection)) return;
+    if (members.size === 0) this.byGroup.delete(group);
+    this.groupsByConnection.get(connection)?.delete(group);
+    this.onLeave?.(group);
+  }
+
+  leaveAll(connection: Connection): void {
+    for (const group of this.groupsByConnection.get(connection) ?? []) this.leave(group, connection);
+    this.groupsByConnection.delete(connection);
+  }
+
+  dropSilentSince(monotonicMs: number): void {
+    for (const [group, members] of this.byGroup) {
+      for (const member of members.values()) if (member.lastSeenMs < monotonicMs) this.leave(group, member.connection);
+    }
+  }
+}
+
+/** The producers and consumers that are connected. */
+export class ClientRegistry {
+  readonly producers = new Memberships<Client>();
+  readonly consumers: Memberships<Consumer>;
+
+  /** `onGroupChange` is called when a consumer group has to divide its queues anew. */
+  constructor(
+    private readonly clock: Clock,
+    private readonly onGroupChange: (group: string) => void,
+  ) {
+    this.consumers = new Memberships(onGroupChange);
+  }
+
+  putConsumer(group: string, consumer: Consumer): void {
+    const before = this.consumers.get(group, consumer.connection);
+    this.consumers.put(group, consumer);
+    if (before?.clientId !== consumer.clientId || !haveSameTopics(before, consumer)) this.onGroupChange(group);
+  }
+
+  /** The member that has the group's newest subscription to the topic, or the one on `connection` if that has any. */
+  subscriber(group: string, topic: string, connection?: Connection): Consumer | undefined {
+    const own = connection && this.consumers.get(group, connection);
+    if (own?.subscriptions.has(topic)) return own;
+    const versionOf = (member: Consumer): number => member.subscriptions.get(topic)!.subVersion;
+    const subscribers = this.consumers.of(group).filter((member) => member.subscriptions.has(topic));
+    return subscribers.sort((a, b) => versionOf(b) - versionOf(a))[0];
+  }
+
+  consumersByTopic(): Map<string, ConnectedConsumer[]> {
+    const byTopic = new Map<string, ConnectedConsumer[]>();
+    for (const [group, members] of this.consumers.byGroup) {
+      for (const member of members.values()) {
+        for (const topic of member.subscriptions.keys())
+          entryOf(byTopic, topic, () => []).push(describe(group, member));
+      }
+    }
+    return byTopic;
+  }
+
+  consumersOfGroup(group: string): ConnectedConsumer[] {
+    return this.consumers.of(group).map((member) => describe(group, member));
+  }
+
+  disconnect(connection: Connection): void {
+    this.producers.leaveAll(connection);
+    this.consumers.leaveAll(connection);
+  }
+
+  dropSilent(): void {
+    const sinceMs = this.clock.monotonicMs() - MEMBERSHIP_LIFE_MS;
+    this.producers.dropSilentSince(sinceMs);
+    this.consumers.dropSilentSince(sinceMs);
+  }
+}
+
+function haveSameTopics({ subscriptions: a }: Consumer, { subscriptions: b }: Consumer): boolean {
+  return a.size === b.size && [...a.keys()].every((topic) => b.has(topic));
+}
+
+function describe(group: string, { clientId, connection }: Client): ConnectedConsumer {
+  return { group, clientId, address: connection.remoteAddress };
+}

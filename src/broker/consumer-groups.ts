@@ -1,0 +1,43 @@
+import { JettisonError, quote } from "../errors.js";
+import { checkGroupName } from "../format/names.js";
+import { newGroupConfig, type SubscriptionGroupConfig } from "../topics/subscription-group-manager.js";
+import type { Context } from "./context.js";
+
+/** Past this many groups, only an admin can add one. */
+const MAX_AUTO_CREATED_GROUPS = 100_000;
+
+/** The groups under which RocketMQ's tools read. They always exist, and have no retry topic. */
+const TOOL_GROUPS = new Map(["TOOLS_CONSUMER", "SELF_TEST_C_GROUP"].map((name) => [name, newGroupConfig(name)]));
+
+export function isToolGroup(name: string): boolean {
+  return TOOL_GROUPS.has(name);
+}
+
+/** A group that the embedding program made has offsets, and no config yet. */
+export function existingGroup({ access }: Context, name: string): SubscriptionGroupConfig | undefined {
+  const config = access.groups.get(name) ?? TOOL_GROUPS.get(name);
+  return config ?? (access.offsets.ofGroup(name).size > 0 ? newGroupConfig(name) : undefined);
+}
+
+/** Creates the group if the broker's settings allow. */
+export function findGroup(context: Context, name: string): SubscriptionGroupConfig | undefined {
+  const { groups } = context.access;
+  const known = groups.get(name) ?? TOOL_GROUPS.get(name);
+  if (known !== undefined) return known;
+  checkGroupName(name);
+  const mayCreate = context.settings.autoCreateGroups && groups.list().length < MAX_AUTO_CREATED_GROUPS;
+  const config = mayCreate ? newGroupConfig(name) : existingGroup(context, name);
+  if (config !== undefined) groups.put(config);
+  return config;
+}
+
+export function requireGroup(context: Context, name: string): SubscriptionGroupConfig {
+  return findGroup(context, name) ?? noSuchGroup(name);
+}
+
+export function noSuchGroup(name: string): never {
+  throw new JettisonError(
+    "GROUP_NOT_FOUND",
+    `The broker has no consumer group ${quote(name)}. Check the name, or create it with mqadmin updateSubGroup.`,
+  );
+}

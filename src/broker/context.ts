@@ -1,0 +1,45 @@
+import type { Logger } from "../logger.js";
+import type { Clock } from "../os/clock.js";
+import type { Command, Reply } from "../remoting/command.js";
+import type { Connection } from "../remoting/connection.js";
+import type { BrokerAccess } from "../store/broker-access.js";
+import type { Store } from "../store/store.js";
+import type { ClientRegistry } from "./client-registry.js";
+import type { HeldPulls } from "./held-pulls.js";
+import type { QueueLocks } from "./queue-locks.js";
+import type { ReadPositions } from "./read-positions.js";
+import type { ReclaimTickets } from "./reclaim-tickets.js";
+import type { Registrar } from "./registrar.js";
+import type { Settings } from "./settings.js";
+import type { Traffic } from "./traffic.js";
+
+/** What the handlers of one broker share. */
+export interface Context {
+  readonly settings: Settings;
+  readonly store: Store;
+  readonly access: BrokerAccess;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly clients: ClientRegistry;
+  readonly positions: ReadPositions;
+  readonly heldPulls: HeldPulls;
+  readonly locks: QueueLocks;
+  readonly registrar: Registrar;
+  readonly tickets: ReclaimTickets;
+  readonly traffic: Traffic;
+  /** The topics that are being created for producers. */
+  readonly creations: Map<string, Promise<void>>;
+  /** Encoded properties that the broker adds to each message that it is sent. */
+  readonly addedProperties: string;
+  /** As advertised. Both are set once the port is known, which is before the first request. */
+  address: string;
+  storeHost: string;
+}
+
+export type BrokerHandler = (context: Context, request: Command, connection: Connection) => Reply | Promise<Reply>;
+
+/** Handlers by request code. Where there are accounts, those under `admin` need an admin's. */
+export interface RequestTable {
+  open?: Record<number, BrokerHandler>;
+  admin?: Record<number, BrokerHandler>;
+}

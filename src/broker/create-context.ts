@@ -1,0 +1,40 @@
+import { encodeProperty } from "../format/properties.js";
+import { silentLogger } from "../logger.js";
+import { systemClock } from "../os/clock.js";
+import type { ListenOptions } from "../remoting/server-options.js";
+import { brokerAccess } from "../store/open-store.js";
+import type { Store } from "../store/store.js";
+import { REGION } from "./built-in-topics.js";
+import { ClientRegistry } from "./client-registry.js";
+import type { Context } from "./context.js";
+import { notifyMembers } from "./handlers/clients.js";
+import { HeldPulls } from "./held-pulls.js";
+import { QueueLocks } from "./queue-locks.js";
+import { ReadPositions } from "./read-positions.js";
+import { ReclaimTickets } from "./reclaim-tickets.js";
+import { Registrar } from "./registrar.js";
+import type { Settings } from "./settings.js";
+import { Traffic } from "./traffic.js";
+
+/** Starts nothing. */
+export function createContext(store: Store, settings: Settings, options: ListenOptions): Context {
+  const { clock = systemClock, logger = silentLogger } = options;
+  const access = brokerAccess(store);
+  const environment = { settings, store, access, clock, logger };
+  const region = settings.traceTopic ? encodeProperty("MSG_REGION", REGION) : "";
+  const context: Context = {
+    ...environment,
+    clients: new ClientRegistry(clock, (group) => notifyMembers(context, group)),
+    positions: new ReadPositions(clock),
+    heldPulls: new HeldPulls(access, clock, settings.maxHeldPulls),
+    locks: new QueueLocks(clock),
+    registrar: new Registrar(environment),
+    tickets: new ReclaimTickets(clock),
+    traffic: new Traffic(clock),
+    creations: new Map(),
+    addedProperties: encodeProperty("CLUSTER", settings.clusterName) + region,
+    address: "",
+    storeHost: "",
+  };
+  return context;
+}

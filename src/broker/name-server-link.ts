@@ -1,0 +1,138 @@
+import { errorMessage } from "../errors.js";
+import type { Logger } from "../logger.js";
+import type { Clock, Timer } from "../os/clock.js";
+import type { RemotingClient } from "../remoting/client.js";
+import { RequestCode } from "../remoting/codes.js";
+import { type ExtensionReply, extensionRequest } from "../remoting/extensions.js";
+import { decodeBody } from "../remoting/fields.js";
+import {
+  type Registration,
+  registerBrokerRequest,
+  takesChanges,
+  unregisterBrokerRequest,
+} from "../remoting/registration.js";
+import type { TopicConfig } from "../topics/topic-config.js";
+
+const FIRST_RETRY_MS = 50;
+const LONGEST_RETRY_MS = 2000;
+
+/** The broker's topics as they are right now. */
+export interface TopicSource {
+  /** Each call gives a higher sequence. */
+  stamp(): Omit<Registration, "topics">;
+  all(): TopicConfig[];
+  get(name: string): TopicConfig | undefined;
+}
+
+/** Keeps one name server up to date. One request is under way at a time, and what changes meanwhile shares the next. */
+export class NameServerLink {
+  state: "new" | "registered" | "down" | "stopped" = "new";
+  /** It has kept a caller waiting, so nobody waits for it again until it has answered. */
+  slow = false;
+  /** Resolves when all that was asked for so far has been tried. */
+  caughtUp: Promise<void> = Promise.resolve();
+
+  private queued = false;
+  private needsWholeTable = true;
+  private changedTopics = new Set<string>();
+  /** What the name server holds. Undefined for RocketMQ's, which takes whole tables only. */
+  private baseSequence: number | undefined;
+  private retryTimer: Timer | undefined;
+  private retryDelayMs = FIRST_RETRY_MS;
+  private lastProblem: string | undefined;
+
+  constructor(
+    readonly address: string,
+    private readonly topics: TopicSource,
+    private readonly environment: { client: RemotingClient; clock: Clock; logger: Logger },
+  ) {}
+
+  registerAll(): void {
+    this.needsWholeTable = true;
+    this.enqueue();
+  }
+
+  registerChanges(names: readonly string[]): void {
+    // The retry sends the whole table anyway.
+    if (this.state === "down") return;
+    for (const name of names) this.changedTopics.add(name);
+    this.enqueue();
+  }
+
+  /** A name server forgets a broker whose connection closes, so it has to hear everything again. */
+  lost(problem: string): void {
+    if (this.state === "stopped" || this.retryTimer !== undefined) return;
+    if (this.lastProblem !== problem) {
+      this.environment.logger.warn({ namesrv: this.address, problem }, "Not registered with a name server; retrying");
+    }
+    this.lastProblem = problem;
+    this.state = "down";
+    this.retryTimer = this.environment.clock.after(this.retryDelayMs, () => {
+      this.retryTimer = undefined;
+      this.registerAll();
+    });
+    this.retryDelayMs = Math.min(this.retryDelayMs * 2, LONGEST_RETRY_MS);
+  }
+
+  async stop(): Promise<void> {
+    const wasDown = this.state === "down";
+    this.state = "stopped";
+    this.retryTimer?.cancel();
+    if (wasDown) return;
+    const request = unregisterBrokerRequest(this.topics.stamp().broker);
+    // If this fails, the closing of the connection says the same.
+    await this.environment.client.call(this.address, request).catch(() => {});
+  }
+
+  private get stopped(): boolean {
+    return this.state === "stopped";
+  }
+
+  private enqueue(): void {
+    if (this.queued) return;
+    this.queued = true;
+    this.caughtUp = this.caughtUp.then(() => this.update()).catch((error) => this.lost(errorMessage(error)));
+  }
+
+  private async update(): Promise<void> {
+    const { needsWholeTable, changedTopics } = this;
+    this.queued = this.needsWholeTable = false;
+    this.changedTopics = new Set();
+    if (this.stopped || this.retryTimer !== undefined) return;
+    if (needsWholeTable || !(await this.sendChanges([...changedTopics]))) await this.sendWholeTable();
+    this.slow = false;
+  }
+
+  /** False if only the whole table will do. */
+  private async sendChanges(names: string[]): Promise<boolean> {
+    const changed = names.flatMap((name) => this.topics.get(name) ?? []);
+    // No registration makes RocketMQ's name server remove a route. Whoever deletes the topic tells it.
+    if (this.baseSequence === undefined) return changed.length === 0;
+    const { broker, ...stamp } = this.topics.stamp();
+    const deleted = names.filter((name) => this.topics.get(name) === undefined);
+    const changes = { ...stamp, brokerAddr: broker.brokerAddr, baseSequence: this.baseSequence, changed, deleted };
+    const response = await this.environment.client.call(this.address, extensionRequest("REGISTER_CHANGES", changes));
+    this.baseSequence = stamp.sequence;
+    return decodeBody<ExtensionReply<"REGISTER_CHANGES">>(response).applied;
+  }
+
+  private async sendWholeTable(): Promise<void> {
+    const { client, logger } = this.environment;
+    if (this.state === "down") {
+      // A large table takes long to encode, so first see whether anyone is there.
+      await client.request(this.address, { code: RequestCode.GET_ROUTEINFO_BY_TOPIC, fields: { topic: "TBW102" } });
+    }
+    if (this.stopped) return;
+    const registration = { ...this.topics.stamp(), topics: this.topics.all() };
+    const wasRegistered = this.state === "registered";
+    // From here on, changes are not in this table and must be remembered.
+    if (!wasRegistered) this.state = "new";
+    const response = await client.call(this.address, registerBrokerRequest(registration));
+    if (this.stopped || this.retryTimer !== undefined) return;
+    this.baseSequence = takesChanges(response) ? registration.sequence : undefined;
+    this.state = "registered";
+    this.retryDelayMs = FIRST_RETRY_MS;
+    this.lastProblem = undefined;
+    if (!wasRegistered) logger.info({ namesrv: this.address }, "Registered with a name server");
+  }
+}

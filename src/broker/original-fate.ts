@@ -1,0 +1,36 @@
+import { parseMessageId } from "../format/message-id.js";
+import { isValidTopicName } from "../format/names.js";
+import { PROPERTY } from "../format/properties.js";
+import type { Context } from "./context.js";
+import { HOUR_MS } from "./settings.js";
+
+export const ORIGIN_MESSAGE_ID = "ORIGIN_MESSAGE_ID";
+
+/** No consumer holds on to a message for this long. */
+const LONGEST_CONSUMPTION_MS = 24 * HOUR_MS;
+const OFFSET_MESSAGE_ID = /^([0-9A-F]{32}|[0-9A-F]{56})$/i;
+
+/**
+ * What became of the message that a consumer has sent, whole, to its retry topic.
+ * "not-here": its topic lost messages on this broker and it is not among the rest, so it is deleted or another broker's.
+ */
+export function fateOfOriginal(context: Context, properties: Map<string, string>): "live" | "deleted" | "not-here" {
+  const { access, store, clock } = context;
+  const topic = properties.get(PROPERTY.retryTopic);
+  if (!isValidTopicName(topic)) return "live";
+
+  // It is an offset message id if the original had no unique key or has been retried before, and else that key.
+  const originId = properties.get(ORIGIN_MESSAGE_ID) ?? "";
+  const uniqueKey = properties.get(PROPERTY.uniqueKey);
+  if (originId !== uniqueKey && OFFSET_MESSAGE_ID.test(originId)) {
+    const { host, physicalOffset } = parseMessageId(originId);
+    if (store.queryById(originId)?.msgId === originId) return "live";
+    if (host.text === context.storeHost && access.isDeadAt(physicalOffset)) return "deleted";
+  }
+
+  const removedAtMs = Math.max(access.deletedAtMs(topic) ?? -1, store.history({ topic }).at(-1)?.timeMs ?? -1);
+  if (removedAtMs < 0) return "live";
+  if (access.topicConfig(topic) === undefined) return "not-here";
+  if (clock.nowMs() - removedAtMs > LONGEST_CONSUMPTION_MS) return "live";
+  return access.recordsByKey({ topic, key: uniqueKey ?? originId, max: 1 }).length > 0 ? "live" : "not-here";
+}

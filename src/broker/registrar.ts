@@ -1,0 +1,109 @@
+import { JettisonError } from "../errors.js";
+import type { Logger } from "../logger.js";
+import type { Clock, Timer } from "../os/clock.js";
+import { MASTER_ID, type TopicRouteData } from "../remoting/bodies.js";
+import { RemotingClient } from "../remoting/client.js";
+import { RequestCode, ResponseCode } from "../remoting/codes.js";
+import { decodeBody } from "../remoting/fields.js";
+import { expectSuccess } from "../remoting/remote-errors.js";
+import type { BrokerAccess } from "../store/broker-access.js";
+import type { Store } from "../store/store.js";
+import { PERM_INHERIT, type TopicConfig } from "../topics/topic-config.js";
+import { AUTO_CREATE_TOPIC } from "./built-in-topics.js";
+import { NameServerLink, type TopicSource } from "./name-server-link.js";
+import type { Settings } from "./settings.js";
+import { within } from "./within.js";
+
+/** Well under the 3 s after which a client gives up on the request that is waiting for this. */
+const NAME_SERVER_WAIT_MS = 1000;
+
+interface Environment {
+  settings: Settings;
+  store: Store;
+  access: BrokerAccess;
+  clock: Clock;
+  logger: Logger;
+}
+
+/** Tells every name server of the broker and its topics. */
+export class Registrar {
+  links: NameServerLink[] = [];
+  private readonly client: RemotingClient;
+  private timer: Timer | undefined;
+
+  constructor(private readonly environment: Environment) {
+    const { settings, clock, logger } = environment;
+    const onDisconnect = (address: string): void =>
+      this.links.find((link) => link.address === address)?.lost("The connection closed.");
+    this.client = new RemotingClient({ credentials: settings.namesrvCredentials, onDisconnect, clock, logger });
+  }
+
+  /** A name server that is down is no error: it gets the registration when it is back. */
+  async start(brokerAddr: string): Promise<void> {
+    const { settings, clock, logger } = this.environment;
+    const topics = this.topicSource(brokerAddr);
+    const environment = { client: this.client, clock, logger };
+    this.links = settings.nameServers.map((address) => new NameServerLink(address, topics, environment));
+    this.registerPeriodically();
+    await this.caughtUp();
+  }
+
+  announce(topics: readonly string[]): void {
+    for (const link of this.links) link.registerChanges(topics);
+  }
+
+  /** Resolves when the name servers that are well know of all that was announced. */
+  async caughtUp(): Promise<void> {
+    const waitFor = async (link: NameServerLink): Promise<void> => {
+      const inTime = link.caughtUp.then(() => true);
+      if (!(await within(this.environment.clock, NAME_SERVER_WAIT_MS, inTime))) link.slow = true;
+    };
+    await Promise.all(this.links.filter((link) => link.state !== "down" && !link.slow).map(waitFor));
+  }
+
+  /** Does any other broker have a topic of this name? */
+  async isServedElsewhere(topic: string): Promise<boolean> {
+    if (this.links.length === 0) return false;
+    const ask = async ({ address }: NameServerLink): Promise<boolean> => {
+      const request = { code: RequestCode.GET_ROUTEINFO_BY_TOPIC, fields: { topic } };
+      const response = await this.client.request(address, request, NAME_SERVER_WAIT_MS);
+      if (response.code === ResponseCode.TOPIC_NOT_EXIST) return false;
+      const { queueDatas } = decodeBody<TopicRouteData>(expectSuccess(response, address));
+      return queueDatas.some(({ brokerName }) => brokerName !== this.environment.settings.brokerName);
+    };
+    return Promise.any(this.links.map(ask)).catch((cause: unknown) => {
+      throw new JettisonError("BUSY", "The broker cannot reach a name server. Try again later.", { cause });
+    });
+  }
+
+  async stop(): Promise<void> {
+    this.timer?.cancel();
+    await within(this.environment.clock, NAME_SERVER_WAIT_MS, Promise.all(this.links.map((link) => link.stop())));
+    await this.client.close();
+  }
+
+  private registerPeriodically(): void {
+    const { settings, clock } = this.environment;
+    for (const link of this.links) link.registerAll();
+    this.timer = clock.after(settings.registerIntervalMs, () => this.registerPeriodically());
+  }
+
+  private topicSource(brokerAddr: string): TopicSource {
+    const { settings, store, access } = this.environment;
+    const { clusterName, brokerName, autoCreateTopics } = settings;
+    const broker = { clusterName, brokerName, brokerAddr, brokerId: MASTER_ID };
+    const session = `${Date.now().toString(36)}-${Math.random().toString(36).slice(2)}`;
+    let sequence = 0;
+    const allowedPerm = settings.perm | PERM_INHERIT;
+    const asRouted = (config: TopicConfig | undefined): TopicConfig | undefined => {
+      // Producers take a route to this topic as a promise that the broker creates topics.
+      if (config === undefined || (config.topicName === AUTO_CREATE_TOPIC && !autoCreateTopics)) return undefined;
+      return (config.perm & ~allowedPerm) === 0 ? config : { ...config, perm: config.perm & allowedPerm };
+    };
+    return {
+      stamp: () => ({ broker, session, sequence: ++sequence, dataVersion: store.dataVersion }),
+      all: () => access.topicConfigs().flatMap((config) => asRouted(config) ?? []),
+      get: (name) => asRouted(access.topicConfig(name)),
+    };
+  }
+}
