@@ -81,6 +81,6 @@ export interface Client {
   history(options?: ListOptions & { topic?: string | undefined }): Promise<FromBroker<Store.HistoryEntry>[]>;
   stats(options?: ListOptions): Promise<FromBroker<Store.StoreStats>[]>;
 
-  /** Ends the consuming loops, commits their offsets and leaves their groups. Safe to call twice. */
+  /** Waits for the appends under way. Ends the consuming loops, commits their offsets and leaves their groups. Safe to call twice. */
   close(): Promise<void>;
 }

@@ -1,0 +1,104 @@
+import { JettisonError, quote } from "../errors.js";
+import { MASTER_ID, type ClusterInfo } from "../remoting/bodies.js";
+import type { RemotingClient } from "../remoting/client.js";
+import { RequestCode } from "../remoting/codes.js";
+import type { Command, Request } from "../remoting/command.js";
+import { decodeBody } from "../remoting/fields.js";
+import { attemptEach, succeeded } from "./attempts.js";
+import type { ServerAddress } from "./types.js";
+
+export interface Broker extends ServerAddress {
+  brokerName: string;
+  brokerId: number;
+  cluster: string;
+  /** A slave whose master no name server knows. */
+  masterless: boolean;
+}
+
+/** Name servers do not talk to each other, so any one of them may be down or behind. */
+export class NameServers {
+  readonly servers: readonly ServerAddress[];
+  private preferred = 0;
+
+  constructor(
+    private readonly remoting: RemotingClient,
+    addresses: readonly string[],
+    readonly cluster: string | undefined,
+  ) {
+    this.servers = addresses.map((address) => ({ role: "namesrv", address, brokerName: undefined }));
+  }
+
+  /** The first success. If there is none, a refusal says more than a failure to connect. */
+  async askAny(request: Request): Promise<Command> {
+    const errors: unknown[] = [];
+    const first = this.preferred;
+    for (let turn = 0; turn < this.servers.length; turn++) {
+      const index = (first + turn) % this.servers.length;
+      try {
+        const response = await this.remoting.call(this.servers[index]!.address, request);
+        this.preferred = index;
+        return response;
+      } catch (error) {
+        errors.push(error);
+      }
+    }
+    throw errors.find((error) => !isNetworkError(error)) ?? errors[0];
+  }
+
+  /** Every broker that any name server knows, sorted by name and id. */
+  async brokers(): Promise<Broker[]> {
+    const request = { code: RequestCode.GET_BROKER_CLUSTER_INFO };
+    const tables = await this.askAll(async (address) => {
+      return decodeBody<Partial<ClusterInfo>>(await this.remoting.call(address, request)).brokerAddrTable ?? {};
+    });
+    const byAddress = new Map<string, Broker>();
+    for (const { brokerAddrs, brokerName, cluster } of tables.flatMap((table) => Object.values(table))) {
+      for (const [id, address] of Object.entries(brokerAddrs)) {
+        const broker = { address, brokerName, brokerId: Number(id), cluster, masterless: false };
+        byAddress.set(`${address} ${brokerName}`, { role: "broker", ...broker });
+      }
+    }
+    const all = [...byAddress.values()].sort((a, b) => compare(a.brokerName, b.brokerName) || a.brokerId - b.brokerId);
+    const mastered = new Set(all.filter(({ brokerId }) => brokerId === MASTER_ID).map(({ brokerName }) => brokerName));
+    for (const broker of all) broker.masterless = !mastered.has(broker.brokerName);
+    return this.inCluster(all);
+  }
+
+  /** The topics that have a route on any name server. */
+  async topics(): Promise<Set<string>> {
+    return new Set((await this.askAll((address) => this.topicsAt(address))).flat());
+  }
+
+  async topicsAt(address: string): Promise<string[]> {
+    const { cluster } = this;
+    const code = cluster ? RequestCode.GET_TOPICS_BY_CLUSTER : RequestCode.GET_ALL_TOPIC_LIST_FROM_NAMESERVER;
+    const response = await this.remoting.call(address, { code, fields: { cluster } });
+    return decodeBody<{ topicList?: string[] }>(response).topicList ?? [];
+  }
+
+  private async askAll<T>(ask: (address: string) => Promise<T>): Promise<T[]> {
+    const attempts = await attemptEach(this.servers, ({ address }) => ask(address));
+    if (!attempts.some((attempt) => attempt.ok)) throw attempts[0]!.error;
+    return succeeded(attempts).map(({ value }) => value);
+  }
+
+  private inCluster(all: Broker[]): Broker[] {
+    const brokers = all.filter(({ cluster }) => cluster === (this.cluster ?? cluster));
+    if (brokers.length > 0 || all.length === 0) return brokers;
+    const known = [...new Set(all.map(({ cluster }) => quote(cluster)))].join(", ");
+    throw new JettisonError(
+      "INVALID_ARGUMENT",
+      `There is no cluster ${quote(this.cluster)}. The clusters are ${known}.`,
+    );
+  }
+}
+
+/** The server did not answer, so it may or may not have acted. */
+export function isNetworkError(error: unknown): boolean {
+  return error instanceof JettisonError && (error.code === "CONNECTION_FAILED" || error.code === "TIMEOUT");
+}
+
+/** By code unit, as Java sorts. */
+export function compare(a: string, b: string): number {
+  return a < b ? -1 : a > b ? 1 : 0;
+}

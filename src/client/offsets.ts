@@ -1,0 +1,71 @@
+import { JettisonError, quote } from "../errors.js";
+import { checkGroupName } from "../format/names.js";
+import { RequestCode, ResponseCode } from "../remoting/codes.js";
+import type { OutgoingFields } from "../remoting/command.js";
+import { decodeBody, integerField } from "../remoting/fields.js";
+import { expectSuccess } from "../remoting/remote-errors.js";
+import type { QueueAddress } from "../store/types.js";
+import type { Context } from "./context.js";
+import type { RoutedQueue } from "./routes.js";
+import type { OnBroker } from "./types.js";
+
+/** By "topic@group", and then by queue id. */
+export type OffsetTable = Partial<Record<string, Partial<Record<string, number>>>>;
+
+const ROCKETMQ_5_VERSION = 413;
+
+export function wholeNumber(name: string, value: unknown): number {
+  if (typeof value === "number" && Number.isSafeInteger(value) && value >= 0) return value;
+  throw new JettisonError("INVALID_ARGUMENT", `${name} must be a whole number from 0, not ${quote(value)}.`);
+}
+
+/** Asks for the first offset, the end, or the offset at a time. */
+export async function askOffset(
+  { remoting }: Context,
+  { address, topic, queueId }: RoutedQueue,
+  code: number,
+  fields?: OutgoingFields,
+): Promise<number> {
+  return integerField(await remoting.call(address, { code, fields: { topic, queueId, ...fields } }), "offset");
+}
+
+export async function storedOffset(context: Context, queue: RoutedQueue, group: string): Promise<number | undefined> {
+  const { address, topic, queueId } = queue;
+  const fields = { consumerGroup: group, topic, queueId, setZeroIfNotFound: false };
+  const response = await context.remoting.request(address, { code: RequestCode.QUERY_CONSUMER_OFFSET, fields });
+  if (response.code === ResponseCode.QUERY_NOT_FOUND) return undefined;
+  const offset = integerField(expectSuccess(response, address), "offset");
+  if (offset > 0 || response.version >= ROCKETMQ_5_VERSION) return offset;
+  // RocketMQ 4 also answers 0 when it has no offset.
+  return (await offsetTable(context, address))[`${topic}@${group}`]?.[queueId];
+}
+
+export async function offsetTable({ remoting }: Context, address: string): Promise<OffsetTable> {
+  const response = await remoting.call(address, { code: RequestCode.GET_ALL_CONSUMER_OFFSET });
+  return decodeBody<{ offsetTable?: OffsetTable }>(response).offsetTable ?? {};
+}
+
+export async function storeOffset(context: Context, queue: RoutedQueue, group: string, offset: number): Promise<void> {
+  const { address, topic, queueId } = queue;
+  const fields = { consumerGroup: group, topic, queueId, commitOffset: offset };
+  const request = { code: RequestCode.UPDATE_CONSUMER_OFFSET, fields };
+  const response = await context.remoting.request(address, request);
+  if (response.code !== ResponseCode.SUBSCRIPTION_GROUP_NOT_EXIST) return void expectSuccess(response, address);
+  // RocketMQ 5 takes no offset for a new group, but creates the group, if it may, when it is asked about it.
+  await context.remoting.request(address, { code: RequestCode.GET_SUBSCRIPTIONGROUP_CONFIG, fields: { group } });
+  await context.remoting.call(address, request);
+}
+
+/** A Java broker would take an offset past the queue's end, and the group would then skip messages. */
+export async function commitOffset(
+  context: Context,
+  options: QueueAddress & OnBroker & { group: string; offset: number },
+): Promise<void> {
+  checkGroupName(options.group);
+  const offset = wholeNumber("offset", options.offset);
+  const queue = await context.routes.queue(options);
+  const end = await askOffset(context, queue, RequestCode.GET_MAX_OFFSET);
+  if (offset > end)
+    throw new JettisonError("INVALID_ARGUMENT", `The offset ${offset} is past the queue's end, ${end}.`);
+  await storeOffset(context, queue, options.group, offset);
+}

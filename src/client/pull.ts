@@ -1,0 +1,94 @@
+import { errorMessage, JettisonError, quote } from "../errors.js";
+import { decompressBody } from "../format/compression.js";
+import { decodeRecords } from "../format/record-decoder.js";
+import { SYS_FLAG } from "../format/record-layout.js";
+import { PullFlag, RequestCode, ResponseCode } from "../remoting/codes.js";
+import { integerField } from "../remoting/fields.js";
+import { responseError } from "../remoting/remote-errors.js";
+import type { Context } from "./context.js";
+import type { RoutedQueue } from "./routes.js";
+import type { RemoteMessage, RemoteReadResult } from "./types.js";
+
+export interface PullOptions {
+  group: string;
+  offset: number;
+  max: number;
+  /** Undefined matches all. */
+  tags: readonly string[] | undefined;
+  /** How long the broker may wait for a message. */
+  holdMs: number;
+}
+
+/** Its messages are still compressed. `moved` means that the offset lies outside the queue. */
+export type PullResult = RemoteReadResult & { moved: boolean };
+
+const ANSWERS = new Set<number>([
+  ResponseCode.SUCCESS,
+  ResponseCode.PULL_NOT_FOUND,
+  ResponseCode.PULL_RETRY_IMMEDIATELY,
+  ResponseCode.PULL_OFFSET_MOVED,
+]);
+/** A Java broker looks at its held pulls only this often. */
+const HOLD_SLACK_MS = 5000;
+/** A tag with a bar, or with white space or a control character at an end, would be misread in an expression. */
+const PLAIN_TAG = /^[!-{}~](?:[^|]*[!-{}~])?$/;
+
+export async function pull(context: Context, queue: RoutedQueue, options: PullOptions): Promise<PullResult> {
+  const { tags, holdMs } = options;
+  const fields = {
+    consumerGroup: options.group,
+    topic: queue.topic,
+    queueId: queue.queueId,
+    queueOffset: options.offset,
+    maxMsgNums: options.max,
+    sysFlag: PullFlag.SUBSCRIPTION | (holdMs > 0 ? PullFlag.SUSPEND : 0),
+    commitOffset: 0,
+    suspendTimeoutMillis: holdMs,
+    subscription: tagExpression(tags),
+    subVersion: 0,
+    expressionType: "TAG",
+  };
+  const timeoutMs = context.remoting.timeoutMs + (holdMs > 0 ? holdMs + HOLD_SLACK_MS : 0);
+  const response = await context.remoting.request(queue.address, { code: RequestCode.PULL_MESSAGE, fields }, timeoutMs);
+  if (!ANSWERS.has(response.code)) throw responseError(response, queue.address);
+  const messages = toMessages(response.body, queue.brokerName);
+  return {
+    // The broker compares only the tags' hashes.
+    messages: tags ? messages.filter(({ tag }) => tag !== undefined && tags.includes(tag)) : messages,
+    nextOffset: integerField(response, "nextBeginOffset"),
+    minOffset: integerField(response, "minOffset"),
+    maxOffset: integerField(response, "maxOffset"),
+    moved: response.code === ResponseCode.PULL_OFFSET_MOVED,
+  };
+}
+
+export function tagList(tag: string | readonly string[] | undefined): string[] | undefined {
+  if (tag === undefined) return undefined;
+  const tags = [tag].flat();
+  if (tags.length > 0 && tags.every((one) => typeof one === "string" && one !== "")) return tags;
+  throw new JettisonError("INVALID_ARGUMENT", `The tag is ${quote(tag)}. Give a text or several, or leave it out.`);
+}
+
+export function tagExpression(tags: readonly string[] | undefined): string {
+  return tags?.every((tag) => PLAIN_TAG.test(tag)) ? tags.join("||") : "*";
+}
+
+export function toMessages(records: Buffer, brokerName: string): RemoteMessage[] {
+  return decodeRecords(records).map((message) => Object.assign(message, { brokerName }));
+}
+
+export async function decompressed(message: RemoteMessage): Promise<RemoteMessage> {
+  if (message.compression === undefined) return message;
+  try {
+    const sysFlag = message.sysFlag & ~(SYS_FLAG.compressed | SYS_FLAG.codecMask);
+    return { ...message, body: await decompressBody(message), compression: undefined, sysFlag };
+  } catch (cause) {
+    const { topic, queueId, queueOffset, brokerName } = message;
+    throw new JettisonError(
+      cause instanceof JettisonError ? cause.code : "MALFORMED_DATA",
+      `Cannot read offset ${queueOffset} of ${quote(topic)}, queue ${queueId}, on ${quote(brokerName)}. ` +
+        `To skip it, go on from offset ${queueOffset + 1}. ${errorMessage(cause)}`,
+      { cause },
+    );
+  }
+}

@@ -1,0 +1,82 @@
+import { parseMessageId } from "../format/message-id.js";
+import { PROPERTY } from "../format/properties.js";
+import { JettisonError, quote } from "../errors.js";
+import { RequestCode, ResponseCode } from "../remoting/codes.js";
+import { expectSuccess } from "../remoting/remote-errors.js";
+import { positiveInteger } from "../remoting/server-options.js";
+import type { KeyQuery, ReadOptions } from "../store/types.js";
+import { mapLimited } from "./attempts.js";
+import type { Context } from "./context.js";
+import { wholeNumber } from "./offsets.js";
+import { decompressed, pull, tagList, toMessages } from "./pull.js";
+import type { OnBroker, RemoteMessage, RemoteReadResult } from "./types.js";
+
+/** Every broker has this group for reading without consuming. */
+const READING_GROUP = "TOOLS_CONSUMER";
+const MAX_PER_PULL = 1024;
+const JAVA_INT_MAX = 2 ** 31 - 1;
+
+export async function read(context: Context, options: ReadOptions & OnBroker): Promise<RemoteReadResult> {
+  const max = positiveInteger("max", options.max ?? 32);
+  let roomBytes = positiveInteger("maxBytes", options.maxBytes ?? 16 * 1024 * 1024);
+  let offset = wholeNumber("offset", options.offset ?? 0);
+  const tags = tagList(options.tag);
+  const queue = await context.routes.queue(options);
+  const messages: RemoteMessage[] = [];
+  for (;;) {
+    const count = Math.min(max - messages.length, MAX_PER_PULL);
+    const batch = await pull(context, queue, { group: READING_GROUP, offset, max: count, tags, holdMs: 0 });
+    const { minOffset, maxOffset } = batch;
+    for (const stored of batch.messages) {
+      const message = await decompressed(stored);
+      roomBytes -= message.body.length;
+      if (roomBytes < 0 && messages.length > 0)
+        return { messages, nextOffset: stored.queueOffset, minOffset, maxOffset };
+      messages.push(message);
+    }
+    // Past the end, RocketMQ 4 points back to the queue's start.
+    const nextOffset = batch.moved && offset > maxOffset ? maxOffset : batch.nextOffset;
+    const goesOn = (batch.moved || batch.messages.length > 0) && nextOffset > offset;
+    if (!goesOn || messages.length >= max || nextOffset >= maxOffset)
+      return { messages, nextOffset, minOffset, maxOffset };
+    offset = nextOffset;
+  }
+}
+
+export async function queryByKey(context: Context, query: KeyQuery): Promise<RemoteMessage[]> {
+  const { topic, key } = query;
+  if (typeof key !== "string" || key === "") throw new JettisonError("INVALID_ARGUMENT", `${quote(key)} is not a key.`);
+  const max = positiveInteger("max", query.max ?? 64);
+  const fromMs = wholeNumber("fromMs", query.fromMs ?? 0);
+  const toMs = wholeNumber("toMs", query.toMs ?? Number.MAX_SAFE_INTEGER);
+  const fields = { topic, key, maxNum: Math.min(max, JAVA_INT_MAX), beginTimestamp: fromMs, endTimestamp: toMs };
+  const found = await mapLimited((await context.routes.refresh(topic)).brokers, async ({ address, brokerName }) => {
+    const response = await context.remoting.request(address, { code: RequestCode.QUERY_MESSAGE, fields });
+    if (response.code === ResponseCode.QUERY_NOT_FOUND) return [];
+    return toMessages(expectSuccess(response, address).body, brokerName);
+  });
+  // A Java broker compares only hashes, and times only to the second.
+  const matching = found
+    .flat()
+    .filter((message) => message.topic === topic && message.storeTimestamp >= fromMs && message.storeTimestamp <= toMs)
+    .filter(({ keys, properties }) => keys.includes(key) || properties[PROPERTY.uniqueKey] === key)
+    .sort((a, b) => a.storeTimestamp - b.storeTimestamp || a.physicalOffset - b.physicalOffset);
+  return mapLimited(matching.slice(-max), decompressed);
+}
+
+/** An id holds an address, but it may come from anyone: only the cluster's own brokers are asked. */
+export async function queryById(context: Context, msgId: string): Promise<RemoteMessage | undefined> {
+  const { host, physicalOffset } = parseMessageId(msgId);
+  const brokers = await context.nameServers.brokers();
+  const named = brokers.filter(({ address }) => address === host.text);
+  const samePort = brokers.filter(({ address }) => address.endsWith(host.text.slice(host.text.lastIndexOf(":"))));
+  for (const { address, brokerName } of named.length > 0 ? named : samePort) {
+    const request = { code: RequestCode.VIEW_MESSAGE_BY_ID, fields: { offset: physicalOffset } };
+    const response = await context.remoting.request(address, request);
+    // RocketMQ has no better code for "no message there".
+    if (response.code === ResponseCode.SYSTEM_ERROR || response.code === ResponseCode.QUERY_NOT_FOUND) continue;
+    const [message] = toMessages(expectSuccess(response, address).body, brokerName);
+    if (message?.msgId === msgId.toUpperCase()) return decompressed(message);
+  }
+  return undefined;
+}

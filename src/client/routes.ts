@@ -1,0 +1,135 @@
+import { errorCode, JettisonError, quote } from "../errors.js";
+import { checkTopicName } from "../format/names.js";
+import type { Clock } from "../os/clock.js";
+import { MASTER_ID, type MessageQueue, type TopicRouteData } from "../remoting/bodies.js";
+import { RequestCode } from "../remoting/codes.js";
+import { decodeBody } from "../remoting/fields.js";
+import type { QueueAddress } from "../store/types.js";
+import { MAX_QUEUES_PER_TOPIC, PERM_READ, PERM_WRITE } from "../topics/topic-config.js";
+import { compare, isNetworkError, type NameServers } from "./name-servers.js";
+import type { OnBroker } from "./types.js";
+
+/** `address` is the master's, or a slave's while there is no master. */
+export interface RoutedQueue extends MessageQueue {
+  address: string;
+}
+
+/** Queues are sorted by broker name and id, the order in which a group's members divide them. */
+export interface Route {
+  brokers: { brokerName: string; address: string }[];
+  readable: RoutedQueue[];
+  writable: RoutedQueue[];
+}
+
+const ROUTE_LIFE_MS = 30_000;
+
+export class Routes {
+  private readonly cache = new Map<string, { route: Route; expiresMs: number }>();
+  private readonly fetching = new Map<string, Promise<Route>>();
+
+  constructor(
+    private readonly nameServers: NameServers,
+    private readonly clock: Clock,
+  ) {}
+
+  /** An old route outlives the name servers' silence, but not their word that the topic is gone. */
+  async get(topic: string): Promise<Route> {
+    const cached = this.cache.get(topic);
+    if (cached && cached.expiresMs > this.clock.monotonicMs()) return cached.route;
+    return this.refresh(topic);
+  }
+
+  refresh(topic: string): Promise<Route> {
+    checkTopicName(topic);
+    const route = this.fetching.get(topic) ?? this.fetch(topic).finally(() => this.fetching.delete(topic));
+    this.fetching.set(topic, route);
+    return route;
+  }
+
+  forget(topic: string): void {
+    this.cache.delete(topic);
+  }
+
+  /** One queue to read from. Before it refuses, it makes sure that the route is current. */
+  async queue(wanted: QueueAddress & OnBroker): Promise<RoutedQueue> {
+    const route = await this.get(wanted.topic);
+    try {
+      return onlyQueue(route.readable, wanted);
+    } catch {
+      return onlyQueue((await this.refresh(wanted.topic)).readable, wanted);
+    }
+  }
+
+  private async fetch(topic: string): Promise<Route> {
+    let route: Route;
+    try {
+      const response = await this.nameServers.askAny({ code: RequestCode.GET_ROUTEINFO_BY_TOPIC, fields: { topic } });
+      route = toRoute(topic, decodeBody<TopicRouteData>(response), this.nameServers.cluster);
+    } catch (error) {
+      const old = this.cache.get(topic);
+      if (old && isNetworkError(error)) route = old.route;
+      else if (errorCode(error) === "TOPIC_NOT_FOUND") route = { brokers: [], readable: [], writable: [] };
+      else throw error;
+    }
+    if (route.brokers.length === 0) {
+      this.forget(topic);
+      throw topicNotFound(topic);
+    }
+    this.cache.set(topic, { route, expiresMs: this.clock.monotonicMs() + ROUTE_LIFE_MS });
+    return route;
+  }
+}
+
+function toRoute(topic: string, { brokerDatas, queueDatas }: TopicRouteData, cluster: string | undefined): Route {
+  const route: Route = { brokers: [], readable: [], writable: [] };
+  for (const data of queueDatas.toSorted((a, b) => compare(a.brokerName, b.brokerName))) {
+    const { brokerName, perm } = data;
+    const broker = brokerDatas.find((candidate) => candidate.brokerName === brokerName);
+    const master = broker?.brokerAddrs[MASTER_ID];
+    const address = master ?? Object.values(broker?.brokerAddrs ?? {})[0];
+    if (!address || (cluster !== undefined && broker?.cluster !== cluster)) continue;
+    const add = (queues: RoutedQueue[], count: number): void => {
+      for (let queueId = 0; queueId < Math.min(count, MAX_QUEUES_PER_TOPIC); queueId++) {
+        queues.push({ topic, brokerName, queueId, address });
+      }
+    };
+    route.brokers.push({ brokerName, address });
+    if (perm & PERM_READ) add(route.readable, data.readQueueNums);
+    if (perm & PERM_WRITE && master) add(route.writable, data.writeQueueNums);
+  }
+  return route;
+}
+
+type Wanted = OnBroker & { topic: string; queueId?: number | undefined };
+
+/** The queues that fit what was asked for. There is at least one. */
+export function matchingQueues(queues: RoutedQueue[], { topic, brokerName, queueId }: Wanted): RoutedQueue[] {
+  if (queues.length === 0) {
+    throw new JettisonError("ACCESS_DENIED", `No broker allows this on ${quote(topic)} now. Check its permissions.`);
+  }
+  if (brokerName === undefined && queueId === undefined) return queues;
+  const matching = queues.filter(
+    (queue) => queue.brokerName === (brokerName ?? queue.brokerName) && queue.queueId === (queueId ?? queue.queueId),
+  );
+  if (matching.length > 0) return matching;
+  const what = `queue${queueId === undefined ? "" : ` ${quote(queueId)}`}`;
+  const where = brokerName === undefined ? "" : ` on the broker ${quote(brokerName)}`;
+  throw new JettisonError("QUEUE_OUT_OF_RANGE", `The topic ${quote(topic)} has no usable ${what}${where}.`);
+}
+
+/** To guess between brokers would mix up offsets, or break the order of a queue. */
+export function onlyQueue(queues: RoutedQueue[], wanted: Wanted): RoutedQueue {
+  if (wanted.queueId === undefined) throw new JettisonError("INVALID_ARGUMENT", "queueId is missing. Say which queue.");
+  const matching = matchingQueues(queues, wanted);
+  if (matching.length === 1) return matching[0]!;
+  const names = matching.map(({ brokerName }) => quote(brokerName)).join(", ");
+  throw new JettisonError(
+    "INVALID_ARGUMENT",
+    `The brokers ${names} each have a queue ${wanted.queueId} of ${quote(wanted.topic)}. Say which broker is meant.`,
+  );
+}
+
+export function topicNotFound(topic: string): JettisonError {
+  const message = `No broker has the topic ${quote(topic)}. Create it, or check that its broker is running.`;
+  return new JettisonError("TOPIC_NOT_FOUND", message);
+}

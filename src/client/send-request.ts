@@ -1,0 +1,92 @@
+import { randomBytes } from "node:crypto";
+import { JettisonError, quote } from "../errors.js";
+import type { MessageInput } from "../format/message.js";
+import { checkTopicName, isGroupTopic } from "../format/names.js";
+import { encodeProperties, encodeProperty, PROPERTY } from "../format/properties.js";
+import { MAX_PROPERTIES_BYTES } from "../format/record-layout.js";
+import { RequestCode } from "../remoting/codes.js";
+import type { Request } from "../remoting/command.js";
+import { DEFAULT_MAX_FRAME_BYTES } from "../remoting/frame.js";
+import type { RoutedQueue } from "./routes.js";
+import type { OnBroker } from "./types.js";
+
+/** A checked message. It owns its body, so the caller may reuse theirs at once. */
+export interface Outgoing extends OnBroker {
+  topic: string;
+  queueId: number | undefined;
+  body: Buffer;
+  properties: string;
+  /** Brokers refuse delayed messages, and those for a retry topic, in a batch. */
+  batchable: boolean;
+}
+
+const PRODUCER_GROUP = "jettison-client";
+/** A broker has its own, lower limit. Past this one it would hang up rather than answer. */
+const MAX_BODY_BYTES = DEFAULT_MAX_FRAME_BYTES - 2 * MAX_PROPERTIES_BYTES;
+/** A batch item is its size, two unused words, its flag, and then its body and properties, each after its length. */
+const ITEM = { bodyLength: 16, body: 20, propertiesLengthBytes: 2 } as const;
+
+const UNIQUE_KEY_PREFIX = randomBytes(8).toString("hex");
+let uniqueKeys = 0;
+
+export function prepare(message: MessageInput & OnBroker): Outgoing {
+  const { topic, queueId, brokerName, body } = message ?? {};
+  checkTopicName(topic);
+  if (typeof body !== "string" && !(body instanceof Uint8Array)) {
+    throw new JettisonError("INVALID_ARGUMENT", `The body is ${quote(body)}. Give a string or bytes.`);
+  }
+  let properties = encodeProperties(message);
+  // It stays the same when a message is sent again, so that consumers can tell a repeat.
+  if (message.properties?.[PROPERTY.uniqueKey] === undefined) {
+    const uniqueKey = UNIQUE_KEY_PREFIX + (uniqueKeys++).toString(16).padStart(16, "0");
+    properties += encodeProperty(PROPERTY.uniqueKey, uniqueKey.toUpperCase());
+  }
+  checkSize("body", Buffer.byteLength(body), MAX_BODY_BYTES);
+  checkSize("tag, keys and properties", Buffer.byteLength(properties), MAX_PROPERTIES_BYTES);
+  const batchable = !message.delayLevel && !isGroupTopic(topic);
+  return { topic, queueId, brokerName, body: Buffer.from(body), properties, batchable };
+}
+
+function checkSize(what: string, bytes: number, maxBytes: number): void {
+  if (bytes <= maxBytes) return;
+  throw new JettisonError("MESSAGE_TOO_LARGE", `The message has ${bytes} bytes of ${what}. The limit is ${maxBytes}.`);
+}
+
+export function sendRequest(messages: readonly Outgoing[], queue: RoutedQueue, nowMs: number): Request {
+  const single = messages.length === 1 ? messages[0] : undefined;
+  // RocketMQ's short field names.
+  const fields = {
+    a: PRODUCER_GROUP,
+    b: queue.topic,
+    // The template for a missing topic. Naming the topic itself means that no broker can create it, or bring it back.
+    c: queue.topic,
+    d: 1, // queues of a topic made from the template
+    e: queue.queueId,
+    f: 0, // sysFlag
+    g: nowMs,
+    h: 0, // flag
+    i: single?.properties ?? encodeProperty("WAIT", "true"),
+    j: 0, // reconsumeTimes
+    m: !single,
+  };
+  if (single) return { code: RequestCode.SEND_MESSAGE_V2, fields, body: single.body };
+  return { code: RequestCode.SEND_BATCH_MESSAGE, fields, body: encodeBatch(messages) };
+}
+
+export function batchItemBytes({ body, properties }: Outgoing): number {
+  return ITEM.body + body.length + ITEM.propertiesLengthBytes + Buffer.byteLength(properties);
+}
+
+function encodeBatch(messages: readonly Outgoing[]): Buffer {
+  const batch = Buffer.alloc(messages.reduce((total, message) => total + batchItemBytes(message), 0));
+  let at = 0;
+  for (const { body, properties } of messages) {
+    const bodyEnd = at + ITEM.body + body.copy(batch, at + ITEM.body);
+    const propertiesBytes = batch.write(properties, bodyEnd + ITEM.propertiesLengthBytes);
+    const end = batch.writeUInt16BE(propertiesBytes, bodyEnd) + propertiesBytes;
+    batch.writeUInt32BE(end - at, at);
+    batch.writeUInt32BE(body.length, at + ITEM.bodyLength);
+    at = end;
+  }
+  return batch;
+}
