@@ -16,6 +16,11 @@ export default defineConfig({
         test: {
           name: "interop",
           include: ["test/interop/**/*.test.{ts,js}"],
+          globalSetup: "test/interop/support/build.js",
+          // These tests mostly wait for JVMs, so several run at once.
+          maxWorkers: 2,
+          maxConcurrency: 8,
+          sequence: { groupOrder: 1 },
           testTimeout: 300_000,
           hookTimeout: 600_000,
         },
