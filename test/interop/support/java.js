@@ -30,13 +30,21 @@ function startJava(scope, { release, home = makeHome(scope), mainClass, args = [
     "logback.configurationFile": LOGBACK_CONFIG,
     "rmq.logback.configurationFile": LOGBACK_CONFIG,
     "java.net.preferIPv4Stack": true,
+    "com.rocketmq.remoting.client.connect.timeout": 20_000,
     "file.encoding": "UTF-8",
     // Spares each server the making of a certificate.
     "tls.server.mode": "disabled",
     ...properties,
   };
   const jvm = [
-    ...["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"],
+    ...[
+      "-Xmx512m",
+      "-XX:TieredStopAtLevel=1",
+      "-XX:+UseSerialGC",
+      "-XX:-UsePerfData",
+      "-XX:+UnlockDiagnosticVMOptions",
+      "-XX:-BytecodeVerificationRemote",
+    ],
     ...OPENED_PACKAGES.map((name) => `--add-opens=java.base/${name}=ALL-UNNAMED`),
     ...Object.entries(systemProperties).map(([name, value]) => `-D${name}=${value}`),
     ...["-cp", `${target}/classes${path.delimiter}${fs.readFileSync(path.join(target, "classpath"), "utf8")}`],
@@ -56,7 +64,11 @@ export function startClientDriver(scope, line, { account, headerFormat = "JSON" 
     const { accessKey, secretKey } = account;
     fs.writeFileSync(path.join(home, "conf/tools.yml"), `accessKey: ${accessKey}\nsecretKey: ${secretKey}\n`);
   }
-  const properties = { "rocketmq.serialize.type": headerFormat, "rocketmq.client.rebalance.waitInterval": 1000 };
+  const properties = {
+    "rocketmq.serialize.type": headerFormat,
+    "rocketmq.client.rebalance.waitInterval": 1000,
+    "rocketmq.client.rebalance.lockInterval": 1000,
+  };
   return new Driver(startJava(scope, { release: line.clients, home, mainClass: "ClientDriver", properties }));
 }
 

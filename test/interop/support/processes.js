@@ -88,6 +88,7 @@ export class Driver {
   #waiting = new Map();
   #events = new Map();
   #nextId = 0;
+  #arrivals = 0;
 
   constructor(child) {
     this.child = child;
@@ -95,13 +96,13 @@ export class Driver {
       // The JVM and the logging libraries print notices of their own.
       if (!line.startsWith("{")) return;
       const reply = JSON.parse(line);
-      if (reply.event) return void this.events(reply.event).push(reply.value);
+      if (reply.event) return void this.events(reply.event).push({ ...reply.value, arrival: this.#arrivals++ });
       this.#waiting.get(reply.id)(reply);
       this.#waiting.delete(reply.id);
     });
   }
 
-  /** A list that grows as events arrive. */
+  /** A list that grows as events arrive. `arrival` orders them across lists. */
   events(name) {
     if (!this.#events.has(name)) this.#events.set(name, []);
     return this.#events.get(name);

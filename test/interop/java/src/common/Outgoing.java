@@ -1,5 +1,6 @@
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.rocketmq.common.message.Message;
@@ -20,10 +21,10 @@ final class Outgoing {
   <T extends Message> T fill(T message) {
     message.setTopic(topic);
     message.setBody(body.getBytes(UTF_8));
+    MessageAccessor.setProperties(message, new HashMap<>(properties));
     if (tag != null) message.setTags(tag);
     if (!keys.isEmpty()) message.setKeys(keys);
     if (delayLevel > 0) message.setDelayTimeLevel(delayLevel);
-    properties.forEach((name, value) -> MessageAccessor.putProperty(message, name, value));
     return message;
   }
 }
