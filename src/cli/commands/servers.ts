@@ -1,0 +1,67 @@
+import { type Command, Option } from "commander";
+import {
+  addCommand,
+  MAX_TIMER_MS,
+  place,
+  portNumber,
+  wholeNumber,
+  withNamesrvFlag,
+  withStoreFlags,
+} from "../options.js";
+import { durationMsOrOff, sizeBytes } from "../quantities.js";
+import { runBroker, runBoth, runNameServer } from "../servers.js";
+
+const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"];
+const timerMs = wholeNumber(1, MAX_TIMER_MS);
+
+export function register(program: Command): void {
+  const serve = addCommand(program, "serve", "run a name server and a broker in one process", [
+    "serve",
+    "serve --dir /var/mq --retention 7d --metrics-port 9100",
+    "serve --host 0.0.0.0 --advertise mq.example.com --accounts accounts.json",
+  ]).option("--namesrv-port <port>", "the name server's port (default: 9876)", portNumber);
+  withListenFlags(withBrokerFlags(serve)).action(runBoth);
+
+  const broker = addCommand(program, "broker", "run a broker", [
+    "broker --dir /var/mq --namesrv 127.0.0.1:9876",
+    "broker -c broker.conf",
+  ]);
+  withListenFlags(withBrokerFlags(withNamesrvFlag(broker))).action(runBroker);
+
+  const namesrv = addCommand(program, "namesrv", "run a name server", ["namesrv --port 9876"])
+    .option("--port <port>", "0 takes a free port (default: 9876)", portNumber)
+    .option("--scan-interval-ms <ms>", "how often to look for silent brokers (default: 10000)", timerMs)
+    .option("--broker-timeout-ms <ms>", "how long a broker may be silent (default: 120000)", timerMs);
+  withListenFlags(namesrv).action(runNameServer);
+}
+
+/** None has a default here, so that a flag that is left out does not override the file. */
+function withBrokerFlags(command: Command): Command {
+  return withStoreFlags(command)
+    .option("-c, --config <file>", "read RocketMQ's broker.conf; flags override it", place)
+    .option("--port <port>", "the broker's port; 0 takes a free one (default: 10911)", portNumber)
+    .option("--advertise <address>", "host or host:port, as clients reach the broker", place)
+    .option("--cluster <name>", "the broker's cluster (default: DefaultCluster)", place)
+    .option("--broker-name <name>", "unique among the name servers' brokers (default: broker-a)", place)
+    .addOption(
+      new Option("--flush <mode>", "sync: acknowledged means durable (default: sync)").choices(["sync", "async"]),
+    )
+    .option("--retention <duration>", 'how long messages are kept, or "off" (default: 72h)', durationMsOrOff)
+    .option("--retention-bytes <size>", "drop the oldest CommitLog files beyond this size", sizeBytes)
+    .option("--erase-rate <size>", "how much erasure reads and rewrites a second (default: 256MiB)", sizeBytes)
+    .option("--no-auto-create", "a send to an unknown topic fails")
+    .option(
+      "--auto-create-block <duration>",
+      'how long a deleted topic is not created by a send, or "off" (default: 24h)',
+      durationMsOrOff,
+    );
+}
+
+function withListenFlags(command: Command): Command {
+  return command
+    .option("--host <address>", "the address to listen on (default: 127.0.0.1)", place)
+    .option("--accounts <file>", "require requests to be signed by an account in this JSON file", place)
+    .option("--allow-anonymous", "listen beyond loopback without accounts: anyone may then delete any topic")
+    .option("--metrics-port <port>", "serve /metrics and /health over HTTP", portNumber)
+    .addOption(new Option("--log-level <level>", "of the log on standard error").choices(LOG_LEVELS).default("info"));
+}

@@ -1,0 +1,108 @@
+import { type Command, Option } from "commander";
+import { MAX_QUEUES_PER_TOPIC } from "../../topics/topic-config.js";
+import {
+  addCommand,
+  collect,
+  place,
+  type TargetFlags,
+  wholeNumber,
+  withConfirmFlags,
+  withTargetFlags,
+} from "../options.js";
+import { durationMs, durationMsOrOff } from "../quantities.js";
+import { cleanUnused, eraseDeleted, purge } from "../topic/clear.js";
+import { create, setProtection, update } from "../topic/configure.js";
+import { deleteTopics } from "../topic/delete.js";
+import { history, info, list, ORDERS } from "../topic/look.js";
+
+const queueCount = wholeNumber(1, MAX_QUEUES_PER_TOPIC);
+const ERASE = ["--erase", "also overwrite the bytes in the CommitLog, and give the space back"] as const;
+const WAIT = ["--wait", "show progress until the brokers have finished (a store is always waited for)"] as const;
+const MATCH = ["--match <glob>", "topics whose names fit; may be repeated", collect] as const;
+const IDLE_FOR = ["--idle-for <duration>", "only topics with no write for this long", durationMs] as const;
+
+export function register(program: Command): void {
+  const topic = program.command("topic").description("create, look at, purge and delete topics");
+  const verb = (usage: string, description: string, ...shown: string[]): Command =>
+    addCommand(
+      topic,
+      usage,
+      description,
+      shown.map((example) => `topic ${example}`),
+    );
+
+  verb("create <name>", "create a topic, and the store if there is none", "create orders --queues 8 --retention 7d")
+    .option("--queues <n>", "how many queues, on each broker (default: 4)", queueCount)
+    .option("--retention <duration>", "drop messages that are older than this", durationMs)
+    .option("--protect", "refuse deletion and purge")
+    .option("--broker <name>", "only on this broker (default: every master)", place)
+    .action(create);
+
+  verb("list", "list topics, the largest first", "list --sort last-write", "list --match 'test-*' --names")
+    .addOption(new Option("--sort <by>", "the order").choices(Object.keys(ORDERS)).default("bytes"))
+    .option("--reverse", "reverse the order")
+    .option(...MATCH)
+    .option(...IDLE_FOR)
+    .option("--all", "system topics too")
+    .option("--names", "only the names, one a line")
+    .action(list);
+
+  verb("info <name>", "show a topic's queues and readers, or how far its deletion has come", "info orders").action(
+    info,
+  );
+
+  withConfirmFlags(
+    verb(
+      "update <name>",
+      "add queues, or set the retention",
+      "update orders --queues 16",
+      "update logs --retention 12h",
+    )
+      .option("--queues <n>", "how many queues, on each broker; it can only grow", queueCount)
+      .option("--retention <duration>", 'drop messages that are older than this, or "off"', durationMsOrOff),
+  ).action(update);
+
+  withConfirmFlags(
+    verb(
+      "delete [names...]",
+      "delete topics, with their messages and consumer offsets",
+      "delete orders",
+      "delete users --erase --wait --namesrv 127.0.0.1:9876",
+      "delete --match 'test-*' --idle-for 30d --dry-run",
+    )
+      .option(...MATCH)
+      .option(...IDLE_FOR)
+      .option("--if-exists", "a name or pattern that fits no topic is no error")
+      .option(...ERASE)
+      .option(...WAIT),
+  ).action(deleteTopics);
+
+  withConfirmFlags(
+    verb("purge <name>", "drop a topic's messages, and keep the topic", "purge orders --erase")
+      .option(...ERASE)
+      .option(...WAIT),
+  ).action(purge);
+
+  withConfirmFlags(
+    verb("erase <name>", "erase what was deleted or purged earlier, even if the name is in use again", "erase users"),
+  )
+    .option(...WAIT)
+    .action(eraseDeleted);
+
+  withConfirmFlags(verb("clean-unused", "sweep queues that have no topic", "clean-unused --dry-run"))
+    .option(...ERASE)
+    .action(cleanUnused);
+
+  verb("protect <name>", "make a topic refuse deletion and purge, from any client", "protect orders").action(
+    (name: string, flags: TargetFlags) => setProtection(name, flags, true),
+  );
+  verb("unprotect <name>", "lift a topic's protection", "unprotect orders").action((name: string, flags: TargetFlags) =>
+    setProtection(name, flags, false),
+  );
+
+  verb("history [name]", "list deletions, purges and sweeps, oldest first", "history", "history orders").action(
+    history,
+  );
+
+  topic.commands.forEach(withTargetFlags);
+}

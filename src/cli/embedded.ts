@@ -1,0 +1,48 @@
+import { resolve } from "node:path";
+import { openStore } from "../store/open-store.js";
+import type { StoreOptions } from "../store/options.js";
+import type { Store } from "../store/store.js";
+import type { StoreStats } from "../store/types.js";
+import { DEFAULT_DIR, type StoreFlags } from "./options.js";
+import { note } from "./output.js";
+import { plural, size } from "./units.js";
+
+/** "look" takes no lock and changes nothing. Only "create" makes a store where there is none. */
+export type Access = "look" | "change" | "create";
+
+export function storeLocation({ dir = DEFAULT_DIR, mapper }: StoreFlags): Pick<StoreOptions, "dir" | "mapper"> {
+  return { dir: resolve(dir), mapper };
+}
+
+export function openOnce(flags: StoreFlags, access: Access): Promise<Store> {
+  const modes = { readOnly: access === "look", create: access === "create", background: false };
+  return openStore({ ...storeLocation(flags), ...modes });
+}
+
+export async function withStore<Result>(
+  flags: StoreFlags,
+  access: Access,
+  work: (store: Store) => Result | Promise<Result>,
+): Promise<Result> {
+  const store = await openOnce(flags, access);
+  try {
+    // A reader beside a running broker sees its unfinished writes, which are no cause for alarm.
+    if (access !== "look") for (const warning of store.recovery.warnings) note(`warning: ${warning}`);
+    return await work(store);
+  } finally {
+    const unfinished = access === "look" ? undefined : unfinishedWork(store.stats());
+    await store.close();
+    if (unfinished) {
+      note(`warning: Not finished: ${unfinished}. The work goes on whenever the store is open for writing.`);
+      note(`To finish it now: jettison topic clean-unused --dir ${store.dir}`);
+    }
+  }
+}
+
+export function unfinishedWork({ pendingReclaimBytes, erasure }: StoreStats): string | undefined {
+  const parts = [
+    pendingReclaimBytes > 0 && `removing ${size(pendingReclaimBytes)} of deleted files`,
+    erasure.pendingTopics > 0 && `erasing ${plural(erasure.pendingTopics, "topic")}`,
+  ];
+  return parts.filter(Boolean).join(" and ") || undefined;
+}

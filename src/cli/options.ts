@@ -1,0 +1,90 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { MapperName } from "../os/disk.js";
+
+export const DEFAULT_DIR = "store-data";
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+const MAX_PORT = 65_535;
+
+export interface StoreFlags {
+  dir?: string;
+  mapper?: MapperName;
+  json?: boolean;
+}
+
+export interface ConfirmFlags {
+  force?: boolean;
+  dryRun?: boolean;
+  json?: boolean;
+}
+
+export interface TargetFlags extends StoreFlags, ConfirmFlags {
+  namesrv?: string;
+  cluster?: string;
+  timeoutMs?: number;
+  broker?: string;
+}
+
+export function examples(...commands: string[]): string {
+  const shown = commands.map((command) => (command.includes("jettison ") ? command : `jettison ${command}`));
+  return `\nExamples:\n${shown.map((command) => `  ${command}`).join("\n")}`;
+}
+
+/** Adds a command that has `--json` and examples, as every command does. */
+export function addCommand(parent: Command, usage: string, description: string, shown: string[]): Command {
+  return parent
+    .command(usage)
+    .description(description)
+    .option("--json", "print JSON, with exact numbers")
+    .addHelpText("after", examples(...shown));
+}
+
+export function withStoreFlags(command: Command): Command {
+  return command
+    .option("--dir <dir>", `the store's directory (default: ${DEFAULT_DIR})`, place)
+    .addOption(new Option("--mapper <name>", "how files are mapped (default: libc)").choices(["libc", "mmap-io"]));
+}
+
+export function withNamesrvFlag(command: Command): Command {
+  return command.option(
+    "-n, --namesrv <address>",
+    'host:port, or several joined by ";" (default: $NAMESRV_ADDR)',
+    place,
+  );
+}
+
+export function withClusterFlags(command: Command): Command {
+  return withNamesrvFlag(command)
+    .option("--cluster <name>", "only this cluster of the name servers (default: all)", place)
+    .option("--timeout-ms <ms>", "how long a server may take to answer (default: 5000)", wholeNumber(1, MAX_TIMER_MS));
+}
+
+export function withTargetFlags(command: Command): Command {
+  return withClusterFlags(withStoreFlags(command));
+}
+
+export function withConfirmFlags(command: Command): Command {
+  return command.option("--dry-run", "stop at the preview").option("-f, --force", "do not ask");
+}
+
+/** An unset shell variable must not select the default, and two places must not mean the last of them. */
+export function place(value: string, previous: string | undefined): string {
+  if (value.trim() === "") throw new InvalidArgumentError("It is empty.");
+  if (previous !== undefined && previous !== value) throw new InvalidArgumentError("Give this option only once.");
+  return value;
+}
+
+export function wholeNumber(min: number, max = Number.MAX_SAFE_INTEGER): (value: string) => number {
+  const range = max === Number.MAX_SAFE_INTEGER ? `of ${min} or more` : `from ${min} to ${max}`;
+  return (value) => {
+    const number = /^\d+$/.test(value.trim()) ? Number(value) : NaN;
+    if (number >= min && number <= max) return number;
+    throw new InvalidArgumentError(`Give a whole number ${range}.`);
+  };
+}
+
+export const portNumber = wholeNumber(0, MAX_PORT);
+
+/** For an option that may be given several times. */
+export function collect(value: string, previous: string[] = []): string[] {
+  return [...previous, value];
+}

@@ -1,0 +1,63 @@
+import { describeServer, PartialFailureError } from "../client/outcomes.js";
+import type { ListOptions, ServerFailure, ServerOutcome } from "../client/types.js";
+import type { Change } from "./backend.js";
+import { fail } from "./exit.js";
+import { note, oneLine } from "./output.js";
+import { table, text } from "./tables.js";
+import { someOf } from "./units.js";
+
+const reported = new Set<string>();
+
+function reportOnce(failure: ServerFailure, report: (message: string) => void): void {
+  const message = oneLine(`Left out: ${describeServer(failure)}. ${failure.error.message}`);
+  if (!reported.has(message)) report(message);
+  reported.add(message);
+}
+
+/** A listing shows what it can get, names each broker that is missing from it, and exits non-zero. */
+export const BEST_EFFORT: ListOptions = { onFailure: (failure) => reportOnce(failure, fail) };
+
+/** For what only Jettison brokers keep. A RocketMQ broker is named, but is no failure. */
+export const WHERE_KEPT: ListOptions = {
+  onFailure: (failure) => reportOnce(failure, failure.error.code === "UNSUPPORTED" ? note : fail),
+};
+
+/** The result of a change, also if only some servers made it. Those that did not make the command fail. */
+export async function evenIfPartial<Result>(change: Promise<Result>): Promise<Result> {
+  try {
+    return await change;
+  } catch (error) {
+    if (!(error instanceof PartialFailureError)) throw error;
+    fail(`${oneLine(error.message)} [${error.code}]`);
+    return error.result as Result;
+  }
+}
+
+const STATUS: Record<ServerOutcome["status"], string> = {
+  done: "done",
+  absent: "nothing to remove",
+  "follows-master": "follows its master",
+  failed: "FAILED",
+};
+
+/** One row for each server and result. Undefined for a store, which has no servers. */
+export function describeOutcomes(changes: readonly (Change & { topic?: string })[]): string | undefined {
+  const rows = new Map<string, { outcome: ServerOutcome; topics: string[] }>();
+  for (const { outcomes = [], topic } of changes) {
+    for (const outcome of outcomes) {
+      const key = `${outcome.address} ${outcome.status}`;
+      const row = rows.get(key) ?? { outcome, topics: [] };
+      if (topic !== undefined) row.topics.push(topic);
+      rows.set(key, row);
+    }
+  }
+  if (rows.size === 0) return undefined;
+  return table(
+    [...rows.values()],
+    [
+      text("SERVER", ({ outcome }) => describeServer(outcome)),
+      text("RESULT", ({ outcome }) => STATUS[outcome.status]),
+      changes.length > 1 && text("TOPICS", ({ topics }) => someOf(topics)),
+    ],
+  );
+}

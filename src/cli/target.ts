@@ -1,0 +1,76 @@
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import type { Client } from "../client/client.js";
+import type { Backend } from "./backend.js";
+import type { Access } from "./embedded.js";
+import { credentialsFromEnvironment, namesrvFromEnvironment } from "./environment.js";
+import { UsageError } from "./exit.js";
+import { DEFAULT_DIR, type TargetFlags } from "./options.js";
+import { note } from "./output.js";
+
+/** Where a command works: one store, or the brokers of some name servers. */
+export interface Target {
+  remote: boolean;
+  /** Such as "the store in /var/mq". */
+  place: string;
+  use<Result>(access: Access, work: (backend: Backend) => Result | Promise<Result>): Promise<Result>;
+}
+
+const REMOTE_FLAGS = { cluster: "--cluster", timeoutMs: "--timeout-ms", broker: "--broker" } as const;
+
+/** A flag wins over NAMESRV_ADDR, which wins over the default directory. What could mean either is refused. */
+export function resolveTarget(flags: TargetFlags): Target {
+  if (flags.dir !== undefined && flags.namesrv !== undefined) {
+    throw new UsageError("Give either --dir or --namesrv, not both.");
+  }
+  const namesrv = flags.dir === undefined ? (flags.namesrv ?? namesrvFromEnvironment()) : undefined;
+  return namesrv === undefined ? storeTarget(flags) : clusterTarget(flags, namesrv);
+}
+
+function storeTarget(flags: TargetFlags): Target {
+  for (const [key, flag] of Object.entries(REMOTE_FLAGS)) {
+    if (key in flags) throw new UsageError(`${flag} goes with --namesrv, and has no meaning for a store's directory.`);
+  }
+  return {
+    remote: false,
+    place: `the store in ${resolve(flags.dir ?? DEFAULT_DIR)}`,
+    use: async (access, work) => (await import("./embedded.js")).withStore(flags, access, work),
+  };
+}
+
+function clusterTarget(flags: TargetFlags, namesrv: string): Target {
+  const implied = flags.namesrv === undefined;
+  const servers = `${namesrv}${implied ? " (from NAMESRV_ADDR)" : ""}`;
+  if (flags.mapper) throw new UsageError(`--mapper goes with --dir, and has no meaning for the servers at ${servers}.`);
+  const couldMeanStore = implied && holdsStoppedStore(DEFAULT_DIR);
+  if (couldMeanStore && flags.force && !flags.dryRun) {
+    throw new UsageError(
+      `NAMESRV_ADDR is set, and ./${DEFAULT_DIR} holds a store too. Choose with --namesrv or --dir.`,
+    );
+  }
+  if (couldMeanStore) note(`Using the servers at ${servers}, not ./${DEFAULT_DIR}.`);
+  return {
+    remote: true,
+    place: `${flags.cluster === undefined ? "the brokers" : `the cluster ${flags.cluster}`} at ${servers}`,
+    use: (_access, work) => withClient({ ...flags, namesrv }, work),
+  };
+}
+
+/** A store that is open has an `abort` file. It belongs to a server, so it is not what a command could mean. */
+function holdsStoppedStore(dir: string): boolean {
+  return existsSync(join(dir, "commitlog")) && !existsSync(join(dir, "abort"));
+}
+
+export async function withClient<Result>(
+  { namesrv = namesrvFromEnvironment(), cluster, timeoutMs }: TargetFlags,
+  work: (client: Client) => Result | Promise<Result>,
+): Promise<Result> {
+  if (namesrv === undefined) throw new UsageError("Give a name server with --namesrv, or set NAMESRV_ADDR.");
+  const { connect } = await import("../client/connect.js");
+  const client = await connect({ namesrv, cluster, timeoutMs, credentials: credentialsFromEnvironment() });
+  try {
+    return await work(client);
+  } finally {
+    await client.close();
+  }
+}

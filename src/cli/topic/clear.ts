@@ -1,0 +1,96 @@
+import { JettisonError, quote } from "../../errors.js";
+import { checkTopicName } from "../../format/names.js";
+import { destroy } from "../confirm.js";
+import { caller } from "../environment.js";
+import { describeOutcomes, evenIfPartial, WHERE_KEPT } from "../outcomes.js";
+import { show } from "../output.js";
+import { paragraphs } from "../tables.js";
+import { resolveTarget } from "../target.js";
+import { plural, size, someOf } from "../units.js";
+import { awaitBackground, finish, type RemovalFlags } from "./reclaim.js";
+import { checkRemovable, requireTopic } from "./select.js";
+import { describeSpace, historyTable, lossTable, unusedTable } from "./views.js";
+
+const only = ([result]: object[]): object | undefined => result;
+
+export async function purge(name: string, flags: RemovalFlags): Promise<void> {
+  checkTopicName(name);
+  checkRemovable(name, undefined);
+  const target = resolveTarget(flags);
+  const { erase = false } = flags;
+  await destroy(target, flags, {
+    plan: async (backend) => {
+      const topic = await requireTopic(backend, name, target.place);
+      checkRemovable(name, topic);
+      return topic;
+    },
+    preview: (topic) => ({
+      data: { erase, topic },
+      text: paragraphs(
+        `To purge in ${target.place} (the topic, its groups and its offset numbering stay):`,
+        lossTable([topic]),
+        describeSpace(erase),
+      ),
+      question: `${erase ? "Drop and erase" : "Drop"} every message of ${name}? This cannot be undone.`,
+    }),
+    apply: async (backend) => {
+      const result = await evenIfPartial(backend.purgeTopic(name, { erase, caller: caller() }));
+      const extent = result.complete === false ? " on some brokers" : "";
+      const summary = `Purged ${name}${extent}: ${plural(result.messages, "message")}, ${size(result.bytes)}.`;
+      const text = paragraphs(describeOutcomes([result]), summary);
+      await finish({ target, backend, flags }, [result], { text, json: only });
+    },
+  });
+}
+
+export async function eraseDeleted(name: string, flags: RemovalFlags): Promise<void> {
+  checkTopicName(name);
+  checkRemovable(name, undefined);
+  const target = resolveTarget(flags);
+  await destroy(target, flags, {
+    plan: async (backend) => ({
+      history: await backend.history({ topic: name }),
+      topic: await backend.topicInfo(name),
+    }),
+    preview: ({ history, topic }) => ({
+      data: { name, history, topic },
+      text: paragraphs(
+        `To erase in ${target.place}: whatever was deleted, purged or has expired under the name ${name}.`,
+        history.length > 0 ? historyTable(history) : "The history has no deletion under that name.",
+        topic && `The topic that has the name now keeps its ${plural(topic.messages, "message")}.`,
+      ),
+      question: `Erase the old bytes of ${name}? This cannot be undone.`,
+    }),
+    apply: async (backend) => {
+      const result = await evenIfPartial(backend.eraseDeleted(name));
+      if (!result.existed && result.complete !== false) {
+        throw new JettisonError("TOPIC_NOT_FOUND", `Nothing was deleted under the name ${quote(name)}.`);
+      }
+      const text = describeOutcomes([result]) ?? "";
+      await finish({ target, backend, flags: { ...flags, erase: true } }, [result], { text, json: only });
+    },
+  });
+}
+
+export async function cleanUnused(flags: RemovalFlags): Promise<void> {
+  const target = resolveTarget(flags);
+  const { erase = false } = flags;
+  await destroy(target, flags, {
+    plan: async (backend) => backend.listUnusedTopics(WHERE_KEPT),
+    preview: (swept) => ({
+      data: { erase, swept },
+      text:
+        swept.length > 0
+          ? paragraphs(`Queues that have no topic, in ${target.place}:`, unusedTable(swept), describeSpace(erase))
+          : `No queues without a topic are known in ${target.place}.`,
+      // A RocketMQ broker may have some, and not say so.
+      question: swept.length > 0 || target.remote ? "Sweep all queues that have no topic?" : undefined,
+    }),
+    apply: async (backend) => {
+      const result = await evenIfPartial(backend.cleanUnusedTopic({ erase, caller: caller() }));
+      const summary = result.swept.length > 0 ? `Swept ${someOf(result.swept)}.` : "No unused queues were reported.";
+      show(flags, result, () => paragraphs(describeOutcomes([result]), summary));
+      if (backend.reclaimed) await awaitBackground({ target, backend, flags }, backend.reclaimed());
+    },
+  });
+}

@@ -1,0 +1,82 @@
+import { checkTopicName } from "../../format/names.js";
+import type { Backend, Topic } from "../backend.js";
+import { destroy } from "../confirm.js";
+import { UsageError } from "../exit.js";
+import type { TargetFlags } from "../options.js";
+import { show } from "../output.js";
+import { paragraphs } from "../tables.js";
+import { resolveTarget } from "../target.js";
+import { duration, plural, someOf } from "../units.js";
+import { requireTopic } from "./select.js";
+import { lossTable } from "./views.js";
+
+interface CreateFlags extends TargetFlags {
+  queues?: number;
+  retention?: number;
+  protect?: boolean;
+}
+
+interface UpdateFlags extends TargetFlags {
+  queues?: number;
+  retention?: number | "off";
+}
+
+export async function create(name: string, flags: CreateFlags): Promise<void> {
+  // Before opening, so that a bad name leaves no new store behind.
+  checkTopicName(name);
+  const target = resolveTarget(flags);
+  const options = { queues: flags.queues, retentionMs: flags.retention, protected: flags.protect };
+  const onBroker = flags.broker === undefined ? {} : { brokerName: flags.broker };
+  const topic = await target.use("create", (backend) => backend.createTopic(name, { ...options, ...onBroker }));
+  show(flags, topic, () =>
+    topic.created
+      ? `Created ${name} in ${target.place}: ${describeSettings(topic)}.`
+      : `The topic ${name} already exists in ${target.place}: ${describeSettings(topic)}.`,
+  );
+}
+
+export async function update(name: string, flags: UpdateFlags): Promise<void> {
+  checkTopicName(name);
+  const { queues, retention } = flags;
+  if ((queues ?? retention) === undefined) throw new UsageError("Say what to change: --queues, --retention or both.");
+  const target = resolveTarget(flags);
+  const retentionMs = retention === "off" ? null : retention;
+  const apply = async (backend: Backend): Promise<void> => {
+    const topic = await backend.updateTopic(name, { queues, retentionMs });
+    show(flags, topic, () => `Updated ${name}: ${describeSettings(topic)}.`);
+  };
+  // Only a retention can cost messages.
+  if (!retentionMs && !flags.dryRun) return target.use("change", apply);
+  await destroy(target, flags, {
+    plan: (backend) => requireTopic(backend, name, target.place),
+    preview: (topic) => {
+      const loses = retentionMs && retentionMs < (topic.retentionMs ?? Infinity) && topic.messages > 0;
+      const effect = loses ? `Messages older than ${duration(retentionMs)} are dropped.` : "No message is dropped now.";
+      return {
+        data: {
+          topic,
+          changes: { queues: queues ?? topic.queues, retentionMs: retention ? retentionMs : topic.retentionMs },
+        },
+        text: paragraphs(`To change in ${target.place}:`, lossTable([topic]), effect),
+        question: loses ? `Set the retention of ${name}?` : undefined,
+      };
+    },
+    apply,
+  });
+}
+
+export async function setProtection(name: string, flags: TargetFlags, on: boolean): Promise<void> {
+  checkTopicName(name);
+  const topic = await resolveTarget(flags).use("change", (backend) => backend.updateTopic(name, { protected: on }));
+  show(flags, topic, () => `The topic ${name} ${on ? "now refuses" : "no longer refuses"} deletion and purge.`);
+}
+
+function describeSettings(topic: Topic): string {
+  const { queues, brokers, retentionMs } = topic;
+  const settings = [
+    plural(queues, "queue") + (brokers ? ` on ${someOf(brokers)}` : ""),
+    retentionMs !== undefined && `retention ${duration(retentionMs)}`,
+    topic.protected && "protected",
+  ];
+  return settings.filter(Boolean).join(", ");
+}

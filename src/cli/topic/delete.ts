@@ -1,0 +1,125 @@
+import { quote } from "../../errors.js";
+import { checkTopicName } from "../../format/names.js";
+import type { Backend, Deletion, UnusedTopic } from "../backend.js";
+import { destroy, type Preview, willAsk } from "../confirm.js";
+import { caller } from "../environment.js";
+import { fail, UsageError } from "../exit.js";
+import { describeOutcomes, evenIfPartial } from "../outcomes.js";
+import { note } from "../output.js";
+import { lines, paragraphs } from "../tables.js";
+import { resolveTarget, type Target } from "../target.js";
+import { plural, size, someOf, sum } from "../units.js";
+import { type Context, finish, type RemovalFlags } from "./reclaim.js";
+import { type FilterFlags, globMatcher, type Selection, selectTopics } from "./select.js";
+import { describeSpace, lossTable, unusedTable } from "./views.js";
+
+interface DeleteFlags extends RemovalFlags, FilterFlags {
+  ifExists?: boolean;
+}
+
+interface Plan extends Selection {
+  swept: UnusedTopic[];
+}
+
+export async function deleteTopics(names: string[], flags: DeleteFlags): Promise<void> {
+  if (names.length === 0 && flags.match === undefined && flags.idleFor === undefined) {
+    throw new UsageError("Name the topics to delete, or choose them with --match or --idle-for.");
+  }
+  for (const name of names) checkTopicName(name);
+  flags.match?.forEach(globMatcher);
+  const target = resolveTarget(flags);
+  await destroy(target, flags, {
+    plan: (backend) => makePlan(backend, names, flags),
+    preview: (plan) => preview(plan, target, flags),
+    apply: (backend, plan) => apply({ target, backend, flags }, plan, flags),
+  });
+}
+
+async function makePlan(backend: Backend, names: string[], flags: DeleteFlags): Promise<Plan> {
+  const selection = await selectTopics(backend, names, flags);
+  const { topics, absent, unmatched } = selection;
+  for (const pattern of unmatched) reportMissing(`No topic matches ${quote(pattern)}.`, flags);
+  if (flags.dryRun) for (const name of absent) reportMissing(`There is no topic ${quote(name)}.`, flags);
+  // The selection has reported the silent brokers, and a RocketMQ broker sweeps without saying what.
+  const swept = topics.length + absent.length > 0 ? await backend.listUnusedTopics({ onFailure: () => {} }) : [];
+  return { ...selection, swept };
+}
+
+function preview(plan: Plan, target: Target, { erase = false }: DeleteFlags): Preview {
+  const { topics, absent, kept, swept } = plan;
+  const verb = erase ? "Delete and erase" : "Delete";
+  const leftovers = absent.length > 0 && (erase || target.remote);
+  const losses = topics.length > 0 || swept.length > 0 || leftovers;
+  const names = [...new Set([...topics.map(({ name }) => name), ...absent, ...swept.map(({ name }) => name)])];
+  return {
+    data: { erase, ...plan },
+    text: paragraphs(
+      losses ? `To delete from ${target.place}:` : `There is nothing to delete in ${target.place}.`,
+      topics.length > 0 && lossTable(topics),
+      leftovers && `Whatever is left of these, which are not topics now: ${someOf(absent)}`,
+      swept.length > 0 && lines("Queues that have no topic are swept by any deletion:", unusedTable(swept)),
+      describeKept(kept),
+      losses && describeSpace(erase),
+    ),
+    question: losses ? `${verb} ${someOf(names)}? This cannot be undone.` : undefined,
+  };
+}
+
+function describeKept(kept: Selection["kept"]): string {
+  const reasons = [...new Set(kept.map(({ reason }) => reason))];
+  const withReason = (wanted: string): string[] =>
+    kept.filter(({ reason }) => reason === wanted).map(({ name }) => name);
+  return lines(...reasons.map((reason) => `Kept (${reason}): ${someOf(withReason(reason))}`));
+}
+
+async function apply(context: Context, plan: Plan, flags: DeleteFlags): Promise<void> {
+  const { backend, target } = context;
+  let names = [...plan.topics.map(({ name }) => name), ...plan.absent];
+  // The question may have stood for hours. What was shown as idle, or as absent, must still be so.
+  if (willAsk(flags) && names.length > 0) {
+    const now = await selectTopics(backend, names, { ...(flags.idleFor && { idleFor: flags.idleFor }) });
+    const shownAbsent = new Set(plan.absent);
+    const appeared = now.topics.filter(({ name }) => shownAbsent.has(name));
+    const changed = new Set([...now.kept, ...appeared].map(({ name }) => name));
+    if (changed.size > 0) fail(`Kept, because they have changed since the preview: ${someOf([...changed])}`);
+    names = names.filter((name) => !changed.has(name));
+  }
+  const options = { erase: flags.erase, caller: caller() };
+  const results = names.length > 0 ? await evenIfPartial(backend.deleteTopics(names, options)) : [];
+  for (const { topic, existed, complete = true } of results) {
+    if (!existed && complete) reportMissing(`There is no topic ${quote(topic)} in ${target.place}.`, flags);
+  }
+  const text =
+    names.length > 0 ? describeResults(results) : paragraphs(describeKept(plan.kept), "Nothing was deleted.");
+  await finish(context, results, { text, json: (settled) => settled });
+}
+
+function reportMissing(message: string, { ifExists }: DeleteFlags): void {
+  if (ifExists) note(message);
+  else fail(`${message} [TOPIC_NOT_FOUND]`);
+}
+
+function describeResults(results: readonly Deletion[]): string {
+  const deleted = results.filter(({ existed, complete = true }) => existed && complete);
+  const left = results.filter(({ complete }) => complete === false).map(({ topic }) => topic);
+  const swept = [...new Set(results.flatMap((result) => result.swept))];
+  const amounts = [
+    plural(
+      sum(deleted, ({ queues }) => queues),
+      "queue",
+    ),
+    plural(
+      sum(deleted, ({ messages }) => messages),
+      "message",
+    ),
+    ...(deleted.every(({ bytes }) => bytes !== undefined) ? [size(sum(deleted, ({ bytes }) => bytes))] : []),
+  ];
+  return paragraphs(
+    describeOutcomes(results),
+    lines(
+      deleted.length > 0 && `Deleted ${someOf(deleted.map(({ topic }) => topic))}: ${amounts.join(", ")}.`,
+      swept.length > 0 && `Swept ${someOf(swept)}.`,
+      left.length > 0 && `Not deleted everywhere: ${left.join(", ")}. Run the command again to finish.`,
+    ),
+  );
+}

@@ -1,0 +1,102 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Backend, Reclaimed, Removal } from "../backend.js";
+import { fail, failInterrupted, interruption } from "../exit.js";
+import type { TargetFlags } from "../options.js";
+import { note, oneLine, print, show } from "../output.js";
+import { progressBar } from "../progress.js";
+import { lines } from "../tables.js";
+import type { Target } from "../target.js";
+import { size, sum } from "../units.js";
+
+export interface RemovalFlags extends TargetFlags {
+  erase?: boolean;
+  wait?: boolean;
+}
+
+export interface Context {
+  target: Target;
+  backend: Backend;
+  flags: RemovalFlags;
+}
+
+const POLL_MS = 200;
+/** A store retries for ever. A command gives up once clean-up has failed for this long. */
+const STUCK_MS = 5000;
+
+/**
+ * Reports removals that are durable, and sees their background work through. A broker does that work by itself, but a
+ * store does it only while it is open, so there the command always waits.
+ */
+export async function finish<Result extends Removal>(
+  context: Context,
+  results: readonly Result[],
+  report: { text: string; json: (results: object[]) => unknown },
+): Promise<void> {
+  const { target, backend, flags } = context;
+  if (!flags.json) print(report.text);
+  let reclaimed: (Reclaimed | Reclaimed[])[] | undefined;
+  try {
+    if (flags.wait || !target.remote) {
+      const all = Promise.all([Promise.all(results.map((result) => result.reclaimed)), backend.reclaimed?.()]);
+      reclaimed = (await awaitBackground(context, all))?.[0];
+    } else if (flags.erase && !flags.json) {
+      note("The erasure goes on in the background. `jettison topic history` shows when it is done.");
+    }
+  } finally {
+    const settled = results.map((result, index) => ({ ...result, reclaimed: reclaimed?.[index] }));
+    show(flags, report.json(settled), () => describeReclaimed(reclaimed?.flat() ?? [], flags));
+  }
+}
+
+/** Shows progress until `work` is done. Undefined, and the command fails, if it is interrupted or stuck first. */
+export async function awaitBackground<Done>(
+  { backend, flags }: Context,
+  work: Promise<Done>,
+): Promise<Done | undefined> {
+  const signal = interruption();
+  const finished = work.then((value) => ({ value }));
+  // Once this function gives up, closing the backend rejects `work`, with nobody left to tell.
+  finished.catch(() => {});
+  const bar = await progressBar("Erasing", { withoutTerminal: flags.wait === true });
+  let soundAtMs = performance.now();
+  let totalBytes = 0;
+  for (let pauseMs = 1; ; pauseMs = POLL_MS) {
+    const done = await Promise.race([finished, sleep(pauseMs, undefined, { ref: true })]).catch((error: unknown) => {
+      bar.stop();
+      throw error;
+    });
+    if (done) {
+      bar.update({ doneBytes: totalBytes, totalBytes });
+      bar.stop();
+      return done.value;
+    }
+    const stats = [await backend.stats({ onFailure: () => {} })].flat();
+    totalBytes = Math.max(
+      totalBytes,
+      sum(stats, ({ erasure }) => erasure.totalBytes),
+    );
+    const leftBytes = sum(stats, ({ erasure }) => erasure.totalBytes - erasure.scannedBytes);
+    bar.update({ doneBytes: totalBytes - leftBytes, totalBytes });
+    const obstacle = stats.find(({ reclaimError }) => reclaimError)?.reclaimError;
+    if (obstacle === undefined) soundAtMs = performance.now();
+    if (!signal.aborted && performance.now() - soundAtMs < STUCK_MS) continue;
+    bar.stop();
+    if (signal.aborted) failInterrupted("Interrupted. The messages stay unreadable, but the clean-up is not finished.");
+    else fail(`The messages are unreadable, but the clean-up is stuck: ${oneLine(obstacle ?? "")}`);
+    return undefined;
+  }
+}
+
+function describeReclaimed(reclaimed: readonly Reclaimed[], { erase, wait }: RemovalFlags): string {
+  if (reclaimed.length === 0) return "";
+  if (!erase) return wait ? "The files are reclaimed." : "";
+  const erasures = reclaimed.flatMap(({ erasure }) => erasure ?? []);
+  // A broker that restarted meanwhile has no figures.
+  if (erasures.length < reclaimed.length) return "The bytes are erased.";
+  const erased = size(sum(erasures, ({ erasedBytes }) => erasedBytes));
+  return lines(
+    `Erased ${erased}; ${size(sum(erasures, ({ freedBytes }) => freedBytes))} of disk space came back.`,
+    erasures.some(({ holesSupported }) => !holesSupported) &&
+      "The file system cannot punch holes, so the rest of the space stays taken until its files expire.",
+  );
+}

@@ -1,0 +1,127 @@
+import type { ConnectedConsumer } from "../../client/types.js";
+import type { HistoryEntry, Topic, TopicDetails, UnusedTopic } from "../backend.js";
+import { brokerColumn, type Column, fields, numeric, paragraphs, table, text } from "../tables.js";
+import { age, count, duration, NONE, size, someOf, time } from "../units.js";
+
+const STATES: Record<HistoryEntry["state"], string> = {
+  unreadable: "unreadable",
+  reclaimed: "files reclaimed",
+  erased: "bytes erased",
+};
+
+const sizeColumns = <Row extends Pick<Topic, "queues" | "messages" | "bytes">>(): Column<Row>[] => [
+  numeric("QUEUES", (row) => count(row.queues)),
+  numeric("MESSAGES", (row) => count(row.messages)),
+  numeric("BYTES", (row) => size(row.bytes)),
+];
+
+/** Only a cluster knows who is connected. */
+const connectedColumn = (topics: readonly Topic[]): Column<Topic> | false =>
+  topics.some(({ consumers }) => consumers) && numeric("CONNECTED", (topic) => count(topic.consumers?.length));
+
+function remarks(topic: Topic): string {
+  const { system, retentionMs, brokers } = topic;
+  const retention = retentionMs !== undefined && `retention ${duration(retentionMs)}`;
+  const all = [system && "system", topic.protected && "protected", retention, brokers?.length === 0 && "route only"];
+  return all.filter(Boolean).join(", ");
+}
+
+export function topicTable(topics: readonly Topic[]): string {
+  return table(topics, [
+    text("TOPIC", (topic) => topic.name),
+    ...sizeColumns<Topic>(),
+    text("LAST WRITE", (topic) => age(topic.lastWriteMs)),
+    numeric("GROUPS", (topic) => count(topic.groups.length)),
+    connectedColumn(topics),
+    topics.some(remarks) && text("NOTES", remarks),
+  ]);
+}
+
+/** What would be lost, and who would miss it. */
+export function lossTable(topics: readonly TopicDetails[]): string {
+  const unread = ({ lag }: TopicDetails): string =>
+    someOf(lag.map(({ group, unread }) => `${group}: ${count(unread)}`));
+  const consumers = topics.flatMap((topic) => topic.consumers ?? []);
+  return paragraphs(
+    table<TopicDetails>(topics, [
+      text("TOPIC", (topic) => topic.name),
+      ...sizeColumns<TopicDetails>(),
+      text("LAST WRITE", (topic) => age(topic.lastWriteMs)),
+      connectedColumn(topics),
+      topics.some(({ brokers }) => brokers) && text("BROKERS", (topic) => someOf(topic.brokers ?? [])),
+      text("UNREAD", unread),
+    ]),
+    consumerTable(consumers),
+  );
+}
+
+export function consumerTable(consumers: readonly ConnectedConsumer[] = []): string | undefined {
+  if (consumers.length === 0) return undefined;
+  const distinct = new Map(consumers.map((consumer) => [`${consumer.group} ${consumer.clientId}`, consumer]));
+  return table(
+    [...distinct.values()],
+    [
+      text("CONNECTED CONSUMER", (consumer) => consumer.clientId),
+      text("GROUP", (consumer) => consumer.group),
+      text("ADDRESS", (consumer) => consumer.address),
+    ],
+  );
+}
+
+export function unusedTable(topics: readonly UnusedTopic[]): string {
+  return table(topics, [text("TOPIC", (topic) => topic.name), brokerColumn(topics), ...sizeColumns<UnusedTopic>()]);
+}
+
+export function historyTable(entries: readonly HistoryEntry[]): string {
+  return table(entries, [
+    text("TIME", (entry) => time(entry.timeMs)),
+    text("ACTION", (entry) => entry.action),
+    text("TOPIC", (entry) => entry.topic),
+    brokerColumn(entries),
+    ...sizeColumns<HistoryEntry>(),
+    text("STATE", describeState),
+    text("CALLER", (entry) => entry.caller),
+  ]);
+}
+
+export function describeState({ state, erasing }: Pick<HistoryEntry, "state" | "erasing">): string {
+  return STATES[state] + (erasing ? ", being erased" : "");
+}
+
+export function describeTopic(topic: TopicDetails): string {
+  const { queueDetails, lag, lastWriteMs, createdMs, retentionMs } = topic;
+  return paragraphs(
+    fields({
+      Topic: topic.name + (topic.system ? " (system)" : ""),
+      Brokers: topic.brokers && (topic.brokers.join(", ") || "none: only a route is left"),
+      Queues: count(topic.queues),
+      Messages: count(topic.messages),
+      Bytes: size(topic.bytes),
+      "Last write": lastWriteMs === undefined ? NONE : `${time(lastWriteMs)} (${age(lastWriteMs)})`,
+      Created: createdMs === undefined ? undefined : time(createdMs),
+      Retention: retentionMs === undefined ? "the store's" : duration(retentionMs),
+      Protected: topic.protected ? "yes" : "no",
+    }),
+    table(queueDetails, [
+      brokerColumn(queueDetails),
+      numeric("QUEUE", (queue) => String(queue.queueId)),
+      numeric("MIN OFFSET", (queue) => String(queue.minOffset)),
+      numeric("MAX OFFSET", (queue) => String(queue.maxOffset)),
+      numeric("BYTES", (queue) => size(queue.bytes)),
+      text("LAST WRITE", (queue) => age(queue.lastWriteMs)),
+    ]),
+    lag.length > 0 &&
+      table(
+        lag.toSorted((a, b) => b.unread - a.unread),
+        [text("GROUP", (row) => row.group), numeric("UNREAD", (row) => count(row.unread))],
+      ),
+    consumerTable(topic.consumers),
+  );
+}
+
+export function describeSpace(erase: boolean | undefined): string {
+  return erase
+    ? "Their bytes in the CommitLog are overwritten, and their disk space returns where it can."
+    : "The messages become unreadable at once. Their bytes stay in the CommitLog until its files expire;\n" +
+        "--erase overwrites them and gives the space back.";
+}
