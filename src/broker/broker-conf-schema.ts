@@ -17,8 +17,8 @@ const PERMISSIONS = {
   "7": "read-write",
 } as const;
 
-const word = z.string().regex(/^[^\s"'#]+$/, "Give one word, with no quotes and no comment after it.");
-const path = z.string().refine((text) => !/^["'~]|\s#/.test(text), "Give a path with no quotes, ~ or comment.");
+const word = z.string().regex(/^\S+$/, "Give one word.");
+const path = z.string().regex(/^[^~]/, "Give the whole path: ~ is not expanded.");
 const flag = z.stringbool({ truthy: ["true"], falsy: ["false"], error: "Give true or false." });
 const count = z
   .string()
@@ -109,6 +109,10 @@ export function parseBrokerConf(text: string, hasAccounts: boolean): BrokerConf 
     const { line, value } = entries.get(key)!;
     return `Line ${line}: ${key} is ${quote(value)}. ${remedy}`;
   };
+  for (const [key, { value }] of entries) {
+    if (!/^["']|\s#/.test(value)) continue;
+    throw new Error(problem(key, "Write the bare value, with no quotes and no comment after it."));
+  }
   const parsed = SCHEMA.safeParse(Object.fromEntries(Array.from(entries, ([key, { value }]) => [key, value])));
   const problems = parsed.success
     ? conflicts(parsed.data, hasAccounts).map(([key, remedy]) => problem(key, remedy))

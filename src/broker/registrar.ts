@@ -8,6 +8,7 @@ import { decodeBody } from "../remoting/fields.js";
 import { expectSuccess } from "../remoting/remote-errors.js";
 import type { BrokerAccess } from "../store/broker-access.js";
 import type { Store } from "../store/store.js";
+import type { DataVersionValue } from "../store/types.js";
 import { PERM_INHERIT, type TopicConfig } from "../topics/topic-config.js";
 import { AUTO_CREATE_TOPIC } from "./built-in-topics.js";
 import { NameServerLink, type TopicSource } from "./name-server-link.js";
@@ -30,6 +31,11 @@ export class Registrar {
   links: NameServerLink[] = [];
   private readonly client: RemotingClient;
   private timer: Timer | undefined;
+  /**
+   * The version at the last topic event. The store's own moves before a new topic is durable and listed, and
+   * RocketMQ 4's name server would never read that topic from a later table with the same version.
+   */
+  private dataVersion: DataVersionValue = { counter: 0, timestamp: 0 };
 
   constructor(private readonly environment: Environment) {
     const { settings, clock, logger } = environment;
@@ -44,11 +50,13 @@ export class Registrar {
     const topics = this.topicSource(brokerAddr);
     const environment = { client: this.client, clock, logger };
     this.links = settings.nameServers.map((address) => new NameServerLink(address, topics, environment));
+    this.announce([]);
     this.registerPeriodically();
     await this.caughtUp();
   }
 
   announce(topics: readonly string[]): void {
+    this.dataVersion = { ...this.environment.store.dataVersion };
     for (const link of this.links) link.registerChanges(topics);
   }
 
@@ -89,7 +97,7 @@ export class Registrar {
   }
 
   private topicSource(brokerAddr: string): TopicSource {
-    const { settings, store, access } = this.environment;
+    const { settings, access } = this.environment;
     const { clusterName, brokerName, autoCreateTopics } = settings;
     const broker = { clusterName, brokerName, brokerAddr, brokerId: MASTER_ID };
     const session = `${Date.now().toString(36)}-${Math.random().toString(36).slice(2)}`;
@@ -101,7 +109,7 @@ export class Registrar {
       return (config.perm & ~allowedPerm) === 0 ? config : { ...config, perm: config.perm & allowedPerm };
     };
     return {
-      stamp: () => ({ broker, session, sequence: ++sequence, dataVersion: store.dataVersion }),
+      stamp: () => ({ broker, session, sequence: ++sequence, dataVersion: this.dataVersion }),
       all: () => access.topicConfigs().flatMap((config) => asRouted(config) ?? []),
       get: (name) => asRouted(access.topicConfig(name)),
     };
