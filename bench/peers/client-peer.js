@@ -1,0 +1,59 @@
+// Jettison's own client, for machines without Java. java/src/bench/ClientPeer.java is its counterpart.
+import { setTimeout as sleep } from "node:timers/promises";
+import { connect } from "jettison-mq";
+import { percentile } from "../harness/statistics.js";
+import { newBody, queueAddresses, stamp, Tally, topicNames } from "./batch.js";
+import { inParallel, serve, timed } from "./serve.js";
+
+const PULL_MAX = 32;
+const TIMEOUT_MS = 60_000;
+
+let namesrv, client;
+
+await serve({
+  async aim(target) {
+    await client?.close();
+    namesrv = target.namesrv;
+  },
+
+  async firstSend() {
+    client = await connect({ namesrv, timeoutMs: TIMEOUT_MS });
+    const deadlineMs = Date.now() + TIMEOUT_MS;
+    while ((await client.listBrokers()).length === 0 && Date.now() < deadlineMs) await sleep(5);
+    await client.createTopic("hello");
+    await client.append({ topic: "hello", body: "hello" });
+  },
+
+  async createTopics(batch) {
+    for (const topic of topicNames(batch)) await client.createTopic(topic, { queues: batch.queues });
+  },
+
+  async append(batch) {
+    const addresses = queueAddresses(batch);
+    const latencies = [];
+    let next = batch.first;
+    const write = async () => {
+      for (const body = newBody(batch); next < batch.first + batch.count;) {
+        const message = { ...addresses[next % addresses.length], body: stamp(body, next++) };
+        latencies.push(await timed(() => client.append(message)));
+      }
+    };
+    return { ms: await timed(() => inParallel(batch.writers, write)), p99Ms: percentile(latencies, 0.99) };
+  },
+
+  async read(batch) {
+    const addresses = queueAddresses(batch);
+    const [tally, latencies] = [new Tally(batch), []];
+    const readQueue = async (slot) => {
+      let pulled = { nextOffset: batch.first / addresses.length };
+      const pull = async () =>
+        (pulled = await client.read({ ...addresses[slot], offset: pulled.nextOffset, max: PULL_MAX }));
+      do {
+        latencies.push(await timed(pull));
+        for (const message of pulled.messages) tally.add(message.body, slot);
+      } while (pulled.messages.length > 0 && pulled.nextOffset < pulled.maxOffset);
+    };
+    const ms = await timed(() => inParallel(addresses.length, readQueue));
+    return { ms, p99Ms: percentile(latencies, 0.99), ...tally };
+  },
+});

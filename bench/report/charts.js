@@ -1,0 +1,121 @@
+import * as echarts from "echarts";
+import { advantage, median } from "../harness/statistics.js";
+import { figure, gather, SIDE_LABELS, STAGE_LABELS } from "./tables.js";
+
+/** Told apart by people of any colour vision. */
+const COLOURS = { dark: "#0072b2", light: "#56b4e9", peer: "#d55e00", bare: "#8c8c8c" };
+const WIDTH_PIXELS = 860;
+
+function svg(heightPixels, title, subtitle, option) {
+  const chart = echarts.init(null, null, { renderer: "svg", ssr: true, width: WIDTH_PIXELS, height: heightPixels });
+  chart.setOption({
+    animation: false,
+    // Opaque, so that it reads on a dark page too.
+    backgroundColor: "#fff",
+    title: { text: title, subtext: subtitle, left: 16, top: 12 },
+    ...option,
+  });
+  const text = chart.renderToSVGString();
+  chart.dispose();
+  return text;
+}
+
+const grid = (top) => ({ top, left: 16, right: 40, bottom: 44 });
+const valueLabel = (position, unit = "") => ({ show: true, position, formatter: ({ value }) => figure(value) + unit });
+
+/** Bars on a logarithmic axis would have no honest length, so these charts use points. */
+function logAxis(name) {
+  return { type: "log", name, nameLocation: "middle", nameGap: 32, axisLabel: { formatter: (value) => figure(value) } };
+}
+
+function deletion(results) {
+  const rows = gather(results, "rows").filter(({ chart }) => chart);
+  const until = (end) => rows.filter(({ chart }) => chart.until === end);
+  const series = [
+    ["RocketMQ, until the reply (all unlinked)", "rocketmq", "reply", COLOURS.peer, "top"],
+    ["Jettison, until all is unlinked", "jettison", "reclaimed", COLOURS.light, "bottom"],
+    ["Jettison, until the reply", "jettison", "reply", COLOURS.dark, "bottom"],
+  ];
+  if (rows.length === 0) return undefined;
+  return svg(420, "Deleting a topic", `Median, on ${results.machine.fileSystem}. Lower is better.`, {
+    grid: { ...grid(104), left: 56 },
+    legend: { top: 64, left: 16 },
+    xAxis: {
+      type: "category",
+      name: "Queues in the topic",
+      nameLocation: "middle",
+      nameGap: 28,
+      data: until("reply").map(({ chart }) => chart.queues.toLocaleString("en")),
+    },
+    yAxis: { ...logAxis("Milliseconds, logarithmic"), nameGap: 44 },
+    series: series
+      .filter(([, side]) => rows[0].samples[side])
+      .map(([name, side, end, color, position]) => ({
+        type: "line",
+        name,
+        color,
+        symbolSize: 8,
+        label: { ...valueLabel(position), color },
+        data: until(end).map(({ samples }) => median(samples[side])),
+      })),
+  });
+}
+
+function advantages(results) {
+  const rows = gather(results, "rows").filter((row) => row.target && advantage(row));
+  if (rows.length === 0) return undefined;
+  const level = { silent: true, symbol: "none", label: { show: false }, lineStyle: { color: COLOURS.peer } };
+  return svg(150 + 26 * rows.length, "Jettison against RocketMQ", "Left of the dashed line, RocketMQ wins.", {
+    grid: grid(96),
+    legend: { top: 64, left: 16 },
+    xAxis: logAxis("Times better, logarithmic"),
+    yAxis: { type: "category", inverse: true, axisLine: { show: false }, data: rows.map(({ workload }) => workload) },
+    series: [
+      {
+        name: "Target",
+        color: COLOURS.bare,
+        symbol: "rect",
+        symbolSize: [3, 14],
+        data: rows.map(({ target }) => target),
+      },
+      {
+        name: "Measured",
+        color: COLOURS.dark,
+        label: valueLabel("right", "×"),
+        markLine: { ...level, data: [{ xAxis: 1 }] },
+        data: rows.map(advantage),
+      },
+    ].map((series) => ({ type: "scatter", ...series })),
+  });
+}
+
+function stages(results) {
+  const cases = gather(results, "stages").filter(({ axis, holder }) => axis === "queue count" && !holder);
+  if (cases.length === 0) return undefined;
+  const { label } = cases.at(-1);
+  const colours = { libc: COLOURS.dark, "mmap-io": COLOURS.light, bare: COLOURS.bare };
+  return svg(520, `The stages of deleting a topic of ${label}`, "Median. The last two run from the call.", {
+    grid: { ...grid(96), right: 64 },
+    legend: { top: 64, left: 16 },
+    xAxis: { type: "value", name: "Milliseconds", nameLocation: "middle", nameGap: 28 },
+    yAxis: { type: "category", inverse: true, data: Object.values(STAGE_LABELS) },
+    series: cases
+      .filter((stage) => stage.label === label)
+      .map(({ side, timings }) => ({
+        type: "bar",
+        name: SIDE_LABELS[side] ?? side,
+        color: colours[side],
+        label: valueLabel("right"),
+        data: Object.keys(STAGE_LABELS).map((stage) => median(timings.map((timing) => timing[stage]))),
+      })),
+  });
+}
+
+/** The charts that these results can fill, as `[name, description, SVG]`. */
+export function drawCharts(results) {
+  return [
+    ["deletion", "Time to delete a topic, by its number of queues", deletion(results)],
+    ["advantage", "Jettison's advantage over RocketMQ in each workload", advantages(results)],
+    ["stages", "Time of each stage of a deletion", stages(results)],
+  ].filter(([, , image]) => image);
+}

@@ -1,0 +1,113 @@
+import { advantage, median, percentile } from "../harness/statistics.js";
+import { size } from "../suites/steps.js";
+
+export const SIDE_LABELS = { jettison: "Jettison", rocketmq: "RocketMQ", bare: "Bare calls" };
+export const STAGE_LABELS = {
+  commit: "Commit point",
+  persist: "Config persist",
+  unmap: "Unmap",
+  unlink: "Unlink",
+  reclaimed: "All reclaimed",
+  erased: "Erased",
+};
+
+const digits = (maximumSignificantDigits) => new Intl.NumberFormat("en", { maximumSignificantDigits }).format;
+export const figure = digits(3);
+const compact = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, notation: "compact" }).format;
+
+/** Markdown, padded so that it also reads well in a terminal. */
+function table(head, rows) {
+  const widths = head.map((_, column) => Math.max(3, ...[head, ...rows].map((row) => row[column].length)));
+  const line = (cells) => `| ${cells.map((cell, column) => cell.padEnd(widths[column])).join(" | ")} |`;
+  return [head, widths.map((width) => "-".repeat(width)), ...rows].map(line).join("\n");
+}
+
+const verdict = (isMet) => (isMet ? "met" : "**missed**");
+
+function medianWithSpread(values, unit) {
+  if (!values) return "";
+  const format = unit.endsWith("/s") ? compact : figure;
+  const spread = values.length > 1 ? ` (${format(Math.min(...values))}–${format(Math.max(...values))})` : "";
+  return format(median(values)) + spread;
+}
+
+function comparisons(rows) {
+  const sides = Object.keys(SIDE_LABELS).filter((side) => rows.some(({ samples }) => samples[side]));
+  const isCompared = sides.includes("rocketmq");
+  const head = ["Workload", "Unit", ...sides.map((side) => SIDE_LABELS[side])];
+  const cells = (row) => {
+    const { workload, unit, samples, target } = row;
+    const figures = [workload, unit, ...sides.map((side) => medianWithSpread(samples[side], unit))];
+    if (!isCompared) return figures;
+    const ratio = advantage(row);
+    if (ratio === undefined) return [...figures, "", ""];
+    return [...figures, `${figure(ratio)}×`, target ? `${target}×, ${verdict(ratio >= target)}` : ""];
+  };
+  return [
+    "Each figure is a median, with the least and greatest in brackets." +
+      (isCompared ? " An advantage under 1 means that RocketMQ wins." : ""),
+    table(isCompared ? [...head, "Advantage", "Target"] : head, rows.map(cells)),
+  ];
+}
+
+function bounds(rows) {
+  const cells = ({ workload, unit, value, atMost }) => [
+    workload,
+    `${figure(value)} ${unit}`,
+    `at most ${atMost}, ${verdict(value <= atMost)}`,
+  ];
+  return table(["Jettison alone", "Measured", "Target"], rows.map(cells));
+}
+
+function stageTable(cases) {
+  const stages = Object.keys(STAGE_LABELS).filter((stage) => cases.some(({ timings }) => stage in timings[0]));
+  const cells = ({ label, side, holder, timings }) => {
+    const summary = (stage) => {
+      const values = timings.map((timing) => timing[stage]);
+      return [0.5, 0.99, 1].map((fraction) => figure(percentile(values, fraction))).join(" / ");
+    };
+    const who = `${SIDE_LABELS[side] ?? side}${holder ? ", held" : ""}`;
+    return [label, who, String(timings.length), ...stages.map(summary)];
+  };
+  return table(["Case", "Mapper", "Samples", ...stages.map((stage) => STAGE_LABELS[stage])], cases.map(cells));
+}
+
+function conditions({ machine, peer }) {
+  const { processor, cores, memoryBytes, system, fileSystem, node, maxMapCount } = machine;
+  return [
+    `Measured on ${fileSystem}, with ${cores} cores (${processor}) and ${size(memoryBytes)} of memory.`,
+    `${system}${maxMapCount ? `, vm.max_map_count ${maxMapCount}` : ""}, Node ${node}.`,
+    peer
+      ? `Apache RocketMQ ${peer.rocketmq} on ${peer.runtime}.`
+      : "RocketMQ was not run, so Jettison stands beside the physical limits alone.",
+  ].join("\n");
+}
+
+/** Everything of one kind, from all suites. */
+export const gather = (results, kind) => Object.values(results.suites).flatMap((suite) => suite[kind]);
+
+/** `chart(name)` gives the Markdown that shows a chart, if there is one. */
+export function markdown(results, chart = () => undefined) {
+  const [rows, limits, stages] = ["rows", "bounds", "stages"].map((kind) => gather(results, kind));
+  const notes = Object.entries(results.suites).flatMap(([name, { notes }]) =>
+    notes.map((note) => `- ${name}: ${note}`),
+  );
+  const axes = [...new Set(stages.map(({ axis }) => axis))];
+  return [
+    conditions(results),
+    chart("deletion"),
+    rows.length > 0 && comparisons(rows),
+    limits.length > 0 && bounds(limits),
+    chart("advantage"),
+    chart("stages"),
+    ...axes.map((axis) => [
+      `### Deletion stages by ${axis}`,
+      "Milliseconds, as p50 / p99 / maximum.",
+      stageTable(stages.filter((stage) => stage.axis === axis)),
+    ]),
+    notes.join("\n"),
+  ]
+    .flat()
+    .filter(Boolean)
+    .join("\n\n");
+}

@@ -1,0 +1,24 @@
+import { deleteMany, deleteTopic } from "./deletion.js";
+import { interference } from "./interference.js";
+import { recovery, scale } from "./reopening.js";
+import { memory, startup, tcp } from "./servers.js";
+import { stages } from "./stages.js";
+import { append, appendKeyed, appendSpread, appendSync, readAndDecode } from "./throughput.js";
+
+/** By name, in the order of the report. */
+export const SUITES = new Map([
+  ["delete", deleteTopic],
+  ["delete-many", deleteMany],
+  ["stages", stages],
+  ["interference", interference],
+  ["append", append],
+  ["append-keyed", appendKeyed],
+  ["append-spread", appendSpread],
+  ["append-sync", appendSync],
+  ["read", readAndDecode],
+  ["recovery", recovery],
+  ["tcp", tcp],
+  ["startup", startup],
+  ["memory", memory],
+  ["scale", scale],
+]);
