@@ -17,10 +17,10 @@ import { deleteEverywhere } from "./delete-topics.js";
 import { deleteGroup, groupInfo, listGroups } from "./groups.js";
 import { history, listBrokers, listTopics, listUnusedTopics, stats, topicInfo } from "./listing.js";
 import { NameServers } from "./name-servers.js";
-import { askOffset, commitOffset, storedOffset, wholeNumber } from "./offsets.js";
+import { commitOffset, storedOffset } from "./offsets.js";
 import { requireComplete } from "./outcomes.js";
 import { Producer } from "./producer.js";
-import { queryById, queryByKey, read } from "./reading.js";
+import { offsetByTime, queryById, queryByKey, read } from "./reading.js";
 import { Routes } from "./routes.js";
 import { createTopic, updateTopic } from "./topic-changes.js";
 import type { ConnectOptions } from "./types.js";
@@ -43,7 +43,8 @@ export async function connect(options: ConnectOptions): Promise<Client> {
   });
   const nameServers = new NameServers(remoting, addresses, cluster);
   const clientId = `${hostname()}@${process.pid}#${randomBytes(6).toString("hex")}`;
-  const context = { remoting, nameServers, routes: new Routes(nameServers, clock), clock, logger, clientId };
+  const routes = new Routes(nameServers, clock);
+  const context: Context = { remoting, nameServers, routes, clock, logger, clientId, leadingCommits: new Map() };
   const consumers: Consumers = new Consumers(context);
   Object.assign(handlers, consumers.handlers);
   try {
@@ -83,10 +84,7 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
     read: (options) => read(context, options),
     queryByKey: (query) => queryByKey(context, query),
     queryById: (msgId) => queryById(context, msgId),
-    async offsetByTime(options) {
-      const timestamp = wholeNumber("timeMs", options.timeMs);
-      return askOffset(context, await routes.queue(options), RequestCode.SEARCH_OFFSET_BY_TIMESTAMP, { timestamp });
-    },
+    offsetByTime: (options) => offsetByTime(context, options),
 
     consume: (options) => consumers.consume(options),
     commitOffset: (options) => commitOffset(context, options),

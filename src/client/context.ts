@@ -13,4 +13,6 @@ export interface Context {
   readonly logger: Logger;
   /** Its name among the members of a group. */
   readonly clientId: string;
+  /** The commits under way that others of the same group, topic and broker wait for. */
+  readonly leadingCommits: Map<string, Promise<unknown>>;
 }

@@ -92,7 +92,10 @@ export class GroupSession {
   private async rebalance(): Promise<void> {
     const subscriptions = [...this.subscriptions];
     for (const subscription of subscriptions) {
-      subscription.route = (await this.currentRoute(subscription.topic)) ?? subscription.route;
+      const route = await this.currentRoute(subscription.topic);
+      // A pinned loop has no use for a route that lacks its broker, as it does while that one restarts.
+      if (route && subscription.fits(route)) subscription.route = route;
+      else void subscription.endIfDeleted("the name servers");
     }
     const members = subscriptions.filter(({ pinned }) => !pinned);
     const brokersOf = ({ route }: Subscription): string[] => route!.brokers.map(({ address }) => address);

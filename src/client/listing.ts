@@ -1,5 +1,5 @@
 import { checkTopicName, isSystemTopic } from "../format/names.js";
-import { RequestCode } from "../remoting/codes.js";
+import { RequestCode, ResponseCode } from "../remoting/codes.js";
 import type { ConnectedConsumer } from "../remoting/extensions.js";
 import { decodeBody } from "../remoting/fields.js";
 import type * as Store from "../store/types.js";
@@ -14,7 +14,9 @@ import type { BrokerInfo, FromBroker, ListOptions, RemoteTopicInfo, RemoteTopicS
 export async function listBrokers(context: Context): Promise<BrokerInfo[]> {
   const attempts = await attemptEach(await context.nameServers.brokers(), async (broker) => {
     const { kind } = await adminOf(context, broker);
-    const response = await context.remoting.call(broker.address, { code: RequestCode.GET_BROKER_RUNTIME_INFO });
+    const response = await context.remoting.request(broker.address, { code: RequestCode.GET_BROKER_RUNTIME_INFO });
+    // RocketMQ 4 fails this request in its first second, and is healthy all the same.
+    if (response.code !== ResponseCode.SUCCESS) return { kind, version: undefined };
     return { kind, version: decodeBody<{ table?: Record<string, string> }>(response).table?.brokerVersionDesc };
   });
   return attempts.map((attempt) => {

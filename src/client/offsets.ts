@@ -45,7 +45,18 @@ export async function offsetTable({ remoting }: Context, address: string): Promi
   return decodeBody<{ offsetTable?: OffsetTable }>(response).offsetTable ?? {};
 }
 
+/** Of a group's first offsets on a topic, a Java broker can lose all but one if they arrive together. So one leads. */
 export async function storeOffset(context: Context, queue: RoutedQueue, group: string, offset: number): Promise<void> {
+  const key = `${queue.topic} ${group} ${queue.address}`;
+  const leader = context.leadingCommits.get(key);
+  if (leader) return leader.then(() => sendOffset(context, queue, group, offset));
+  const sent = sendOffset(context, queue, group, offset);
+  const settled = Promise.allSettled([sent]).then(() => context.leadingCommits.delete(key));
+  context.leadingCommits.set(key, settled);
+  return sent;
+}
+
+async function sendOffset(context: Context, queue: RoutedQueue, group: string, offset: number): Promise<void> {
   const { address, topic, queueId } = queue;
   const fields = { consumerGroup: group, topic, queueId, commitOffset: offset };
   const request = { code: RequestCode.UPDATE_CONSUMER_OFFSET, fields };

@@ -105,7 +105,7 @@ export class Producer {
         } catch (routeError) {
           // A broker that is down has no route either. That must not be reported as a topic that does not exist.
           if (errorCode(routeError) === "CLIENT_CLOSED") throw routeError;
-          if (!isNetwork) throw error;
+          if (!isNetwork) throw errorCode(routeError) === errorCode(error) ? routeError : error;
         }
       }
     }

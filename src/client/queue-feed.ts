@@ -18,6 +18,8 @@ export interface FeedOptions {
   onError: (feed: QueueFeed, error: unknown, failures: number) => void;
 }
 
+/** How a broker refuses a commit once the topic has been deleted, or the group's offsets have been reset. */
+const OUTDATED = new Set<string | undefined>(["TOPIC_NOT_FOUND", "INVALID_ARGUMENT"]);
 const MESSAGES_PER_PULL = 128;
 const HOLD_MS = 15_000;
 const RETRY_STEP_MS = 100;
@@ -34,6 +36,7 @@ export class QueueFeed {
   private nextOffset: number | undefined;
   private storedOffset: number | undefined;
   private committing: Promise<void> = Promise.resolve();
+  private from: FeedOptions["from"];
   private readonly wakeup: Wakeup;
 
   constructor(
@@ -42,6 +45,7 @@ export class QueueFeed {
     private readonly options: FeedOptions,
   ) {
     this.wakeup = new Wakeup(context.clock);
+    this.from = options.from;
     void this.run();
   }
 
@@ -56,8 +60,8 @@ export class QueueFeed {
     if (this.waiting.length === 0) this.wakeup.notify();
   }
 
-  /** An operator has reset the group's offset. */
-  seek(offset: number): void {
+  /** Drops what is waiting. Without an offset, it asks the broker where the group stands. */
+  seek(offset: number | undefined): void {
     this.waiting = [];
     this.nextOffset = offset;
     this.wakeup.notify();
@@ -68,8 +72,13 @@ export class QueueFeed {
     const done = this.committing.then(async () => {
       const offset = this.head?.queueOffset ?? this.nextOffset;
       if (offset === undefined || offset === this.storedOffset) return;
-      await storeOffset(this.context, this.queue, this.options.group, offset);
-      this.storedOffset = offset;
+      try {
+        await storeOffset(this.context, this.queue, this.options.group, offset);
+        this.storedOffset = offset;
+      } catch (error) {
+        if (!OUTDATED.has(errorCode(error))) throw error;
+        this.startOver();
+      }
     });
     this.committing = done.catch(() => {});
     return done;
@@ -92,23 +101,28 @@ export class QueueFeed {
         else await this.fetch(this.nextOffset);
         failures = 0;
       } catch (error) {
-        // The offsets of a deleted topic must not be carried into a new one of the same name.
-        if (errorCode(error) === "TOPIC_NOT_FOUND") this.nextOffset = undefined;
+        if (errorCode(error) === "TOPIC_NOT_FOUND") this.startOver();
         if (!this.stopped) this.options.onError(this, error, ++failures);
         if (!this.stopped) await this.wakeup.wait(Math.min(failures * RETRY_STEP_MS, MAX_RETRY_MS));
       }
     }
   }
 
+  /** Neither the messages nor the offsets of a deleted topic may be carried into a new one of the same name. */
+  private startOver(): void {
+    this.from = "first";
+    this.seek(undefined);
+  }
+
   private async findStart(): Promise<void> {
     const { context, queue, options } = this;
     this.storedOffset = await storedOffset(context, queue, options.group);
-    const code = options.from === "last" ? RequestCode.GET_MAX_OFFSET : RequestCode.GET_MIN_OFFSET;
+    const code = this.from === "last" ? RequestCode.GET_MAX_OFFSET : RequestCode.GET_MIN_OFFSET;
     const start = this.storedOffset ?? (await askOffset(context, queue, code));
     if (this.stopped) return;
     this.nextOffset ??= start;
     // Otherwise the queue's next reader would start at a later end, and skip what came between.
-    if (options.from === "last") await this.commit();
+    if (this.from === "last") await this.commit();
   }
 
   private async fetch(offset: number): Promise<void> {
@@ -116,6 +130,11 @@ export class QueueFeed {
     const holdMs = this.caughtUp ? HOLD_MS : 0;
     const batch = await pull(this.context, this.queue, { group, tags, offset, max: MESSAGES_PER_PULL, holdMs });
     if (this.stopped || this.nextOffset !== offset) return;
+    // A Java broker does not say that the topic was deleted and made anew, but the queue has become shorter.
+    if (batch.moved && offset > batch.maxOffset) {
+      const stored = await storedOffset(this.context, this.queue, group);
+      if (stored === undefined || this.stopped) return this.startOver();
+    }
     this.waiting = batch.messages;
     this.nextOffset = batch.nextOffset;
     const stuck = batch.nextOffset === offset;

@@ -1,13 +1,13 @@
+import { JettisonError, quote } from "../errors.js";
 import { parseMessageId } from "../format/message-id.js";
 import { PROPERTY } from "../format/properties.js";
-import { JettisonError, quote } from "../errors.js";
 import { RequestCode, ResponseCode } from "../remoting/codes.js";
 import { expectSuccess } from "../remoting/remote-errors.js";
 import { positiveInteger } from "../remoting/server-options.js";
-import type { KeyQuery, ReadOptions } from "../store/types.js";
+import type { KeyQuery, QueueAddress, ReadOptions } from "../store/types.js";
 import { mapLimited } from "./attempts.js";
 import type { Context } from "./context.js";
-import { wholeNumber } from "./offsets.js";
+import { askOffset, wholeNumber } from "./offsets.js";
 import { decompressed, pull, tagList, toMessages } from "./pull.js";
 import type { OnBroker, RemoteMessage, RemoteReadResult } from "./types.js";
 
@@ -41,6 +41,18 @@ export async function read(context: Context, options: ReadOptions & OnBroker): P
       return { messages, nextOffset, minOffset, maxOffset };
     offset = nextOffset;
   }
+}
+
+export async function offsetByTime(
+  context: Context,
+  options: QueueAddress & OnBroker & { timeMs: number },
+): Promise<number> {
+  const timestamp = wholeNumber("timeMs", options.timeMs);
+  const queue = await context.routes.queue(options);
+  const offset = await askOffset(context, queue, RequestCode.SEARCH_OFFSET_BY_TIMESTAMP, { timestamp });
+  // RocketMQ 4 gives the message that is nearest in time, which may be the one before.
+  const { messages } = await pull(context, queue, { group: READING_GROUP, offset, max: 1, tags: undefined, holdMs: 0 });
+  return messages[0] && messages[0].storeTimestamp < timestamp ? offset + 1 : offset;
 }
 
 export async function queryByKey(context: Context, query: KeyQuery): Promise<RemoteMessage[]> {

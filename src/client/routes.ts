@@ -102,15 +102,17 @@ function toRoute(topic: string, { brokerDatas, queueDatas }: TopicRouteData, clu
 
 type Wanted = OnBroker & { topic: string; queueId?: number | undefined };
 
+export function queueMatches({ brokerName, queueId }: RoutedQueue, wanted: Wanted): boolean {
+  return brokerName === (wanted.brokerName ?? brokerName) && queueId === (wanted.queueId ?? queueId);
+}
+
 /** The queues that fit what was asked for. There is at least one. */
 export function matchingQueues(queues: RoutedQueue[], { topic, brokerName, queueId }: Wanted): RoutedQueue[] {
   if (queues.length === 0) {
     throw new JettisonError("ACCESS_DENIED", `No broker allows this on ${quote(topic)} now. Check its permissions.`);
   }
   if (brokerName === undefined && queueId === undefined) return queues;
-  const matching = queues.filter(
-    (queue) => queue.brokerName === (brokerName ?? queue.brokerName) && queue.queueId === (queueId ?? queue.queueId),
-  );
+  const matching = queues.filter((queue) => queueMatches(queue, { topic, brokerName, queueId }));
   if (matching.length > 0) return matching;
   const what = `queue${queueId === undefined ? "" : ` ${quote(queueId)}`}`;
   const where = brokerName === undefined ? "" : ` on the broker ${quote(brokerName)}`;

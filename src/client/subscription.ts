@@ -6,8 +6,7 @@ import { Assignment } from "./assignment.js";
 import { attemptEach } from "./attempts.js";
 import type { Context } from "./context.js";
 import { tagList } from "./pull.js";
-import type { QueueFeed } from "./queue-feed.js";
-import { topicNotFound, type Route } from "./routes.js";
+import { queueMatches, topicNotFound, type Route } from "./routes.js";
 import type { OnBroker } from "./types.js";
 import { Wakeup } from "./wakeup.js";
 
@@ -30,7 +29,7 @@ export class Subscription {
   ending: { error: Error | undefined } | undefined;
   /** A rebalance has said which queues are its own. */
   assigned = false;
-  /** The brokers that have just said that the topic is missing, while the others are being asked. */
+  /** Those who have just said that the topic is missing, while its brokers are being asked. */
   private readonly doubts = new Set<string>();
 
   constructor(
@@ -55,8 +54,9 @@ export class Subscription {
       tags: this.tags,
       onProgress: () => this.wakeup.notify(),
       onError: (feed, error, failures) => {
-        if (errorCode(error) === "TOPIC_NOT_FOUND") void this.topicMissingAt(feed);
-        else this.failed(error, failures);
+        if (errorCode(error) !== "TOPIC_NOT_FOUND") return this.failed(error, failures);
+        this.assignment.forget(feed);
+        void this.endIfDeleted(feed.queue.address);
       },
     });
   }
@@ -68,6 +68,10 @@ export class Subscription {
 
   get caughtUp(): boolean {
     return this.assigned && this.doubts.size === 0 && this.assignment.all().every(({ caughtUp }) => caughtUp);
+  }
+
+  fits({ readable }: Route): boolean {
+    return !this.pinned || readable.some((queue) => queueMatches(queue, this.options));
   }
 
   /** Could the two be given the same queue? */
@@ -93,15 +97,16 @@ export class Subscription {
   }
 
   /** Only its brokers can say that a topic is gone: a name server says the same while they are merely down. */
-  private async topicMissingAt(feed: QueueFeed): Promise<void> {
-    this.assignment.forget(feed);
-    if (this.doubts.has(feed.queue.address)) return;
-    this.doubts.add(feed.queue.address);
+  async endIfDeleted(reporter: string): Promise<void> {
+    if (this.doubts.has(reporter)) return;
+    this.doubts.add(reporter);
     const request = { code: RequestCode.GET_TOPIC_STATS_INFO, fields: { topic: this.topic } };
-    const brokers = this.pinned ? [feed.queue] : (this.route?.brokers ?? []);
+    const brokers = this.route!.brokers.filter(
+      ({ brokerName }) => brokerName === (this.options.brokerName ?? brokerName),
+    );
     const answers = await attemptEach(brokers, ({ address }) => this.context.remoting.call(address, request));
     if (answers.every(({ error }) => errorCode(error) === "TOPIC_NOT_FOUND")) this.end(topicNotFound(this.topic));
-    this.doubts.delete(feed.queue.address);
+    this.doubts.delete(reporter);
     this.wakeup.notify();
   }
 }
