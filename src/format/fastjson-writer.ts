@@ -18,6 +18,8 @@ function write(value: unknown, newline: string, depth: number): string {
   if (value === null || value === undefined) return "null";
   if (typeof value !== "object") throw unwritable(quote(value));
   if (depth >= MAX_NESTING) throw unwritable(`more than ${MAX_NESTING} levels of nesting`);
+  // The native writer is several times faster, and most of a large table is standard JSON.
+  if (!newline && isStandard(value, depth)) return JSON.stringify(value);
 
   const inner = newline && `${newline}\t`;
   const members: string[] = [];
@@ -31,6 +33,15 @@ function write(value: unknown, newline: string, depth: number): string {
   }
   const content = members.length === 0 ? "" : inner + members.join(`,${inner}`) + newline;
   return isList ? `[${content}]` : `{${content}}`;
+}
+
+function isStandard(value: unknown, depth: number): boolean {
+  if (typeof value !== "object") {
+    return typeof value === "string" || typeof value === "boolean" || value === undefined || Number.isFinite(value);
+  }
+  if (depth >= MAX_NESTING || value instanceof Map || value instanceof Set) return false;
+  for (const key in value) if (!isStandard((value as Record<string, unknown>)[key], depth + 1)) return false;
+  return true;
 }
 
 function writeString(text: string): string {
