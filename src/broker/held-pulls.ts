@@ -79,9 +79,13 @@ export class HeldPulls {
     this.woken.add(pull);
   }
 
-  private retryWoken(): void {
+  private async retryWoken(): Promise<void> {
     const woken = this.woken;
     this.woken = new Set();
-    for (const pull of woken) if (this.held.has(pull)) pull.retry(false);
+    for (const pull of woken) {
+      if (this.held.has(pull)) pull.retry(false);
+      // Lets the reply reach its connection, so that the next pull can see whether that is congested.
+      await Promise.resolve();
+    }
   }
 }
