@@ -16,9 +16,12 @@ export class RecordCursor {
   private topicBytes = 0;
   private propertiesAt = 0;
   private propertiesBytes = 0;
-  private lastTopic = "";
 
-  constructor(readonly region: Region) {}
+  constructor(
+    readonly region: Region,
+    /** The topic that the next record most likely has. */
+    private lastTopic = "",
+  ) {}
 
   /**
    * Moves to the record at `start`. True if it has a known magic, ends by `end`, and its lengths add up. Only then do

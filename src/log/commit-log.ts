@@ -57,6 +57,14 @@ export class CommitLog {
     for (const queues of this.topicQueueTable.values()) yield* queues.values();
   }
 
+  unsyncedQueues(): ConsumeQueue[] {
+    const unsynced: ConsumeQueue[] = [];
+    for (const queues of this.topicQueueTable.values()) {
+      for (const queue of queues.values()) if (queue.syncedOffset < queue.nextOffset) unsynced.push(queue);
+    }
+    return unsynced;
+  }
+
   /** Forgets a queue's next offset, so that a later queue of that name and id starts at 0. */
   removeQueueFromTopicQueueTable(topic: string, queueId: number): void {
     const queues = this.topicQueueTable.get(topic);

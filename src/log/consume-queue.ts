@@ -1,3 +1,4 @@
+import { QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
 import { MappedFileQueue } from "../mapped/mapped-file-queue.js";
 import type { MappingPool } from "../mapped/mapping-pool.js";
 import { ConsumeQueueExt } from "./consume-queue-ext.js";
@@ -32,6 +33,8 @@ export class ConsumeQueue {
   lastWriteMs = 0;
   /** The entries below this are durable. */
   syncedOffset = 0;
+  /** The files that lie wholly below this offset are known to be gone. */
+  removedOffset = 0;
   /** The queue has left the store, and its files are on their way out. */
   isDetached = false;
   // Made on first use: most queues of a large store are never touched.
@@ -58,9 +61,23 @@ export class ConsumeQueue {
     return this.openExt;
   }
 
-  /** The streams that may have mapped files. */
-  get streamsInUse(): MappedFileQueue[] {
-    return [this.openEntries?.files, this.openExt?.files].filter((files) => files !== undefined);
+  /** Adds the streams that may have mapped files. */
+  addStreamsInUse(streams: MappedFileQueue[]): void {
+    if (this.openEntries) streams.push(this.openEntries.files);
+    if (this.openExt) streams.push(this.openExt.files);
+  }
+
+  /** The length of the files that hold its entries. */
+  get fileBytes(): number {
+    const { fileSizeBytes } = this.environment;
+    const firstFile = Math.floor((Math.min(this.minOffset, this.nextOffset - 1) * QUEUE_ENTRY_BYTES) / fileSizeBytes);
+    return (Math.ceil((this.nextOffset * QUEUE_ENTRY_BYTES) / fileSizeBytes) - Math.max(0, firstFile)) * fileSizeBytes;
+  }
+
+  get hasDroppedFiles(): boolean {
+    const entriesPerFile = this.environment.fileSizeBytes / QUEUE_ENTRY_BYTES;
+    const keptOffset = Math.min(this.minOffset, this.nextOffset - 1);
+    return Math.floor(keptOffset / entriesPerFile) > Math.floor(this.removedOffset / entriesPerFile);
   }
 
   get isEmpty(): boolean {

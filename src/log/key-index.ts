@@ -54,12 +54,10 @@ export class KeyIndex {
     let reserved = 0;
     for (let index = 0; reserved < count; index++) {
       const file = this.open[index] ?? this.fileNamed(this.newName(), emptyIndexHeader());
-      if (index === this.open.length) this.pool.disk.makeDirectory(this.directory);
       const entries = Math.min(file.freeEntries, Math.max(count - reserved, 1024));
       if (index === this.open.length) {
         this.files.push(file);
         this.open.push(file);
-        this.hasNewFile = true;
       }
       file.reserve(entries);
       reserved += entries;
@@ -70,6 +68,7 @@ export class KeyIndex {
   put(topic: string, keys: readonly string[], physicalOffset: number, storeTimestamp: number): void {
     for (const key of keys) {
       const file = this.open[0]!;
+      if (file.header.nextEntry === 1) this.hasNewFile = true;
       file.put(indexKeyHash(topic, key), physicalOffset, storeTimestamp);
       if (file.freeEntries === 0) this.open.shift();
     }
@@ -100,16 +99,14 @@ export class KeyIndex {
     }
   }
 
-  async sync(root: string): Promise<void> {
+  async sync(): Promise<void> {
     const { hasNewFile } = this;
     this.hasNewFile = false;
     for (const file of [...this.files]) {
       await file.sync();
-      if (file.freeEntries === 0) await file.unmap();
+      if (file.freeEntries === 0 && !file.isDirty) await file.unmap();
     }
-    if (!hasNewFile) return;
-    await this.pool.disk.syncDirectory(this.directory);
-    await this.pool.disk.syncDirectory(root);
+    if (hasNewFile) await this.pool.disk.syncDirectory(this.directory);
   }
 
   /** Takes the full files that index nothing from `physicalOffset` on out of use, for the caller to remove. */

@@ -63,13 +63,13 @@ function countEntries(queue: ConsumeQueue, chunk: Buffer): number {
 }
 
 /**
- * Removes whatever the files hold from `nextOffset` on, and returns the path of the file that it changed, unsynced.
+ * Removes whatever the files hold from `nextOffset` on, and returns the paths that it changed, unsynced.
  * We never look there, but Java finds a queue's end by looking for an empty entry.
  */
-export async function clearStaleEntries(queue: ConsumeQueue): Promise<string | undefined> {
+export async function clearStaleEntries(queue: ConsumeQueue): Promise<{ files: string[]; removed: string[] }> {
   const { files } = queue.entries;
   const end = queue.nextOffset * QUEUE_ENTRY_BYTES;
-  let changed: string | undefined;
+  const changed = { files: [] as string[], removed: [] as string[] };
   for (const base of files.list().reverse()) {
     if (base + files.fileSizeBytes <= end) break;
     const path = files.pathOf(base);
@@ -77,26 +77,34 @@ export async function clearStaleEntries(queue: ConsumeQueue): Promise<string | u
     // In an empty queue the file may be the remains of a write that was lost, with no sound entry before the end.
     if (base >= end || !isWhole || (queue.isEmpty && queue.entries.load(queue.nextOffset - 1).sizeBytes <= 0)) {
       await files.removeFile(base, 0);
+      changed.removed.push(path);
       continue;
     }
     await withFileAsync(files.pool.disk, path, "write", (file) => zeroRange(file, end - base, files.fileSizeBytes));
-    changed = path;
+    changed.files.push(path);
   }
   queue.entries.forgetReservation();
   return changed;
 }
 
-/** Removes the files that hold only dropped entries. The last entry's file stays: it tells Java the next offset. */
-export async function removeDroppedFiles(queue: ConsumeQueue, intervalForciblyMs: number): Promise<void> {
-  const { entries } = queue;
-  const keptOffset = Math.min(queue.minOffset, queue.nextOffset - 1);
-  const extAddress = queue.isEmpty ? undefined : entries.load(keptOffset).extAddress;
-  const streams = [{ files: entries.files, keptFrom: keptOffset * QUEUE_ENTRY_BYTES }];
+/** Removes the files that hold only entries below `minOffset`. The last entry's file stays: it tells Java the next offset. */
+export async function removeDroppedFiles(
+  queue: ConsumeQueue,
+  minOffset: number,
+  intervalForciblyMs: number,
+  discard: (path: string) => Promise<void>,
+): Promise<void> {
+  const keptOffset = Math.min(minOffset, queue.nextOffset - 1);
+  const extAddress = queue.isEmpty ? undefined : queue.entries.load(queue.minOffset).extAddress;
+  const streams = [{ files: queue.entries.files, keptFrom: keptOffset * QUEUE_ENTRY_BYTES }];
   if (extAddress !== undefined) streams.push({ files: queue.ext.files, keptFrom: extAddress });
   for (const { files, keptFrom } of streams) {
-    if (keptFrom < files.fileSizeBytes) continue;
-    for (const base of files.list()) {
-      if (base + files.fileSizeBytes <= keptFrom && !queue.isDetached) await files.removeFile(base, intervalForciblyMs);
+    for (const base of files.list().filter((each) => each + files.fileSizeBytes <= keptFrom)) {
+      await files.unmapFile(base, intervalForciblyMs);
+      // Once the topic is deleted, this path may come to be a new topic's.
+      if (queue.isDetached) return;
+      await discard(files.pathOf(base));
     }
   }
+  queue.removedOffset = keptOffset;
 }

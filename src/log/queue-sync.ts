@@ -3,7 +3,7 @@ import { errorCode } from "../errors.js";
 import { QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
 import type { MappedFileQueue } from "../mapped/mapped-file-queue.js";
 import type { Disk } from "../os/disk.js";
-import type { ConsumeQueue } from "./consume-queue.js";
+import { type ConsumeQueue, EXT_DIRECTORY, QUEUE_DIRECTORY } from "./consume-queue.js";
 
 /** Beyond this many files, one sync of the file system is quicker than one for each. */
 export const MAX_SEPARATE_SYNCS = 32;
@@ -32,7 +32,12 @@ export async function syncQueues(disk: Disk, root: string, queues: readonly Cons
     queue.syncedOffset = nextOffset;
     if (ext?.endAddress) ext.syncedAddress = ext.endAddress;
   }
-  if (syncsAtOnce) return disk.syncFileSystem!(root);
+  if (syncsAtOnce) {
+    // Each of these directories may be a mount of its own.
+    await disk.syncFileSystem!(`${root}/${QUEUE_DIRECTORY}`);
+    if (queues.some((queue) => queue.extInUse?.endAddress)) await disk.syncFileSystem!(`${root}/${EXT_DIRECTORY}`);
+    return;
+  }
 
   const directories = new Set<string>();
   for (const { queue, files, start, end } of ranges) {
@@ -40,7 +45,6 @@ export async function syncQueues(disk: Disk, root: string, queues: readonly Cons
     // A range that takes in a file's first byte may have made the file, and the directories above it.
     if (files.baseOf(end - 1) >= start) {
       for (let path = files.directory; path.length > root.length; path = dirname(path)) directories.add(path);
-      directories.add(root);
     }
     for (let base = files.baseOf(start); base < end && !queue.isDetached; base += files.fileSizeBytes) {
       await unlessRemoved(files.flush(Math.max(start, base), Math.min(end, base + files.fileSizeBytes)));

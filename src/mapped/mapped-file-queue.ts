@@ -59,7 +59,7 @@ export class MappedFileQueue {
 
   /** The base offsets of the files on disk. */
   list(): number[] {
-    return listSegments(this.pool, this.currentDirectory);
+    return listSegments(this.pool, this.currentDirectory).filter((base) => base % this.fileSizeBytes === 0);
   }
 
   /** The existing file that has this stream position. */

@@ -27,7 +27,7 @@ export abstract class ConfigManager {
   /** The length of the file as last read or written. */
   sizeBytes = 0;
   private changes = 0;
-  private persistedChanges = 0;
+  protected persistedChanges = 0;
   private writing: Promise<void> | undefined;
 
   constructor(
@@ -68,8 +68,9 @@ export abstract class ConfigManager {
     return this.changes !== this.persistedChanges;
   }
 
-  markChanged(): void {
-    this.changes += 1;
+  /** Returns the number of this change. */
+  markChanged(): number {
+    return ++this.changes;
   }
 
   /** Resolves when every change made before the call is durable. Concurrent calls share writes. */

@@ -10,6 +10,7 @@ const NONE: ReadonlyMap<string, QueueOffsets> = new Map();
 /** `consumerOffset.json`. Changes are in memory until `persist`, which the store also calls every second. */
 export class ConsumerOffsetManager extends ConfigManager {
   private byTopic = new Map<string, Map<string, Map<number, number>>>();
+  private lastRemoval = 0;
 
   constructor(environment: TableEnvironment) {
     super(environment, "consumerOffset.json");
@@ -47,7 +48,12 @@ export class ConsumerOffsetManager extends ConfigManager {
   }
 
   removeTopic(topic: string): void {
-    if (this.byTopic.delete(topic)) this.markChanged();
+    if (this.byTopic.delete(topic)) this.lastRemoval = this.markChanged();
+  }
+
+  /** True while the file may still have offsets of a topic that was removed. */
+  get hasUnsavedRemoval(): boolean {
+    return this.lastRemoval > this.persistedChanges;
   }
 
   /** True if the group had an offset. */

@@ -1,0 +1,219 @@
+import { JettisonError, quote } from "../errors.js";
+import { type Host, makeHost } from "../format/host.js";
+import type { AppendResult, MessageInput } from "../format/message.js";
+import { messageId } from "../format/message-id.js";
+import { SCHEDULE_TOPIC } from "../format/names.js";
+import * as Properties from "../format/properties.js";
+import { type RecordDraft, recordSizeBytes } from "../format/record-encoder.js";
+import { BLANK_BYTES, MAX_PROPERTIES_BYTES, SYS_FLAG } from "../format/record-layout.js";
+import { SEAL_BYTES } from "../format/seal.js";
+import type { ConsumeQueue } from "../log/consume-queue.js";
+import { tagsCodeOf } from "../log/tags-code.js";
+import type { Timer } from "../os/clock.js";
+import { queueCount } from "../topics/topic-config.js";
+import { checkObject } from "./arguments.js";
+import type { WireMessage } from "./broker-access.js";
+import type { Core } from "./core.js";
+import { isDiskFull, toStoreError } from "./health.js";
+import * as Topics from "./topic-directory.js";
+
+const { PROPERTY } = Properties;
+const NO_KEYS: readonly string[] = [];
+
+/** A loop of `await append()` never reaches the event loop by itself. It is sent there this often. */
+const TURN_INTERVAL_MS = 2;
+const TURN_INTERVAL_BYTES = 2 * 1024 * 1024;
+
+/** Checks messages, writes them, and tells when they may be acknowledged. */
+export class Appender {
+  storeHost: Host = makeHost("127.0.0.1", 10911);
+  appendedMessages = 0;
+  appendedBytes = 0;
+  /** The last append found the disk full. */
+  isDiskFull = false;
+  private lastTurn = { timeMs: 0, endOffset: 0 };
+  private flushTimer: Timer | undefined;
+
+  constructor(private readonly core: Core) {}
+
+  draftOf(input: MessageInput, nowMs: number): RecordDraft {
+    checkObject(input, "A message");
+    const { body, delayLevel } = input;
+    const topic = this.core.topics.require(input.topic);
+    if (topic.isSystem) throw Topics.systemTopicRefusal(input.topic, "append to");
+    if (typeof body !== "string" && !(body instanceof Uint8Array)) {
+      throw new JettisonError("INVALID_ARGUMENT", `The body is ${quote(body)}. Give a string or a Buffer.`);
+    }
+    const draft: RecordDraft = {
+      topic: topic.config.topicName,
+      queueId: input.queueId ?? topic.nextQueueId % (topic.config.writeQueueNums || 1),
+      body,
+      bodyBytes: typeof body === "string" ? Buffer.byteLength(body) : body.length,
+      properties: Properties.encodeProperties(input),
+      propertiesBytes: 0,
+      flag: 0,
+      sysFlag: 0,
+      bornTimestamp: nowMs,
+      bornHost: this.storeHost,
+      storeTimestamp: nowMs,
+      storeHost: this.storeHost,
+      reconsumeTimes: 0,
+    };
+    this.complete(draft, topic, delayLevel ?? 0, this.core.settings.maxMessageBytes);
+    if (input.queueId === undefined) topic.nextQueueId = (topic.nextQueueId + 1) % (topic.config.writeQueueNums || 1);
+    return draft;
+  }
+
+  draftOfWire(message: WireMessage, nowMs: number, maxBodyBytes = this.core.settings.maxMessageBytes): RecordDraft {
+    const topic = this.core.topics.require(message.topic);
+    if (message.topic === SCHEDULE_TOPIC) throw Topics.systemTopicRefusal(message.topic, "append to");
+    const draft: RecordDraft = {
+      topic: topic.config.topicName,
+      queueId: message.queueId,
+      body: message.body,
+      bodyBytes: message.body.length,
+      properties: Properties.withoutSeal(message.properties),
+      propertiesBytes: 0,
+      flag: message.flag,
+      // Recovery gives a prepared or rolled-back record no queue entry, and every record that we write has one.
+      sysFlag: message.sysFlag & ~SYS_FLAG.transactionMask,
+      bornTimestamp: message.bornTimestamp,
+      bornHost: message.bornHost,
+      storeTimestamp: nowMs,
+      storeHost: this.storeHost,
+      reconsumeTimes: message.reconsumeTimes,
+    };
+    const delayLevel = Math.trunc(Number(Properties.findProperty(draft.properties, PROPERTY.delayLevel) ?? 0));
+    this.complete(draft, topic, delayLevel, maxBodyBytes);
+    return draft;
+  }
+
+  write(draft: RecordDraft): AppendResult {
+    try {
+      this.checkReserve();
+      return this.put(draft);
+    } catch (error) {
+      throw this.refusal(error);
+    }
+  }
+
+  /** Writes all or none. */
+  writeAll(drafts: readonly RecordDraft[]): AppendResult[] {
+    if (drafts.length === 1) return [this.write(drafts[0]!)];
+    const results: AppendResult[] = [];
+    try {
+      this.checkReserve();
+      if (drafts.length > 0) this.reserveFor(drafts);
+      for (const draft of drafts) results.push(this.put(draft));
+      return results;
+    } catch (error) {
+      throw results.length === 0 ? this.refusal(error) : this.core.health.fail(error);
+    }
+  }
+
+  /** The result itself if it may be acknowledged at once, and otherwise a promise of it. */
+  acknowledge<T>(result: T, nowMs: number): T | Promise<T> {
+    const { settings, flusher, log, clock } = this.core;
+    if (settings.flush === "sync") return flusher.sync().then(() => result);
+    this.flushTimer ??= clock.after(settings.flushIntervalMs, () => this.flushInBackground(), { keepAlive: true });
+    const { timeMs, endOffset } = this.lastTurn;
+    if (Math.abs(nowMs - timeMs) < TURN_INTERVAL_MS && log.endOffset - endOffset < TURN_INTERVAL_BYTES) return result;
+    this.lastTurn = { timeMs: nowMs, endOffset: log.endOffset };
+    return clock.nextTurn().then(() => result);
+  }
+
+  stop(): void {
+    this.flushTimer?.cancel();
+  }
+
+  /** Checks the queue and the sizes, and parks a delayed message. */
+  private complete(draft: RecordDraft, { config }: Topics.OpenTopic, delayLevel: number, maxBodyBytes: number): void {
+    const { settings, sizes } = this.core;
+    if (!Number.isInteger(draft.queueId) || draft.queueId < 0 || draft.queueId >= queueCount(config)) {
+      throw Topics.queueOutOfRange(config, draft.queueId);
+    }
+    if (Topics.usesBatchQueues(config)) throw Topics.batchQueueRefusal(draft.topic);
+    if (delayLevel > 0) park(draft, Math.min(delayLevel, settings.delayLevelsMs.length));
+    if (draft.properties !== "") draft.propertiesBytes = Buffer.byteLength(draft.properties);
+
+    if (draft.bodyBytes > maxBodyBytes) {
+      throw tooLarge("The body has", draft.bodyBytes, maxBodyBytes, "Split it, or raise maxMessageBytes");
+    }
+    if (draft.propertiesBytes > MAX_PROPERTIES_BYTES - SEAL_BYTES) {
+      const limit = MAX_PROPERTIES_BYTES - SEAL_BYTES;
+      throw tooLarge("The tag, keys and properties have", draft.propertiesBytes, limit, "Move some into the body");
+    }
+    if (recordSizeBytes(draft) > sizes.commitLog - BLANK_BYTES) {
+      const remedy = "A record must fit in one CommitLog file: split the message";
+      throw tooLarge("The whole record has", recordSizeBytes(draft), sizes.commitLog - BLANK_BYTES, remedy);
+    }
+  }
+
+  private put(draft: RecordDraft): AppendResult {
+    const { log, index, watchers, settings } = this.core;
+    const { topic, queueId, properties } = draft;
+    const keys = properties === "" ? NO_KEYS : Properties.indexKeysOf(properties);
+    index.reserve(keys.length);
+    const queue = log.queueFor(topic, queueId);
+    const sizeBytes = recordSizeBytes(draft);
+    const physicalOffset = log.putMessage(
+      draft,
+      sizeBytes,
+      queue,
+      tagsCodeOf(draft, properties, settings.delayLevelsMs),
+    );
+    if (keys.length > 0) index.put(topic, keys, physicalOffset, draft.storeTimestamp);
+
+    if (settings.flush === "sync") watchers.notifyWhenDurable(queue);
+    else watchers.notify(queue);
+    this.appendedMessages += 1;
+    this.appendedBytes += sizeBytes;
+    this.isDiskFull = false;
+    return { queueId, queueOffset: queue.nextOffset - 1, msgId: messageId(draft.storeHost, physicalOffset) };
+  }
+
+  private reserveFor(drafts: readonly RecordDraft[]): void {
+    const { log, index } = this.core;
+    const counts = new Map<ConsumeQueue, number>();
+    let keys = 0;
+    for (const { topic, queueId, properties } of drafts) {
+      const queue = log.queueFor(topic, queueId);
+      counts.set(queue, (counts.get(queue) ?? 0) + 1);
+      if (properties !== "") keys += Properties.indexKeysOf(properties).length;
+    }
+    index.reserve(keys);
+    log.writer.reserveFor(log.endOffset, drafts.map(recordSizeBytes));
+    for (const [queue, count] of counts) queue.reserve(count);
+  }
+
+  private checkReserve(): void {
+    const { reserve } = this.core;
+    if (reserve.isShort) reserve.refill();
+    if (reserve.isShort) throw Object.assign(new Error("No room for the store's reserve"), { code: "ENOSPC" });
+  }
+
+  private refusal(error: unknown): unknown {
+    this.isDiskFull = isDiskFull(error);
+    return toStoreError(error, this.core.settings.root);
+  }
+
+  private flushInBackground(): void {
+    this.flushTimer = undefined;
+    // A failure stops the store, and the next call reports it.
+    this.core.flusher.sync().catch(() => {});
+  }
+}
+
+function park(draft: RecordDraft, delayLevel: number): void {
+  const properties = Properties.parseProperties(draft.properties)
+    .set(PROPERTY.delayLevel, String(delayLevel))
+    .set(PROPERTY.realTopic, draft.topic)
+    .set(PROPERTY.realQueueId, String(draft.queueId));
+  draft.properties = Properties.joinProperties(properties);
+  draft.topic = SCHEDULE_TOPIC;
+  draft.queueId = delayLevel - 1;
+}
+
+function tooLarge(what: string, bytes: number, limit: number, remedy: string): JettisonError {
+  return new JettisonError("MESSAGE_TOO_LARGE", `${what} ${bytes} bytes, and the limit is ${limit}. ${remedy}.`);
+}

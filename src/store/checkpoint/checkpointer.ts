@@ -1,0 +1,79 @@
+import { syncQueues } from "../../log/queue-sync.js";
+import { replaceWithBackup } from "../../os/replace-file.js";
+import { allFinished } from "../../os/with-file.js";
+import type { Core } from "../core.js";
+import { Serial } from "../serial.js";
+import { fingerprint, writeJavaCheckpoint } from "./java-checkpoint.js";
+import { encodeState, type StoreState } from "./state-file.js";
+
+/** Recovery replays the log from the last checkpoint, so these bound its work. */
+const INTERVAL_BYTES = 64 * 1024 * 1024;
+const INTERVAL_MS = 5000;
+/** With many busy queues a checkpoint takes long. It then waits this many times as long before the next. */
+const REST_FACTOR = 3;
+
+/** Syncs the log, the queues and the index, then saves the state that recovery starts from. */
+export class Checkpointer {
+  /** The length of the state file. */
+  sizeBytes = 0;
+  private readonly serial = new Serial();
+  private running = 0;
+  private last = { endOffset: 0, journalSeq: 0, endedMs: 0, tookMs: 0 };
+
+  constructor(private readonly core: Core) {}
+
+  get isDue(): boolean {
+    const { log, journal, clock } = this.core;
+    const { endOffset, journalSeq, endedMs, tookMs } = this.last;
+    const sinceMs = clock.monotonicMs() - endedMs;
+    if (this.running > 0 || sinceMs < REST_FACTOR * tookMs) return false;
+    if (log.endOffset - endOffset >= INTERVAL_BYTES) return true;
+    return sinceMs >= INTERVAL_MS && (log.endOffset !== endOffset || journal.ledger.seq !== journalSeq);
+  }
+
+  /** Covers everything up to the call. Only a store that takes no more writes may ask for `isClosing`. */
+  save(isClosing = false): Promise<void> {
+    this.running += 1;
+    return this.serial.run(() => this.write(isClosing)).finally(() => (this.running -= 1));
+  }
+
+  idle(): Promise<void> {
+    return this.serial.idle();
+  }
+
+  private async write(isClosing: boolean): Promise<void> {
+    const { log, index, flusher, journal, health, disk, clock, paths, settings, sizes, topicConfigs } = this.core;
+    health.checkNotFailed();
+    const startMs = clock.monotonicMs();
+    const indexMs = index.files.findLast((file) => file.freeEntries === 0)?.header.lastTimestamp ?? 0;
+    // Later records may share the last one's millisecond, and Java must not count those as synced.
+    const syncedMs = Math.max(0, log.lastStoreTimestamp - (isClosing ? 0 : 1));
+    const times = { logMs: syncedMs, queuesMs: syncedMs, indexMs };
+    const closed = { checkpoint: fingerprint(times), dataVersion: fingerprint(topicConfigs.dataVersion.fields) };
+    const state: StoreState = {
+      closed: isClosing ? closed : undefined,
+      journalSeq: journal.ledger.seq,
+      sizes,
+      minOffset: log.minOffset,
+      endOffset: log.endOffset,
+      lastRecordOffset: log.lastRecordOffset,
+      sealed: log.sealed.between(log.minOffset, log.endOffset),
+      index: index.state,
+    };
+    const content = encodeState(state, log.topicQueueTable);
+
+    // Invariant: no `await` lies between taking the state and starting the syncs that make it true.
+    try {
+      await allFinished([flusher.sync(), syncQueues(disk, settings.root, log.unsyncedQueues()), index.sync()]);
+    } catch (error) {
+      throw health.fail(error);
+    }
+    this.last = { ...this.last, endedMs: clock.monotonicMs(), tookMs: clock.monotonicMs() - startMs };
+    await this.core.reserve.lend(async () => {
+      await writeJavaCheckpoint(disk, paths.checkpoint, times, isClosing);
+      await replaceWithBackup(disk, paths.state, content);
+    });
+    this.sizeBytes = content.length;
+    this.last = { ...this.last, endOffset: state.endOffset, journalSeq: state.journalSeq };
+  }
+}

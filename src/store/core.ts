@@ -1,0 +1,114 @@
+import { CommitLog } from "../log/commit-log.js";
+import { KeyIndex } from "../log/key-index.js";
+import { LogFlusher } from "../log/log-flusher.js";
+import type { Logger } from "../logger.js";
+import { MappedFileQueue } from "../mapped/mapped-file-queue.js";
+import type { MappingPool } from "../mapped/mapping-pool.js";
+import type { Clock } from "../os/clock.js";
+import type { Disk } from "../os/disk.js";
+import type { ConfigManager } from "../topics/config-manager.js";
+import { ConsumerOffsetManager } from "../topics/consumer-offset-manager.js";
+import { DelayOffsetManager } from "../topics/delay-offset-manager.js";
+import { SubscriptionGroupManager } from "../topics/subscription-group-manager.js";
+import { TopicConfigManager } from "../topics/topic-config-manager.js";
+import { Checkpointer } from "./checkpoint/checkpointer.js";
+import type { FileSizes } from "./checkpoint/state-file.js";
+import { SyncedMark } from "./checkpoint/synced-mark.js";
+import { Health } from "./health.js";
+import { Journal } from "./journal/journal.js";
+import type { JournalLoad } from "./journal/journal-reader.js";
+import type { Ledger } from "./journal/ledger.js";
+import { type Paths, pathsUnder } from "./layout.js";
+import { Reclaimer } from "./reclaimer.js";
+import { Serial } from "./serial.js";
+import type { Settings } from "./settings.js";
+import { SpaceReserve } from "./space-reserve.js";
+import { TopicDirectory } from "./topic-directory.js";
+import { Watchers } from "./watchers.js";
+
+/** The parts of an open store. Recovery fills them in, and each service of the store works on them. */
+export class Core {
+  readonly disk: Disk;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly paths: Paths;
+  readonly health: Health;
+  readonly reserve: SpaceReserve;
+
+  readonly log: CommitLog;
+  readonly flusher: LogFlusher;
+  readonly syncedMark: SyncedMark;
+  readonly index: KeyIndex;
+  readonly journal: Journal;
+  readonly checkpointer: Checkpointer;
+  readonly reclaimer: Reclaimer;
+
+  readonly topicConfigs: TopicConfigManager;
+  readonly offsets: ConsumerOffsetManager;
+  readonly groups: SubscriptionGroupManager;
+  readonly delayOffsets: DelayOffsetManager;
+  readonly tables: ConfigManager[];
+
+  readonly topics = new TopicDirectory();
+  readonly watchers = new Watchers();
+  /** Whatever changes the journal or the topic table runs here, one at a time. */
+  readonly changes = new Serial();
+  /** Where the dead records start that erasure is rewriting just now. A reader must not take them for damage. */
+  rewriting: ReadonlySet<number> = new Set();
+
+  constructor(
+    readonly settings: Settings,
+    readonly pool: MappingPool,
+    readonly sizes: FileSizes,
+    journalLoad: JournalLoad,
+  ) {
+    const { root, readOnly } = settings;
+    const { disk, clock, logger } = pool;
+    const paths = pathsUnder(root);
+    [this.disk, this.clock, this.logger, this.paths] = [disk, clock, logger, paths];
+    const health = (this.health = new Health(root, readOnly, logger));
+    const reserve = (this.reserve = new SpaceReserve(disk, paths.reserve, () => this.wantedReserveBytes()));
+
+    const writesExt = settings.consumeQueueExt && !readOnly;
+    this.log = new CommitLog(
+      new MappedFileQueue(pool, { directory: paths.commitLog, fileSizeBytes: sizes.commitLog, readOnly }),
+      { pool, root, readOnly, fileSizeBytes: sizes.queue, extFileSizeBytes: sizes.ext, writesExt },
+      settings.flush,
+    );
+    this.syncedMark = new SyncedMark(disk, paths.synced);
+    this.flusher = new LogFlusher(this.log, {
+      onDurable: (physicalOffset) => {
+        this.syncedMark.note(physicalOffset);
+        this.watchers.onDurable(physicalOffset);
+      },
+      onFailure: (error) => health.fail(error),
+    });
+    this.index = new KeyIndex(pool, paths.index, sizes.index);
+    this.journal = new Journal(disk, paths.journal, journalLoad, { health, reserve });
+    this.checkpointer = new Checkpointer(this);
+    this.reclaimer = new Reclaimer(pool, root, health.signal);
+
+    const tables = { disk, clock, configDirectory: paths.config, withReserve: reserve.lend.bind(reserve) };
+    this.topicConfigs = new TopicConfigManager(tables);
+    this.offsets = new ConsumerOffsetManager(tables);
+    this.groups = new SubscriptionGroupManager(tables);
+    this.delayOffsets = new DelayOffsetManager(tables);
+    this.tables = [this.topicConfigs, this.offsets, this.groups, this.delayOffsets];
+  }
+
+  get ledger(): Ledger {
+    return this.journal.ledger;
+  }
+
+  /** Below this place in the log, the topic has no message: what was there is deleted, purged or expired. */
+  floorOf(topic: string): number {
+    return Math.max(this.log.minOffset, this.ledger.of(topic).records);
+  }
+
+  /** Replacing a file takes room for two new copies. Rounded, so that the reserve grows in few steps. */
+  private wantedReserveBytes(): number {
+    const files = [this.checkpointer, this.journal, ...this.tables];
+    const copiesBytes = 2 * files.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0);
+    return this.settings.reserveBytes + Math.floor(copiesBytes / 65_536) * 65_536;
+  }
+}

@@ -1,0 +1,33 @@
+import { isGroupTopic, isSystemTopic } from "../format/names.js";
+import { findProperty, PROPERTY } from "../format/properties.js";
+import type { RecordCursor } from "../format/record-cursor.js";
+import type { Fences } from "./journal/ledger.js";
+
+/** True for the topics whose records are copies of other topics' messages. */
+export function holdsCopies(topic: string): boolean {
+  return isSystemTopic(topic) || isGroupTopic(topic);
+}
+
+/**
+ * True if `isFenced` holds for any topic whose message this record is: its own, the one for which it is parked, or the
+ * one of which it is a retry or a dead letter. A parked retry belongs to all three.
+ */
+export function belongsToFenced(
+  record: RecordCursor,
+  isFenced: (topic: string, fence: keyof Fences) => boolean,
+): boolean {
+  const { topic } = record;
+  if (isFenced(topic, "records")) return true;
+  if (!holdsCopies(topic)) return false;
+  const { properties } = record;
+  const parkedFor = isSystemTopic(topic) ? findProperty(properties, PROPERTY.realTopic) : undefined;
+  if (parkedFor !== undefined && isFenced(parkedFor, "parked")) return true;
+  // On a message that is bound for an ordinary topic, the property is only a leftover of an earlier life.
+  const copyOf = isGroupTopic(parkedFor ?? topic) ? findProperty(properties, PROPERTY.retryTopic) : undefined;
+  return copyOf !== undefined && isFenced(copyOf, "copies");
+}
+
+export function isDead(record: RecordCursor, ledger: { of(topic: string): Fences }): boolean {
+  const { physicalOffset } = record;
+  return record.isErased || belongsToFenced(record, (topic, fence) => physicalOffset < ledger.of(topic)[fence]);
+}

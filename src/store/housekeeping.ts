@@ -1,0 +1,68 @@
+import { errorMessage } from "../errors.js";
+import type { Timer } from "../os/clock.js";
+import type { Core } from "./core.js";
+import type { Deletion } from "./deletion.js";
+import type { Retention } from "./retention.js";
+
+const TICK_MS = 100;
+/** For all chores but the checkpoint. It is how long a consumer offset can be in memory alone. */
+const SLOW_TICK_MS = 1000;
+
+/** The store's periodic chores. Each runs once at a time, and a slow or failing one holds up no other. */
+export class Housekeeping {
+  private timer: Timer | undefined;
+  private lastSlowMs: number;
+  private readonly running = new Map<string, Promise<void>>();
+  private readonly lastErrors = new Map<string, string>();
+
+  constructor(
+    private readonly core: Core,
+    private readonly deletion: Deletion,
+    private readonly retention: Retention,
+  ) {
+    this.lastSlowMs = core.clock.monotonicMs();
+  }
+
+  start(): void {
+    this.timer = this.core.clock.after(TICK_MS, () => {
+      this.start();
+      if (this.core.health.failure === undefined) this.tick();
+    });
+  }
+
+  async stop(): Promise<void> {
+    this.timer?.cancel();
+    await Promise.all(this.running.values());
+  }
+
+  private tick(): void {
+    const { checkpointer, clock, offsets, groups, delayOffsets, changes, journal, reserve, settings } = this.core;
+    if (checkpointer.isDue) this.run("checkpoint", () => checkpointer.save());
+    if (clock.monotonicMs() - this.lastSlowMs < SLOW_TICK_MS) return;
+    this.lastSlowMs = clock.monotonicMs();
+
+    reserve.refill();
+    // The topic table is saved by the change that touches it.
+    for (const table of [offsets, groups, delayOffsets])
+      if (table.isChanged) this.run(table.path, () => table.persist());
+    if (this.deletion.unfinishedTopics.length > 0)
+      this.run("deletion", () => changes.run(() => this.deletion.tryToFinish()));
+    if (journal.needsMaintenance) this.run("journal", () => changes.run(() => journal.maintain()));
+    if (settings.background) this.run("retention", () => this.retention.run());
+  }
+
+  private run(chore: string, work: () => Promise<void>): void {
+    if (this.running.has(chore)) return;
+    const onFailure = (error: unknown): void => {
+      const isNews = this.lastErrors.get(chore) !== errorMessage(error) && !this.core.health.signal.aborted;
+      this.lastErrors.set(chore, errorMessage(error));
+      if (isNews)
+        this.core.logger.warn({ chore, error: errorMessage(error) }, "A background chore failed and will be retried");
+    };
+    const finished = work().then(() => void this.lastErrors.delete(chore), onFailure);
+    this.running.set(
+      chore,
+      finished.finally(() => this.running.delete(chore)),
+    );
+  }
+}

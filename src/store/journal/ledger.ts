@@ -1,0 +1,157 @@
+/** Log offsets. A record of the kind that a fence is for is dead if it starts below that fence. */
+export interface Fences {
+  /** The topic's records below this belong to an earlier topic of that name, numbering and all. */
+  reset: number;
+  /** All of the topic's own records. Never below `reset`. */
+  records: number;
+  /** Its delayed messages, parked in a system topic. */
+  parked: number;
+  /** Its copies in retry and dead-letter topics. */
+  copies: number;
+}
+
+/** All that the journal knows of one name. A field that ends in Seq is the number of a change, and 0 means none. */
+export interface TopicLedger extends Fences {
+  resetSeq: number;
+  /** A deletion that is committed, and whose tables and directories may still be there. */
+  unfinishedSeq: number;
+  /** An erasure that is asked for and not finished. */
+  eraseSeq: number;
+  /** The last change whose dead records are all erased. */
+  erasedSeq: number;
+  /** Set while a topic that we created has the name. */
+  created?: { timeMs: number; queues: number } | undefined;
+  deletedAtMs?: number | undefined;
+  protected?: boolean | undefined;
+  retentionMs?: number | undefined;
+}
+
+export interface Removal {
+  kind: "delete" | "sweep" | "purge";
+  topic: string;
+  fence: number;
+  timeMs: number;
+  caller: string;
+  queues: number;
+  messages: number;
+  bytes: number;
+}
+
+export type JournalEntry =
+  | Removal
+  | { kind: "create"; topic: string; fence: number; timeMs: number; queues: number }
+  /** adopt: where a topic begins by Java's queues. expire: its own retention. bury: a name that has nothing left. */
+  | { kind: "adopt" | "expire" | "bury"; topic: string; fence: number }
+  | { kind: "settings"; topic: string; protected: boolean; retentionMs?: number | undefined }
+  | { kind: "erase"; topic: string }
+  | { kind: "erased"; topic: string; throughSeq: number }
+  /** The log now ends here. */
+  | { kind: "lower"; fence: number };
+
+const FENCES_RAISED: Partial<Record<JournalEntry["kind"], (keyof Fences)[]>> = {
+  delete: ["reset", "records", "parked", "copies"],
+  sweep: ["reset", "records", "parked", "copies"],
+  bury: ["reset", "records", "parked", "copies"],
+  purge: ["records", "parked", "copies"],
+  // In a cluster, a retry of a message from another broker may be waiting here before its topic is created here.
+  create: ["reset", "records", "parked"],
+  adopt: ["reset", "records"],
+  expire: ["records"],
+};
+
+export const MAX_HISTORY_ENTRIES = 50_000;
+
+const UNKNOWN: Readonly<TopicLedger> = Object.freeze({
+  ...{ reset: 0, records: 0, parked: 0, copies: 0 },
+  ...{ resetSeq: 0, unfinishedSeq: 0, eraseSeq: 0, erasedSeq: 0 },
+});
+
+export interface LedgerSnapshot {
+  topics: [string, TopicLedger][];
+  history: (Removal & { seq: number })[];
+}
+
+/** What the journal's changes add up to. */
+export class Ledger {
+  readonly topics: Map<string, TopicLedger>;
+  /** Oldest first. */
+  history: LedgerSnapshot["history"];
+
+  constructor(
+    /** The number of the last change that was applied. */
+    public seq = 0,
+    snapshot: LedgerSnapshot = { topics: [], history: [] },
+  ) {
+    this.topics = new Map(snapshot.topics);
+    this.history = snapshot.history;
+  }
+
+  of(topic: string): Readonly<TopicLedger> {
+    return this.topics.get(topic) ?? UNKNOWN;
+  }
+
+  namesWhere(test: (topic: Readonly<TopicLedger>) => boolean): string[] {
+    const names: string[] = [];
+    for (const [name, topic] of this.topics) if (test(topic)) names.push(name);
+    return names;
+  }
+
+  apply(seq: number, entries: readonly JournalEntry[]): void {
+    this.seq = seq;
+    for (const entry of entries) {
+      if (entry.kind === "lower") this.lowerFences(entry.fence);
+      else this.applyToTopic(entry);
+    }
+  }
+
+  /** A later deletion of the same name stays unfinished. */
+  markFinished(name: string, throughSeq: number): void {
+    const topic = this.topics.get(name);
+    if (topic !== undefined && topic.unfinishedSeq <= throughSeq) topic.unfinishedSeq = 0;
+  }
+
+  /** Forgets the oldest history, and the names with nothing left to guard once the log begins at this offset. */
+  compact(logMinOffset: number): LedgerSnapshot {
+    this.history = this.history.slice(-MAX_HISTORY_ENTRIES);
+    const remembered = new Set(this.history.map(({ topic }) => topic));
+    for (const [name, topic] of this.topics) {
+      const isInUse = topic.created || topic.protected || topic.retentionMs || topic.unfinishedSeq || topic.eraseSeq;
+      if (!isInUse && !remembered.has(name) && highestFence(topic) <= logMinOffset) this.topics.delete(name);
+    }
+    return { topics: [...this.topics], history: this.history };
+  }
+
+  private applyToTopic(entry: Exclude<JournalEntry, { kind: "lower" }>): void {
+    const topic = this.topics.get(entry.topic) ?? { ...UNKNOWN };
+    this.topics.set(entry.topic, topic);
+    if ("fence" in entry) {
+      for (const name of FENCES_RAISED[entry.kind]!) topic[name] = Math.max(topic[name], entry.fence);
+    }
+    if ("caller" in entry) this.history.push({ ...entry, seq: this.seq });
+
+    const noSettings = { protected: undefined, retentionMs: undefined, resetSeq: this.seq };
+    if (entry.kind === "delete" || entry.kind === "sweep") {
+      Object.assign(topic, noSettings, { created: undefined, unfinishedSeq: this.seq, deletedAtMs: entry.timeMs });
+    } else if (entry.kind === "create") {
+      // A name is created only after its deletion has finished, so this stands in for a "done" line that was lost.
+      Object.assign(topic, noSettings, { created: { timeMs: entry.timeMs, queues: entry.queues }, unfinishedSeq: 0 });
+    } else if (entry.kind === "settings") {
+      Object.assign(topic, { protected: entry.protected, retentionMs: entry.retentionMs });
+    } else if (entry.kind === "erase") {
+      topic.eraseSeq = this.seq;
+    } else if (entry.kind === "erased") {
+      topic.erasedSeq = entry.throughSeq;
+      if (topic.eraseSeq <= entry.throughSeq) topic.eraseSeq = 0;
+    }
+  }
+
+  private lowerFences(endOffset: number): void {
+    for (const topic of this.topics.values()) {
+      for (const name of FENCES_RAISED.delete!) topic[name] = Math.min(topic[name], endOffset);
+    }
+  }
+}
+
+export function highestFence({ records, parked, copies }: Fences): number {
+  return Math.max(records, parked, copies);
+}

@@ -1,0 +1,31 @@
+import { EXT_DIRECTORY, QUEUE_DIRECTORY } from "../log/consume-queue.js";
+
+/** Paths under the store's root. docs/on-disk-format.md describes each. */
+export const LAYOUT = {
+  commitLog: "commitlog",
+  queues: QUEUE_DIRECTORY,
+  index: "index",
+  config: "config",
+  lock: "lock",
+  abort: "abort",
+  checkpoint: "checkpoint",
+  // Java never looks into a directory that it does not know, so all of our own files are in one.
+  own: "jettison",
+  journal: "jettison/journal",
+  state: "jettison/state",
+  synced: "jettison/synced",
+  reserve: "jettison/reserve",
+  rebuilding: "jettison/rebuilding",
+  erasing: "jettison/erasing",
+  trash: "jettison/trash",
+  salvage: "jettison/salvage",
+} as const;
+
+export type Paths = Record<keyof typeof LAYOUT, string>;
+
+export function pathsUnder(root: string): Paths {
+  return Object.fromEntries(Object.entries(LAYOUT).map(([name, path]) => [name, `${root}/${path}`])) as Paths;
+}
+
+/** Each has a directory for each topic. We only ever remove from the last, which holds Java's batch queues. */
+export const TOPIC_DIRECTORIES = [QUEUE_DIRECTORY, EXT_DIRECTORY, "batchconsumequeue"];

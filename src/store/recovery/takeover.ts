@@ -1,0 +1,159 @@
+import { quote } from "../../errors.js";
+import type { RecordCursor } from "../../format/record-cursor.js";
+import type { ConsumeQueue } from "../../log/consume-queue.js";
+import { readIndexHeader } from "../../log/index-file.js";
+import { loadFromFiles } from "../../log/queue-files.js";
+import { SealedRanges } from "../../log/sealed-ranges.js";
+import type { Core } from "../core.js";
+import type { JournalEntry } from "../journal/ledger.js";
+import type { Evidence } from "./evidence.js";
+import type { Walk } from "./log-walk.js";
+import { isOursToIndex, listQueueIds, listTopicDirectories } from "./queue-directories.js";
+import { hasAnchor, type StartPoint } from "./start-point.js";
+
+/** Java's checkpoint can run ahead of its queue files by their flush interval of a minute. It allows 3 s itself. */
+const CHECKPOINT_DOUBT_MS = 63_000;
+
+/**
+ * Starts from the files as Java left them. Java's deletions leave no fence, so its queues are the only evidence of
+ * them: a topic begins at its first surviving entry, and that is made a fence so that a rebuild agrees.
+ */
+export class Takeover implements StartPoint {
+  readonly walk: Walk;
+  readonly queuesFrom: number;
+  readonly indexFrom: number;
+  /** By topic, where its first message is, if that still has its entry. */
+  private readonly beginnings = new Map<string, number>();
+  private readonly topicsWithQueues = new Set<string>();
+  private readonly brokenTopics = new Set<string>();
+  private readonly hiddenTopics = new Set<string>();
+
+  constructor(
+    private readonly core: Core,
+    private readonly evidence: Evidence,
+    private readonly warnings: string[],
+  ) {
+    const { log } = core;
+    if (evidence.state !== undefined) {
+      log.sealed = new SealedRanges(evidence.state.sealed);
+      // Java cuts the log at any damage, and may have written its own records over ours since.
+      if (!hasAnchor(core, evidence.state)) log.sealed = new SealedRanges();
+    }
+    const lastQueued = this.loadQueues();
+    const flushedMs = evidence.javaCheckpoint?.logMs ?? 0;
+    this.walk = {
+      from: (this.queuesFrom = this.findWalkStart(lastQueued)),
+      syncedEnd: Math.max(lastQueued, evidence.lockWord === "ours" ? evidence.syncedOffset : 0),
+      mayResumeAt: (record) => !evidence.hasAbort || evidence.lockWord === "ours" || record.storeTimestamp <= flushedMs,
+    };
+    this.indexFrom = this.loadIndex();
+  }
+
+  readonly admits = (record: RecordCursor, queue: ConsumeQueue | undefined): boolean => {
+    const { topic, physicalOffset, queueOffset } = record;
+    const { topics, topicConfigs, ledger } = this.core;
+    if (physicalOffset < ledger.of(topic).records) return true;
+    // After an unclean stop, a first message may simply not have had its queue made yet.
+    const mayBeUndispatched = this.evidence.hasAbort && physicalOffset >= (this.beginnings.get(topic) ?? 0);
+    if (queue === undefined && queueOffset === 0 && mayBeUndispatched) return true;
+
+    const isInUse = topicConfigs.configs.has(topic);
+    const hasNoQueues = !this.topicsWithQueues.has(topic) && !topics.isSystem(topic);
+    if (hasNoQueues && !(this.evidence.hasAbort && isInUse)) {
+      if (isInUse) this.hiddenTopics.add(topic);
+    } else if (physicalOffset >= (this.beginnings.get(topic) ?? 0)) this.brokenTopics.add(topic);
+    return false;
+  };
+
+  whyRebuild(): string | undefined {
+    const { state, lockWord } = this.evidence;
+    if (state === undefined && lockWord === "ours") return "the checkpoint is lost";
+    if (this.topicsWithQueues.size === 0) return this.core.log.files.list().length > 0 ? "there were none" : undefined;
+    const [topic] = this.brokenTopics;
+    return topic && `those of ${quote(topic)} lack files or entries`;
+  }
+
+  fences(endOffset: number): JournalEntry[] {
+    const { topicConfigs, topics, ledger } = this.core;
+    if (this.topicsWithQueues.size === 0 || this.evidence.wasRebuilding || this.evidence.lockWord === "ours") return [];
+    for (const topic of this.hiddenTopics) {
+      this.warnings.push(
+        `${quote(topic)} has records in the log and no queue. RocketMQ must have deleted them, so they stay deleted.`,
+      );
+    }
+    return [...topicConfigs.configs.keys()].flatMap((topic): JournalEntry[] => {
+      if (topics.isSystem(topic) || this.brokenTopics.has(topic) || !isOursToIndex(this.core, topic)) return [];
+      const isEmptied = !this.topicsWithQueues.has(topic) && !this.evidence.hasAbort;
+      const fence = Math.min(isEmptied ? endOffset : (this.beginnings.get(topic) ?? 0), endOffset);
+      return fence > ledger.of(topic).reset ? [{ kind: "adopt", topic, fence }] : [];
+    });
+  }
+
+  /** Returns the place of the newest record that has a queue entry. */
+  private loadQueues(): number {
+    const { log, paths, ledger } = this.core;
+    const scanner = log.scan(0);
+    let lastQueued = log.minOffset;
+    for (const topic of listTopicDirectories(this.core, paths.queues)) {
+      let first: ConsumeQueue | undefined;
+      for (const queueId of listQueueIds(this.core, `${paths.queues}/${topic}`)) {
+        const queue = log.queueFor(topic, queueId);
+        this.topicsWithQueues.add(topic);
+        const isWhole = loadFromFiles(queue);
+        // Nothing has expired yet, so the queue's first files can only be lost.
+        const lacksStart =
+          log.minOffset === 0 &&
+          ledger.of(topic).records === 0 &&
+          queue.minOffset > 0 &&
+          queue.entries.firstInFileOf(queue.minOffset) === queue.minOffset;
+        if (!isWhole || lacksStart) {
+          this.brokenTopics.add(topic);
+          queue.restartAt(0);
+        }
+        queue.syncedOffset = queue.nextOffset;
+        if (queue.isEmpty) continue;
+        if (first === undefined || queue.firstRecordOffset < first.firstRecordOffset) first = queue;
+        lastQueued = Math.max(lastQueued, queue.lastRecordOffset);
+        if (scanner.isRecordAt(queue.lastRecordOffset)) queue.lastWriteMs = scanner.record.storeTimestamp;
+      }
+      if (first?.minOffset === 0) this.beginnings.set(topic, first.firstRecordOffset);
+    }
+    return lastQueued;
+  }
+
+  /** The start of the newest file that is known to have been on disk, and to have had its queue entries there. */
+  private findWalkStart(lastQueued: number): number {
+    const { log } = this.core;
+    const { hasAbort, javaCheckpoint } = this.evidence;
+    const trustedMs = hasAbort
+      ? Math.min(javaCheckpoint?.logMs ?? 0, javaCheckpoint?.queuesMs ?? 0) - CHECKPOINT_DOUBT_MS
+      : Infinity;
+    const scanner = log.scan(0);
+    const isTrusted = (base: number): boolean =>
+      base <= lastQueued && scanner.isRecordAt(base) && scanner.record.storeTimestamp <= trustedMs;
+    return log.files.list().findLast(isTrusted) ?? log.minOffset;
+  }
+
+  /** Returns the place in the log from which the index must be filled in. */
+  private loadIndex(): number {
+    const { index, log, disk } = this.core;
+    const { hasAbort, state } = this.evidence;
+    const names = index.list();
+    if (!names.every((name) => index.hasWholeFile(name))) {
+      this.warnings.push(
+        "The key index is rebuilt, since its files are not the size that indexSlots and indexEntries give.",
+      );
+      return log.minOffset;
+    }
+    // After a crash of ours, Java drops the newest index file and fills in only part of what was in it.
+    if (state !== undefined && state.closed === undefined) return log.minOffset;
+    const files = (hasAbort ? names.slice(0, -1) : names)
+      .map((name) => ({ name, header: readIndexHeader(disk, `${index.directory}/${name}`) }))
+      .filter(({ header }) => header.nextEntry > 1);
+    const lastIndexed = files.at(-1)?.header.lastPhysicalOffset;
+    if (lastIndexed === undefined || files.some(({ header }) => header.nextEntry > index.geometry.entries))
+      return log.minOffset;
+    index.load(files);
+    return hasAbort ? Math.max(lastIndexed, log.minOffset) : Math.max(lastIndexed + 1, this.walk.from);
+  }
+}

@@ -1,0 +1,167 @@
+import { JettisonError, quote } from "../errors.js";
+import { checkTopicName } from "../format/names.js";
+import { MAX_QUEUES_PER_TOPIC, newTopicConfig, queueCount, type TopicConfig } from "../topics/topic-config.js";
+import { checkNumber, checkObject, checkType } from "./arguments.js";
+import type { Core } from "./core.js";
+import type { Deletion } from "./deletion.js";
+import type { JournalEntry } from "./journal/ledger.js";
+import { type Deferred, defer } from "./serial.js";
+import { systemTopicRefusal, topicNotFound } from "./topic-directory.js";
+import type { CreateTopicOptions, TopicSettings } from "./types.js";
+
+const DEFAULT_QUEUES = 4;
+
+/** What a topic is to become, given what it is when its turn comes. A throw refuses it. */
+type Decide = (current: TopicConfig | undefined) => { config: TopicConfig; settings?: TopicSettings };
+
+type Outcome = { config: TopicConfig; created: boolean };
+
+interface Request {
+  name: string;
+  decide: Decide;
+  outcome: Deferred<Outcome>;
+}
+
+interface Change extends Request {
+  before: TopicConfig | undefined;
+  config: TopicConfig;
+  settings?: TopicSettings | undefined;
+}
+
+/** Creates and changes topics. Requests that wait side by side share one journal line and one rewrite of the table. */
+export class TopicAdmin {
+  private batch: { requests: Map<string, Request>; place: number } | undefined;
+
+  constructor(
+    private readonly core: Core,
+    private readonly deletion: Deletion,
+  ) {}
+
+  create(name: string, options: CreateTopicOptions): Promise<Outcome> {
+    this.check(name, options, "create");
+    const { queues, ...settings } = options;
+    return this.request(name, (current) => {
+      if (current === undefined || queues === undefined || queues === queueCount(current)) {
+        return { config: current ?? newTopicConfig(name, queues ?? DEFAULT_QUEUES), settings };
+      }
+      throw new JettisonError(
+        "TOPIC_EXISTS",
+        `${quote(name)} exists with ${queueCount(current)} queues, not ${queues}. Update it, or delete it first.`,
+      );
+    });
+  }
+
+  update(name: string, changes: CreateTopicOptions): Promise<Outcome> {
+    this.check(name, changes, "change");
+    const { queues, ...settings } = changes;
+    return this.request(name, (current) => {
+      if (current === undefined) throw topicNotFound(name);
+      if (queues === undefined || queues === queueCount(current)) return { config: current, settings };
+      checkNumber(queues, "The new number of queues", queueCount(current), MAX_QUEUES_PER_TOPIC);
+      return { config: { ...current, readQueueNums: queues, writeQueueNums: queues }, settings };
+    });
+  }
+
+  async put(configs: readonly TopicConfig[], ifAbsent: boolean): Promise<void> {
+    for (const config of configs) {
+      checkTopicName(config.topicName);
+      checkNumber(config.readQueueNums, "readQueueNums", 0, MAX_QUEUES_PER_TOPIC);
+      checkNumber(config.writeQueueNums, "writeQueueNums", 0, MAX_QUEUES_PER_TOPIC);
+    }
+    const decide =
+      (config: TopicConfig): Decide =>
+      (current) => ({ config: current && ifAbsent ? current : config });
+    await Promise.all(configs.map((config) => this.request(config.topicName, decide(config))));
+  }
+
+  private check(name: string, options: CreateTopicOptions, action: string): void {
+    checkTopicName(name);
+    checkObject(options, "The options", ["queues", "protected", "retentionMs"]);
+    if (this.core.topics.isSystem(name)) throw systemTopicRefusal(name, action);
+    if (options.queues !== undefined) checkNumber(options.queues, "queues", 1, MAX_QUEUES_PER_TOPIC);
+    checkType(options.protected, "protected", "boolean");
+    const storeMs = Math.min(this.core.settings.retentionMs, Number.MAX_SAFE_INTEGER);
+    if (options.retentionMs != null)
+      checkNumber(options.retentionMs, "retentionMs, which the store's own bounds,", 1, storeMs);
+  }
+
+  private request(name: string, decide: Decide): Promise<Outcome> {
+    const { changes } = this.core;
+    // Joining a batch that has another task behind it would overtake that task.
+    if (this.batch?.place !== changes.queued || this.batch.requests.has(name)) {
+      const requests = new Map<string, Request>();
+      void changes.run(async () => {
+        if (this.batch?.requests === requests) this.batch = undefined;
+        await this.apply([...requests.values()]).catch((error: unknown) => {
+          for (const { outcome } of requests.values()) outcome.reject(error);
+        });
+      });
+      this.batch = { requests, place: changes.queued };
+    }
+    const outcome = defer<Outcome>();
+    this.batch.requests.set(name, { name, decide, outcome });
+    return outcome.promise;
+  }
+
+  private async apply(requests: Request[]): Promise<void> {
+    const { topicConfigs, topics, journal, flusher, log, offsets, health } = this.core;
+    health.checkNotFailed();
+    const changes = requests.flatMap((request) => this.decide(request));
+    const created = changes.filter(({ name, before }) => before === undefined && !topics.isSystem(name));
+    await this.deletion.clearNames(created.map(({ name }) => name));
+
+    // Java may have deleted a topic of this name, which leaves no fence. So every new topic gets one.
+    const fence = log.endOffset;
+    const timeMs = this.core.clock.nowMs();
+    const entries = created.map(({ name: topic, config }): JournalEntry => {
+      return { kind: "create", topic, fence, timeMs, queues: queueCount(config) };
+    });
+    entries.push(...changes.flatMap((change) => this.settingsEntry(change)));
+    if (created.length > 0) await flusher.sync();
+    if (entries.length > 0) await journal.commit(entries);
+    // Invariant: an earlier topic's offsets are durably gone before the new one exists.
+    for (const { name } of created) offsets.removeTopic(name);
+    if (created.length > 0 && offsets.hasUnsavedRemoval) await offsets.persist();
+
+    const changed = changes.filter(({ config, before }) => config !== before);
+    for (const { config } of changed) topicConfigs.updateTopicConfig(config);
+    try {
+      if (changed.length > 0) await topicConfigs.persist();
+    } catch (error) {
+      for (const { name, before } of changed) {
+        if (before === undefined) topicConfigs.deleteTopicConfig(name);
+        else topicConfigs.updateTopicConfig(before);
+      }
+      throw error;
+    }
+    for (const { config } of changed) topics.publish(config);
+    topics.announce(
+      "created",
+      changed.flatMap(({ name, before }) => (before ? [] : [name])),
+    );
+    topics.announce(
+      "updated",
+      changed.flatMap(({ name, before }) => (before ? [name] : [])),
+    );
+    for (const { outcome, config, before } of changes) outcome.resolve({ config, created: before === undefined });
+  }
+
+  private decide(request: Request): Change[] {
+    const before = this.core.topicConfigs.configs.get(request.name);
+    try {
+      return [{ ...request, ...request.decide(before), before }];
+    } catch (error) {
+      request.outcome.reject(error);
+      return [];
+    }
+  }
+
+  /** These settings are ours alone, and Java would drop them from `topics.json`. */
+  private settingsEntry({ name, before, settings = {} }: Change): JournalEntry[] {
+    const current: TopicSettings = before === undefined ? {} : this.core.ledger.of(name);
+    const isProtected = settings.protected ?? current.protected ?? false;
+    const retentionMs = (settings.retentionMs === undefined ? current.retentionMs : settings.retentionMs) ?? undefined;
+    if (isProtected === (current.protected ?? false) && retentionMs === current.retentionMs) return [];
+    return [{ kind: "settings", topic: name, protected: isProtected, retentionMs }];
+  }
+}

@@ -1,0 +1,7 @@
+import { inspect } from "./inspection/inspect.js";
+import type { InspectOptions, VerifyReport } from "./inspection-types.js";
+
+/** Checks every record, queue entry, index entry and table. It takes no lock and changes nothing. */
+export async function verifyStore(options: InspectOptions): Promise<VerifyReport> {
+  return (await inspect(options)).report;
+}
