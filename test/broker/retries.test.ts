@@ -93,11 +93,21 @@ test.each([
   await expectBothFormsDropped(cluster, retry);
 });
 
-test("send-backs that race with the deletion leave no copy that can be read", async () => {
+test.each([
+  ["deletion", (peer) => peer.deleteTopic("orders")],
+  ["purge", (peer) => peer.extension("PURGE_TOPIC", { topic: "orders" })],
+])("send-backs that race with a %s leave no copy that can be read", async (_, remove) => {
   const { peer, store, message } = await clusterWithMessage();
-  const giveUp = () => [peer.sendBack(message, { delayLevel: -1 }), resend(peer, message, { l: 0 })];
-  const responses = await Promise.all([...giveUp(), peer.deleteTopic("orders"), ...giveUp()]);
-  expect(responses.map(({ code }) => code)).toEqual([0, 0, 0, 0, 0]);
+  await peer.createTopic(DEAD_LETTERS);
+  let removed = false;
+  const keepGivingUp = async (giveUp) => {
+    while (!removed) expect((await giveUp()).code).toBe(0);
+  };
+  await Promise.all([
+    keepGivingUp(() => peer.sendBack(message, { delayLevel: -1 })),
+    remove(peer).then(() => (removed = true)),
+    keepGivingUp(() => resend(peer, message, { l: 0 })),
+  ]);
   expect(store.read({ topic: DEAD_LETTERS, queueId: 0 }).messages).toEqual([]);
 });
 
