@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { JettisonError } from "../errors.js";
 import { openStore } from "../store/open-store.js";
 import type { StoreOptions } from "../store/options.js";
 import type { Store } from "../store/store.js";
@@ -14,9 +15,27 @@ export function storeLocation({ dir = DEFAULT_DIR, mapper }: StoreFlags): Pick<S
   return { dir: resolve(dir), mapper };
 }
 
-export function openOnce(flags: StoreFlags, access: Access): Promise<Store> {
-  const modes = { readOnly: access === "look", create: access === "create", background: false };
-  return openStore({ ...storeLocation(flags), ...modes });
+/** The library's remedies for these name its own options. */
+const REMEDIES: Record<string, (dir: string) => string> = {
+  STORE_LOCKED: (dir) =>
+    `Another process has the store in ${dir} open. If it is a broker, use --namesrv instead. Otherwise stop it first.`,
+  STORE_NOT_FOUND: (dir) =>
+    `There is no store in ${dir}. Give --dir or --namesrv, or make one with \`jettison topic create NAME\`.`,
+};
+
+async function openOnce(flags: StoreFlags, access: Access): Promise<Store> {
+  const location = storeLocation(flags);
+  try {
+    return await openStore({
+      ...location,
+      readOnly: access === "look",
+      create: access === "create",
+      background: false,
+    });
+  } catch (cause) {
+    if (!(cause instanceof JettisonError)) throw cause;
+    throw new JettisonError(cause.code, REMEDIES[cause.code]?.(location.dir) ?? cause.message, { cause });
+  }
 }
 
 export async function withStore<Result>(

@@ -22,6 +22,9 @@ export const WHERE_KEPT: ListOptions = {
   onFailure: (failure) => reportOnce(failure, failure.error.code === "UNSUPPORTED" ? note : fail),
 };
 
+/** For extra detail, where another call reports the brokers that are silent. */
+export const QUIETLY: ListOptions = { onFailure: () => {} };
+
 /** The result of a change, also if only some servers made it. Those that did not make the command fail. */
 export async function evenIfPartial<Result>(change: Promise<Result>): Promise<Result> {
   try {

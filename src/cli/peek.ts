@@ -9,7 +9,7 @@ export interface PeekOptions {
   topic: string;
   tag: string[] | undefined;
   queueId: number | undefined;
-  brokerName: string | undefined;
+  brokerName?: string | undefined;
   from: "first" | "last" | number;
   follow: boolean;
   signal: AbortSignal;

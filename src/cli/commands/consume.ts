@@ -8,7 +8,7 @@ import { fail, interruption, UsageError } from "../exit.js";
 import { addCommand, collect, place, type TargetFlags, wholeNumber, withTargetFlags } from "../options.js";
 import { harmless, toJson, writeOut } from "../output.js";
 import { peek } from "../peek.js";
-import { resolveTarget } from "../target.js";
+import { onBroker, resolveTarget } from "../target.js";
 import { requireTopic } from "../topic/select.js";
 
 interface ConsumeFlags extends TargetFlags {
@@ -61,10 +61,10 @@ export function register(program: Command): void {
 
 async function consume(topic: string, flags: ConsumeFlags): Promise<void> {
   checkTopicName(topic);
-  const { group, key, tag, max, queue: queueId, broker: brokerName, from = "first", follow = false } = flags;
+  const { group, key, tag, max, queue: queueId, from = "first", follow = false } = flags;
   const target = resolveTarget(flags);
   const printer = new Printer(flags);
-  const options = { topic, tag, queueId, brokerName, from, follow, signal: interruption() };
+  const options = { topic, tag, queueId, from, follow, signal: interruption(), ...onBroker(flags) };
   if (key !== undefined) {
     const found = await target.use("look", async (backend) => {
       await requireTopic(backend, topic, target.place);

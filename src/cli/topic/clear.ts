@@ -1,7 +1,8 @@
-import { JettisonError, quote } from "../../errors.js";
+import { quote } from "../../errors.js";
 import { checkTopicName } from "../../format/names.js";
 import { destroy } from "../confirm.js";
 import { caller } from "../environment.js";
+import { fail } from "../exit.js";
 import { describeOutcomes, evenIfPartial, WHERE_KEPT } from "../outcomes.js";
 import { show } from "../output.js";
 import { paragraphs } from "../tables.js";
@@ -63,11 +64,14 @@ export async function eraseDeleted(name: string, flags: RemovalFlags): Promise<v
     }),
     apply: async (backend) => {
       const result = await evenIfPartial(backend.eraseDeleted(name));
-      if (!result.existed && result.complete !== false) {
-        throw new JettisonError("TOPIC_NOT_FOUND", `Nothing was deleted under the name ${quote(name)}.`);
-      }
       const text = describeOutcomes([result]) ?? "";
-      await finish({ target, backend, flags: { ...flags, erase: true } }, [result], { text, json: only });
+      const reclaimed = await finish({ target, backend, flags: { ...flags, erase: true } }, [result], {
+        text,
+        json: only,
+      });
+      // RocketMQ's deletions leave no record, so an unknown name is erased all the same. It may also be misspelt.
+      if (result.existed || result.complete === false || reclaimed.some(({ erasure }) => erasure?.erasedBytes)) return;
+      fail(`No deletion under the name ${quote(name)} is on record. Check the spelling. [TOPIC_NOT_FOUND]`);
     },
   });
 }
@@ -88,7 +92,7 @@ export async function cleanUnused(flags: RemovalFlags): Promise<void> {
     }),
     apply: async (backend) => {
       const result = await evenIfPartial(backend.cleanUnusedTopic({ erase, caller: caller() }));
-      const summary = result.swept.length > 0 ? `Swept ${someOf(result.swept)}.` : "No unused queues were reported.";
+      const summary = result.swept.length > 0 ? `Swept ${someOf(result.swept)}.` : "No unused queues were found.";
       show(flags, result, () => paragraphs(describeOutcomes([result]), summary));
       if (backend.reclaimed) await awaitBackground({ target, backend, flags }, backend.reclaimed());
     },

@@ -1,3 +1,4 @@
+import { JettisonError } from "../../errors.js";
 import { checkTopicName } from "../../format/names.js";
 import type { Backend, Topic } from "../backend.js";
 import { destroy } from "../confirm.js";
@@ -5,7 +6,7 @@ import { UsageError } from "../exit.js";
 import type { TargetFlags } from "../options.js";
 import { show } from "../output.js";
 import { paragraphs } from "../tables.js";
-import { resolveTarget } from "../target.js";
+import { onBroker, resolveTarget } from "../target.js";
 import { duration, plural, someOf } from "../units.js";
 import { requireTopic } from "./select.js";
 import { lossTable } from "./views.js";
@@ -26,8 +27,15 @@ export async function create(name: string, flags: CreateFlags): Promise<void> {
   checkTopicName(name);
   const target = resolveTarget(flags);
   const options = { queues: flags.queues, retentionMs: flags.retention, protected: flags.protect };
-  const onBroker = flags.broker === undefined ? {} : { brokerName: flags.broker };
-  const topic = await target.use("create", (backend) => backend.createTopic(name, { ...options, ...onBroker }));
+  const topic = await target.use("create", async (backend) => {
+    // `createTopic` would give the retention to a topic that exists, and so drop messages with no question.
+    const existing = flags.retention === undefined ? undefined : await backend.topicInfo(name);
+    if (existing && existing.retentionMs !== flags.retention) {
+      const remedy = "To change that, use `jettison topic update`.";
+      throw new JettisonError("TOPIC_EXISTS", `The topic ${name} exists with another retention. ${remedy}`);
+    }
+    return backend.createTopic(name, { ...options, ...onBroker(flags) });
+  });
   show(flags, topic, () =>
     topic.created
       ? `Created ${name} in ${target.place}: ${describeSettings(topic)}.`

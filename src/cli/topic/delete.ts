@@ -4,7 +4,7 @@ import type { Backend, Deletion, UnusedTopic } from "../backend.js";
 import { destroy, type Preview, willAsk } from "../confirm.js";
 import { caller } from "../environment.js";
 import { fail, UsageError } from "../exit.js";
-import { describeOutcomes, evenIfPartial } from "../outcomes.js";
+import { describeOutcomes, evenIfPartial, QUIETLY } from "../outcomes.js";
 import { note } from "../output.js";
 import { lines, paragraphs } from "../tables.js";
 import { resolveTarget, type Target } from "../target.js";
@@ -41,7 +41,7 @@ async function makePlan(backend: Backend, names: string[], flags: DeleteFlags): 
   for (const pattern of unmatched) reportMissing(`No topic matches ${quote(pattern)}.`, flags);
   if (flags.dryRun) for (const name of absent) reportMissing(`There is no topic ${quote(name)}.`, flags);
   // The selection has reported the silent brokers, and a RocketMQ broker sweeps without saying what.
-  const swept = topics.length + absent.length > 0 ? await backend.listUnusedTopics({ onFailure: () => {} }) : [];
+  const swept = topics.length + absent.length > 0 ? await backend.listUnusedTopics(QUIETLY) : [];
   return { ...selection, swept };
 }
 
@@ -57,7 +57,8 @@ function preview(plan: Plan, target: Target, { erase = false }: DeleteFlags): Pr
       losses ? `To delete from ${target.place}:` : `There is nothing to delete in ${target.place}.`,
       topics.length > 0 && lossTable(topics),
       leftovers && `Whatever is left of these, which are not topics now: ${someOf(absent)}`,
-      swept.length > 0 && lines("Queues that have no topic are swept by any deletion:", unusedTable(swept)),
+      swept.length > 0 &&
+        lines(`Queues that have no topic are swept too${erase ? ", but not erased" : ""}:`, unusedTable(swept)),
       describeKept(kept),
       losses && describeSpace(erase),
     ),

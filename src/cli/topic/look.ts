@@ -1,7 +1,7 @@
 import { checkTopicName } from "../../format/names.js";
 import type { HistoryEntry, Topic } from "../backend.js";
 import type { TargetFlags } from "../options.js";
-import { BEST_EFFORT, WHERE_KEPT } from "../outcomes.js";
+import { BEST_EFFORT, QUIETLY, WHERE_KEPT } from "../outcomes.js";
 import { note, oneLine, show } from "../output.js";
 import { paragraphs } from "../tables.js";
 import { resolveTarget } from "../target.js";
@@ -50,7 +50,7 @@ export async function info(name: string, flags: TargetFlags): Promise<void> {
   await target.use("look", async (backend) => {
     const topic = await backend.topicInfo(name, BEST_EFFORT);
     // `topicInfo` has reported the silent brokers, and a RocketMQ broker keeps no history.
-    const history = await backend.history({ topic: name, onFailure: () => {} });
+    const history = await backend.history({ topic: name, ...(target.remote && QUIETLY) });
     const earlier = history.length > 0 && historyTable(history);
     if (topic) return show(flags, { ...topic, exists: true, history }, () => paragraphs(describeTopic(topic), earlier));
     if (history.length === 0) throw topicNotFound(name, target.place);
@@ -71,6 +71,6 @@ function leastAdvanced(history: readonly HistoryEntry[]): Pick<HistoryEntry, "st
 export async function history(topic: string | undefined, flags: TargetFlags): Promise<void> {
   if (topic !== undefined) checkTopicName(topic);
   const target = resolveTarget(flags);
-  const entries = await target.use("look", (backend) => backend.history({ ...WHERE_KEPT, topic }));
+  const entries = await target.use("look", (backend) => backend.history({ topic, ...(target.remote && WHERE_KEPT) }));
   show(flags, entries, () => (entries.length > 0 ? historyTable(entries) : `No deletions found in ${target.place}.`));
 }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Backend, Reclaimed, Removal } from "../backend.js";
 import { fail, failInterrupted, interruption } from "../exit.js";
 import type { TargetFlags } from "../options.js";
+import { QUIETLY } from "../outcomes.js";
 import { note, oneLine, print, show } from "../output.js";
 import { progressBar } from "../progress.js";
 import { lines } from "../tables.js";
@@ -31,14 +32,13 @@ export async function finish<Result extends Removal>(
   context: Context,
   results: readonly Result[],
   report: { text: string; json: (results: object[]) => unknown },
-): Promise<void> {
+): Promise<Reclaimed[]> {
   const { target, backend, flags } = context;
   if (!flags.json) print(report.text);
   let reclaimed: (Reclaimed | Reclaimed[])[] | undefined;
   try {
     if (flags.wait || !target.remote) {
-      const all = Promise.all([Promise.all(results.map((result) => result.reclaimed)), backend.reclaimed?.()]);
-      reclaimed = (await awaitBackground(context, all))?.[0];
+      reclaimed = await awaitBackground(context, allReclaimed(backend, results));
     } else if (flags.erase && !flags.json) {
       note("The erasure goes on in the background. `jettison topic history` shows when it is done.");
     }
@@ -46,6 +46,15 @@ export async function finish<Result extends Removal>(
     const settled = results.map((result, index) => ({ ...result, reclaimed: reclaimed?.[index] }));
     show(flags, report.json(settled), () => describeReclaimed(reclaimed?.flat() ?? [], flags));
   }
+  return reclaimed?.flat() ?? [];
+}
+
+/** One at a time, because reading `reclaimed` holds a request open on each broker. */
+async function allReclaimed(backend: Backend, results: readonly Removal[]): Promise<(Reclaimed | Reclaimed[])[]> {
+  const all = [];
+  for (const result of results) all.push(await result.reclaimed);
+  await backend.reclaimed?.();
+  return all;
 }
 
 /** Shows progress until `work` is done. Undefined, and the command fails, if it is interrupted or stuck first. */
@@ -61,16 +70,16 @@ export async function awaitBackground<Done>(
   let soundAtMs = performance.now();
   let totalBytes = 0;
   for (let pauseMs = 1; ; pauseMs = POLL_MS) {
-    const done = await Promise.race([finished, sleep(pauseMs, undefined, { ref: true })]).catch((error: unknown) => {
+    const done = await Promise.race([finished, sleep(pauseMs)]).catch((error: unknown) => {
       bar.stop();
       throw error;
     });
-    if (done) {
+    if (done !== undefined) {
       bar.update({ doneBytes: totalBytes, totalBytes });
       bar.stop();
       return done.value;
     }
-    const stats = [await backend.stats({ onFailure: () => {} })].flat();
+    const stats = [await backend.stats(QUIETLY)].flat();
     totalBytes = Math.max(
       totalBytes,
       sum(stats, ({ erasure }) => erasure.totalBytes),
