@@ -1,0 +1,178 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { shareOf } from "../../src/client/assignment.js";
+import { SimulatedClock } from "../../src/testing/simulated-clock.js";
+import { eventually, remotingClient, withCode } from "../remoting/support.js";
+import { bodiesOf, drain, follow, numbered, send, startCluster } from "./support.js";
+
+const T = { topic: "t", group: "g" };
+
+async function withMessages(queues, bodies, clusterOptions) {
+  const cluster = await startCluster(clusterOptions);
+  await cluster.client.createTopic("t", { queues });
+  await send(cluster.client, "t", bodies);
+  return cluster;
+}
+
+const received = (loop, bodies) => eventually(() => expect(bodiesOf(loop.messages).sort()).toEqual(bodies.toSorted()));
+
+describe("one member", () => {
+  test("gets every broker's messages once, in each queue's order, and goes on where it stopped", async () => {
+    const { client } = await withMessages(2, numbered(1000), { brokers: { a: {}, b: {} } });
+    const messages = await drain(client, T);
+    expect(bodiesOf(messages).sort()).toEqual(numbered(1000).sort());
+    const inOneQueue = messages.filter(({ brokerName, queueId }) => brokerName === "b" && queueId === 1);
+    expect(inOneQueue.map(({ queueOffset }) => `${queueOffset}`)).toEqual(numbered(250));
+    await send(client, "t", ["later"]);
+    expect(bodiesOf(await drain(client, T))).toEqual(["later"]);
+  });
+
+  test("is given again the message that it was holding when it broke off", async () => {
+    const { client } = await withMessages(1, ["a", "b", "c"]);
+    for await (const { body } of client.consume(T)) if (body.toString() === "b") break;
+    expect(bodiesOf(await drain(client, T))).toEqual(["b", "c"]);
+  });
+
+  test("commits when its client closes, but not the message in its hands", async () => {
+    const { client, newClient } = await withMessages(1, ["a", "b", "c"]);
+    const leaving = await newClient();
+    const seen = [];
+    for await (const message of leaving.consume(T)) if (seen.push(message) === 2) await leaving.close();
+    expect([bodiesOf(seen), bodiesOf(await drain(client, T))]).toEqual([
+      ["a", "b"],
+      ["b", "c"],
+    ]);
+  });
+
+  test("follows new messages and new queues, commits as it goes, and ends quietly on its signal", async () => {
+    const { client } = await withMessages(1, ["old"]);
+    const loop = follow(client, { ...T, from: "last" });
+    await eventually(async () => expect(await client.committedOffset({ ...T, queueId: 0 })).toBe(1));
+    await client.updateTopic("t", { queues: 2 });
+    await send(client, "t", ["x", "y"]);
+    await received(loop, ["x", "y"]);
+    await eventually(async () => expect(await client.committedOffset({ ...T, queueId: 1 })).toBe(1));
+    expect(await loop.stop()).toBeUndefined();
+    expect((await client.groupInfo("g")).consumers).toEqual([]);
+  });
+
+  test("passes over other tags, and leaves no lag", async () => {
+    const { client } = await withMessages(1, []);
+    await client.appendBatch(["x", "y", "x", "y"].map((tag, index) => ({ topic: "t", tag, body: `${index}` })));
+    expect(bodiesOf(await drain(client, { ...T, tag: "x" }))).toEqual(["0", "2"]);
+    expect((await client.groupInfo("g")).unread).toBe(0);
+  });
+
+  test("loses nothing when its broker and name server restart", async () => {
+    const { client, brokers, nameServers, start, startNs } = await withMessages(2, ["before"]);
+    const loop = follow(client, T);
+    await received(loop, ["before"]);
+    await Promise.all([brokers.a.close(), nameServers[0].close()]);
+    await startNs(nameServers[0].port);
+    await start("a");
+    await send(client, "t", ["x", "y"]);
+    await received(loop, ["before", "x", "y"]);
+    await eventually(async () => expect((await client.groupInfo("g")).consumers).toHaveLength(1));
+  });
+
+  test("gets a message that another member sent back, under its own topic", async () => {
+    const { client, brokers } = await withMessages(1, ["failed"]);
+    const [{ physicalOffset }] = await drain(client, T);
+    const fields = { offset: physicalOffset, group: "g", delayLevel: 1 };
+    await remotingClient().call(brokers.a.address, { code: 36, fields });
+    await client.createTopic("other");
+    const [other, loop] = [follow(client, { ...T, topic: "other" }), follow(client, T)];
+    await received(loop, ["failed"]);
+    expect([loop.messages, other.messages]).toMatchObject([[{ topic: "t", reconsumeTimes: 1 }], []]);
+  });
+
+  test("may run one loop for each queue, but not two for the same", async () => {
+    const { client } = await withMessages(2, numbered(4));
+    const loops = [0, 1].map((queueId) => follow(client, { ...T, queueId }));
+    const queuesSeen = () => loops.map(({ messages }) => messages.map(({ queueId }) => queueId));
+    await eventually(() =>
+      expect(queuesSeen()).toEqual([
+        [0, 0],
+        [1, 1],
+      ]),
+    );
+    await expect(drain(client, T)).rejects.toEqual(withCode("GROUP_BUSY"));
+    await expect(drain(client, { ...T, queueId: 2 })).rejects.toEqual(withCode("QUEUE_OUT_OF_RANGE"));
+  });
+
+  test("starts where an offset was committed, which cannot be past the end", async () => {
+    const { client } = await withMessages(1, ["a", "b"]);
+    const queue = { ...T, queueId: 0 };
+    expect(await client.committedOffset(queue)).toBeUndefined();
+    await expect(client.commitOffset({ ...queue, offset: 3 })).rejects.toEqual(withCode("INVALID_ARGUMENT"));
+    await client.commitOffset({ ...queue, offset: 1 });
+    expect(bodiesOf(await drain(client, T))).toEqual(["b"]);
+  });
+});
+
+describe("when the topic is deleted", () => {
+  test("a waiting loop ends with TOPIC_NOT_FOUND, and brings nothing back", async () => {
+    const { client, newClient } = await withMessages(2, ["x"], { brokers: { a: {}, b: {} } });
+    const loop = follow(await newClient(), T);
+    await received(loop, ["x"]);
+    await client.deleteTopic("t");
+    expect(await loop.ended).toEqual(withCode("TOPIC_NOT_FOUND"));
+    expect(await client.topicInfo("t")).toBeUndefined();
+  });
+
+  test("on one broker of two, the loop goes on with the other", async () => {
+    const { client, brokers } = await withMessages(1, ["x", "y"], { brokers: { a: {}, b: {} } });
+    const loop = follow(client, T);
+    await received(loop, ["x", "y"]);
+    await brokers.a.store.deleteTopic("t");
+    await send(client, "t", ["p", "q"]);
+    await received(loop, ["x", "y", "p", "q"]);
+  });
+
+  test("and made anew while a loop is busy, the loop reads the new one from its start", async () => {
+    const { client, newClient } = await withMessages(1, ["old 0", "old 1"]);
+    const seen = [];
+    // Its timers stand still, so that it cannot look while the topic is absent.
+    const busy = await newClient({ clock: new SimulatedClock() });
+    for await (const { body } of busy.consume(T)) {
+      if (seen.push(body.toString()) === 5) break;
+      if (seen.length !== 2) continue;
+      await client.deleteTopic("t");
+      await client.createTopic("t", { queues: 1 });
+      await send(client, "t", numbered(3, "new "));
+    }
+    expect(seen).toEqual(["old 0", "old 1", "new 0", "new 1", "new 2"]);
+  });
+});
+
+describe("several members", () => {
+  test("divide the queues, and one takes over when the other leaves", async () => {
+    const { client, newClient } = await withMessages(4, []);
+    const loops = [follow(await newClient(), T), follow(await newClient(), T)];
+    // Each round sends one message to each queue, until a round is split two and two.
+    let round = 0;
+    await eventually(async () => {
+      const bodies = numbered(4, `${++round}:`);
+      const ofRound = () => loops.map(({ messages }) => bodiesOf(messages).filter((body) => bodies.includes(body)));
+      await send(client, "t", bodies);
+      await eventually(() => expect(new Set(ofRound().flat()).size).toBe(4));
+      expect(ofRound().map(({ length }) => length)).toEqual([2, 2]);
+    });
+    await loops[0].stop();
+    await send(client, "t", numbered(4, "last"));
+    await eventually(() => expect(bodiesOf(loops[1].messages)).toEqual(expect.arrayContaining(numbered(4, "last"))));
+  });
+
+  test("get consecutive queues in the order of their ids, the first ones one more", () => {
+    const shares = ["c", "a", "b", "stranger"].map((id) => shareOf([0, 1, 2, 3, 4, 5, 6, 7], ["b", "c", "a"], id));
+    expect(shares).toEqual([[6, 7], [0, 1, 2], [3, 4, 5], []]);
+  });
+
+  test("give every queue to exactly one of them", () => {
+    const covers = (count, ids) => {
+      const queues = numbered(count);
+      expect(ids.toSorted().flatMap((id) => shareOf(queues, ids, id))).toEqual(queues);
+    };
+    fc.assert(fc.property(fc.nat(40), fc.uniqueArray(fc.string(), { minLength: 1 }), covers), { seed: 5 });
+  });
+});
