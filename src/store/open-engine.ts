@@ -6,7 +6,8 @@ import { pathsUnder } from "./layout.js";
 import type { StoreOptions } from "./options.js";
 import { type Evidence, gatherEvidence } from "./recovery/evidence.js";
 import { findFileSizes } from "./recovery/file-sizes.js";
-import { Recovery, type RecoveryOptions } from "./recovery/recovery.js";
+import type { Recovery, RecoveryOptions } from "./recovery/context.js";
+import { recover } from "./recovery/recovery.js";
 import * as Directory from "./recovery/store-directory.js";
 import { resolveSettings, type Settings } from "./settings.js";
 import { SpaceReserve } from "./space-reserve.js";
@@ -64,9 +65,8 @@ async function open(
     engine = new Engine(core, lock);
     if (lock) void core.reclaimer.reclaim(core.reclaimer.findLeftovers());
 
-    const recovery = new Recovery(core, evidence, lock, { ...options, isNew });
-    await core.reserve.keepReleased(() => recovery.run());
-    await engine.start(recovery.unfinishedDeletions);
+    const recovery = await core.reserve.keepReleased(() => recover(core, evidence, lock, { ...options, isNew }));
+    await engine.start(recovery.report.finishedDeletions);
 
     const { warnings, ...report } = Object.assign(recovery.report, { durationMs: clock.monotonicMs() - startMs });
     for (const warning of warnings) logger.warn({ warning }, "Recovery found something to know about");

@@ -1,4 +1,5 @@
 import { relative } from "node:path";
+import { quote } from "../../errors.js";
 import { SCHEDULE_TOPIC } from "../../format/names.js";
 import type { ConfigManager, TableLoad } from "../../topics/config-manager.js";
 import { MAX_QUEUES_PER_TOPIC, newTopicConfig } from "../../topics/topic-config.js";
@@ -6,6 +7,7 @@ import { cleanUnusedTopic, findUnusedTopics } from "../clean-unused-topic.js";
 import type { Core } from "../core.js";
 import { usesBatchQueues } from "../topic-directory.js";
 import type { RecoveryReport } from "../types.js";
+import type { Recovery } from "./context.js";
 
 export function loadTables({ tables, settings }: Core, warnings: string[]): Map<ConfigManager, TableLoad> {
   const loads = new Map(tables.map((table) => [table, table.load()]));
@@ -22,20 +24,40 @@ export function loadTables({ tables, settings }: Core, warnings: string[]): Map<
   return loads;
 }
 
+/** Makes the queues and the tables agree with the log and the journal, in memory. */
+export function reconcile({ core, report, lock, tableLoads }: Recovery): void {
+  const { log, topicConfigs } = core;
+  for (const [topic, queues] of log.topicQueueTable) {
+    const floor = core.floorOf(topic);
+    for (const queue of queues.values()) {
+      if (queue.lastRecordOffset >= log.endOffset) queue.rewindTo(queue.offsetFrom(log.endOffset));
+      queue.dropBelow(floor);
+    }
+  }
+  const { toFinish, survivors } = sortUnfinishedDeletions(core);
+  if (survivors.length > 0 && lock) core.journal.markDone(survivors);
+  for (const name of survivors)
+    report.warnings.push(`${quote(name)} was written to after its deletion, and keeps those messages.`);
+  report.finishedDeletions = toFinish;
+  dropRevivedQueues(core);
+  if (tableLoads.get(topicConfigs)!.source !== "main") restoreTopicTable(core, report);
+  report.pulledBackOffsets = pullBackOffsets(core);
+}
+
 /** True if the topic has records from after its last deletion or creation. */
 function hasNewRecords({ log, ledger }: Core, topic: string): boolean {
   return log.queuesOf(topic).some((queue) => queue.lastRecordOffset >= ledger.of(topic).reset);
 }
 
 /** Sorts the deletions that lack their "done". One that Java has written to since is a topic again. */
-export function sortUnfinishedDeletions(core: Core): { toFinish: string[]; survivors: string[] } {
+function sortUnfinishedDeletions(core: Core): { toFinish: string[]; survivors: string[] } {
   const names = core.ledger.namesWhere((topic) => topic.unfinishedSeq > 0);
   const survivors = new Set(names.filter((name) => hasNewRecords(core, name)));
   return { toFinish: names.filter((name) => !survivors.has(name)), survivors: [...survivors] };
 }
 
 /** Java's recovery makes queues again for topics that we deleted. */
-export function dropRevivedQueues(core: Core): void {
+function dropRevivedQueues(core: Core): void {
   const revived = findUnusedTopics(core).filter((name) => core.ledger.of(name).reset > 0 && !hasNewRecords(core, name));
   for (const { queues } of cleanUnusedTopic(core, revived)) {
     for (const queue of queues) void queue.entries.files.shutdown(0);
@@ -43,7 +65,7 @@ export function dropRevivedQueues(core: Core): void {
 }
 
 /** A table that is lost, or may be out of date, is no evidence of any deletion. The journal and the queues are. */
-export function restoreTopicTable(core: Core, report: RecoveryReport): void {
+function restoreTopicTable(core: Core, report: RecoveryReport): void {
   const { topicConfigs, ledger, log } = core;
   for (const name of ledger.namesWhere((topic) => topic.deletedAtMs !== undefined && topic.created === undefined)) {
     if (!hasNewRecords(core, name)) topicConfigs.deleteTopicConfig(name);
@@ -66,7 +88,7 @@ export function restoreTopicTable(core: Core, report: RecoveryReport): void {
 }
 
 /** An offset past its queue's end would skip the next messages that get those numbers. */
-export function pullBackOffsets({ offsets, delayOffsets, topicConfigs, log }: Core): number {
+function pullBackOffsets({ offsets, delayOffsets, topicConfigs, log }: Core): number {
   const endOf = (topic: string, queueId: number): number => log.findQueue(topic, queueId)?.nextOffset ?? 0;
   let count = 0;
   for (const { topic, group, offsets: byQueue } of offsets.entries()) {

@@ -15,7 +15,7 @@ export interface ReplayPlan {
   queuesFrom: number;
   indexFrom: number;
   /** Asked about a record that does not simply continue its queue. False leaves it out. */
-  admits?: (record: RecordCursor, queue: ConsumeQueue | undefined) => boolean;
+  admits?: ((record: RecordCursor, queue: ConsumeQueue | undefined) => boolean) | undefined;
 }
 
 /** Gives records that recovery finds in the log their queue and index entries. */

@@ -154,6 +154,6 @@ export class Takeover implements StartPoint {
     if (lastIndexed === undefined || files.some(({ header }) => header.nextEntry > index.geometry.entries))
       return log.minOffset;
     index.load(files);
-    return hasAbort ? Math.max(lastIndexed, log.minOffset) : Math.max(lastIndexed + 1, this.walk.from);
+    return hasAbort ? Math.max(lastIndexed, log.minOffset) : Infinity;
   }
 }
