@@ -125,6 +125,9 @@ function logStart({ settings, store, access, address, storeHost, logger }: Conte
   );
   if (access.retentionMs === undefined) logger.info({}, "Messages do not expire");
   else logger.info({ retentionHours: access.retentionMs / HOUR_MS }, "Messages expire after the retention time");
+  const { forbiddenTable } = access.groups.fields as { forbiddenTable?: object | null };
+  const groups = Object.keys(forbiddenTable ?? {});
+  if (groups.length > 0) logger.warn({ groups }, "RocketMQ forbade these groups some topics, and Jettison does not");
   if (server.host === LOOPBACK_HOST && !storeHost.startsWith("127.")) {
     logger.warn({ address, listening }, "The broker advertises an outer address, but listens on loopback alone");
   }

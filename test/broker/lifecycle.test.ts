@@ -48,6 +48,16 @@ test("stopping answers held pulls and every send that it stored, and closes the 
   expect([reopened.recovery.lastStop, reopened.topicInfo("orders").messages]).toEqual(["clean", 500]);
 });
 
+test("a store that its program closes first ends held pulls, and the broker still stops", async () => {
+  const { peer, broker, store } = await runCluster();
+  const held = peer.pull("orders", 0, { holdMs: 50_000 });
+  await peer.caughtUp();
+  await store.close();
+  expect((await held).code).toBe(Answer.SERVICE_NOT_AVAILABLE);
+  expect((await peer.send("orders", "x")).code).toBe(Answer.SERVICE_NOT_AVAILABLE);
+  await broker.close();
+});
+
 test("a broker that cannot listen gives its store back", async () => {
   const [taken, dir] = [await runBroker(), scratchDir()];
   await expect(runBroker({ dir, port: taken.port })).rejects.toMatchObject({ code: "LISTEN_FAILED" });

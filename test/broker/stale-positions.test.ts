@@ -50,6 +50,16 @@ test("a consumer that connects again still has its old position taken from it", 
   expect(await again.pull("orders", 100)).toMatchObject(MOVED_TO_START);
 });
 
+test("a consumer whose first pull here finds the topic deleted has its old position taken from it", async () => {
+  const { admin, broker } = await replacedUnderConsumer(1);
+  const consumer = new Peer(broker);
+  await admin.deleteTopic("orders");
+  await consumer.pull("orders", 2);
+  await admin.createTopic("orders");
+  await admin.sendMany("orders", 5);
+  expect(await consumer.pull("orders", 2)).toMatchObject(MOVED_TO_START);
+});
+
 test("a displaced consumer joins its group where another member has got to", async () => {
   const { consumer, broker } = await replacedUnderConsumer(200);
   const other = new Peer(broker);

@@ -13,7 +13,7 @@ import { isToolGroup, requireGroup } from "../consumer-groups.js";
 import type { Context, RequestTable } from "../context.js";
 import type { Reading } from "../read-positions.js";
 import { checkTagFilter, type TagsCodes, tagsCodesOf } from "../tag-filter.js";
-import { checkQueueId, requireTopic } from "../topic-lookup.js";
+import { checkQueueId, noSuchTopic, requireTopic } from "../topic-lookup.js";
 
 const MAX_MESSAGES = 4096;
 const DEFAULT_REPLY_BYTES = 1024 * 1024;
@@ -56,7 +56,7 @@ function readPull(context: Context, request: Command, connection: Connection, sy
   if ((settings.perm & PERM_READ) === 0) throw forbidden(settings.brokerName);
   const groupConfig = requireGroup(context, group);
   if (!groupConfig.consumeEnable) throw forbidden(`The group ${quote(group)}`);
-  const config = requireTopic(context, topic);
+  const config = context.access.topicConfig(topic) ?? refuseMissing(context, connection, topic, group);
   if ((config.perm & PERM_READ) === 0) throw forbidden(`The topic ${quote(topic)}`);
   checkQueueId(topic, queueId, config.readQueueNums);
   const tagsCodes =
@@ -75,6 +75,12 @@ function readPull(context: Context, request: Command, connection: Connection, sy
     // A tool asks for the very offset that its user typed.
     reading: isToolGroup(group) ? undefined : positions.open(connection, topic, group),
   };
+}
+
+/** Whoever pulls a deleted topic has a position in it, even if that is from before this broker started. */
+function refuseMissing(context: Context, connection: Connection, topic: string, group: string): never {
+  if (context.access.deletedAtMs(topic) !== undefined) context.positions.open(connection, topic, group).displace();
+  return noSuchTopic(context, topic);
 }
 
 function ownFilter(request: Command, sysFlag: number): TagsCodes {
