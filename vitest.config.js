@@ -8,6 +8,8 @@ export default defineConfig({
           name: "unit",
           include: ["test/**/*.test.{ts,js}"],
           exclude: ["test/interop/**", "**/node_modules/**"],
+          // The crash harness runs the build, as its child processes do. Transforming it again takes seconds per file.
+          server: { deps: { external: [/\/dist\//, /\/test\/crash\/harness\//] } },
           testTimeout: 120_000,
           hookTimeout: 120_000,
         },

@@ -21,6 +21,7 @@ export class LogWriter {
   hasNewFile = false;
   private active: ActiveFile | undefined;
   /** Stream positions in the active file. Up to `readyEnd`, a record needs no preparation at all. */
+  private readyStart = 0;
   private readyEnd = 0;
   private reservedEnd = 0;
   private leadBytes = 0;
@@ -47,7 +48,8 @@ export class LogWriter {
 
   /** Makes the record's place writable through `region`, and returns it. If this throws, the log is as it was. */
   claim(endOffset: number, sizeBytes: number): number {
-    if (endOffset + sizeBytes + BLANK_BYTES <= this.readyEnd) return endOffset;
+    // An append that was refused after its claim may have left the writer one file ahead of the log's end.
+    if (endOffset >= this.readyStart && endOffset + sizeBytes + BLANK_BYTES <= this.readyEnd) return endOffset;
     const physicalOffset = this.placeAfter(endOffset, sizeBytes);
     if (physicalOffset !== endOffset) {
       this.prepare(endOffset, BLANK_BYTES);
@@ -73,7 +75,7 @@ export class LogWriter {
       }
       end = physicalOffset + sizeBytes;
     }
-    if (end + BLANK_BYTES > this.reservedEnd) this.reserve(start, end + BLANK_BYTES - start);
+    if (start < this.readyStart || end + BLANK_BYTES > this.reservedEnd) this.reserve(start, end + BLANK_BYTES - start);
   }
 
   release(): void {
@@ -95,6 +97,7 @@ export class LogWriter {
       const region = file.region(0, file.sizeBytes);
       this.release();
       this.active = { file, hold: file.hold()!, region, baseOffset };
+      this.readyStart = baseOffset;
       this.reservedEnd = end;
       this.hasNewFile = true;
     } else if (offset + lengthBytes > this.reservedEnd) {

@@ -1,4 +1,4 @@
-import { errorMessage } from "../errors.js";
+import { errorCode, errorMessage } from "../errors.js";
 import { pause } from "../os/clock.js";
 import type { MappingPool } from "./mapping-pool.js";
 
@@ -17,10 +17,13 @@ export async function retryUntilDone(
       pool.stuckRemovals.delete(attempt);
       return;
     } catch (error) {
+      // Work that stopped because of the signal has not failed.
+      if (signal?.aborted && errorCode(error) === errorCode(signal.reason)) throw error;
       pool.stuckRemovals.set(attempt, errorMessage(error));
       pool.logger.warn({ error: errorMessage(error), retryInMs: delayMs }, "Clean-up failed and will be retried");
     }
     await pause(pool.clock, delayMs, signal);
+    if (signal?.aborted) pool.stuckRemovals.delete(attempt);
     signal?.throwIfAborted();
   }
 }

@@ -29,7 +29,11 @@ export class Deletion {
   constructor(
     private readonly core: Core,
     private readonly eraser: Eraser,
-  ) {}
+  ) {
+    const { health } = core;
+    // A store that has failed runs no more chores, so nothing would finish these.
+    health.writesEnded.addEventListener("abort", () => health.failure && this.abandon(health.failure));
+  }
 
   /** With no names, this only sweeps. */
   async deleteTopics(
@@ -82,6 +86,7 @@ export class Deletion {
       await this.finish();
     } catch (error) {
       this.finishError = errorMessage(error);
+      if (this.core.health.failure !== undefined) this.abandon(this.core.health.failure);
       this.core.logger.warn(
         { topics: this.unfinishedTopics, error: this.finishError },
         "Clean-up after a deletion failed and will be retried",

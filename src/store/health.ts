@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { errorCode, errorMessage, JettisonError, quote } from "../errors.js";
 import type { Logger } from "../logger.js";
 
@@ -20,6 +21,7 @@ export function toStoreError(error: unknown, root: string): unknown {
 export class Health {
   failure: JettisonError | undefined;
   private readonly closer = new AbortController();
+  private readonly writeEnder = new AbortController();
   /** The same as `signal.aborted`, which is too slow to read for each message. */
   private isClosed = false;
 
@@ -27,11 +29,19 @@ export class Health {
     private readonly root: string,
     private readonly readOnly: boolean,
     private readonly logger: Logger,
-  ) {}
+  ) {
+    // Each removal that is being retried listens, and there can be many.
+    setMaxListeners(0, this.closer.signal, this.writeEnder.signal);
+  }
 
   /** Fires when closing begins, with STORE_CLOSED as its reason. */
   get signal(): AbortSignal {
     return this.closer.signal;
+  }
+
+  /** Fires when closing begins or the store fails, with that error as its reason. Background writes stop at it. */
+  get writesEnded(): AbortSignal {
+    return this.writeEnder.signal;
   }
 
   checkOpen(): void {
@@ -59,6 +69,7 @@ export class Health {
       const message = `${quote(this.root)} takes no more writes after a disk error: ${errorMessage(cause)}. Check the disk, then reopen the store.`;
       this.failure = new JettisonError("STORE_FAILED", message, { cause });
       this.logger.error({ error: errorMessage(cause) }, "A write could not be made durable. The store takes no more");
+      this.writeEnder.abort(this.failure);
     }
     return this.failure;
   }
@@ -66,6 +77,7 @@ export class Health {
   close(): void {
     this.isClosed = true;
     this.closer.abort(this.closedError());
+    this.writeEnder.abort(this.signal.reason);
   }
 
   private closedError(): JettisonError {

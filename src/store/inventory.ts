@@ -1,5 +1,5 @@
 import { isValidTopicName } from "../format/names.js";
-import { queueCount, type TopicConfig } from "../topics/topic-config.js";
+import { PERM_INHERIT, queueCount, type TopicConfig } from "../topics/topic-config.js";
 import { findUnusedTopics, sizeOfTopic } from "./clean-unused-topic.js";
 import type { Core } from "./core.js";
 import type { Reading } from "./reading.js";
@@ -34,10 +34,16 @@ export class Inventory {
       lastWriteMs: log.queuesOf(name).reduce((latest, queue) => Math.max(latest, queue.lastWriteMs), 0) || undefined,
       createdMs: known.created?.timeMs,
       groups: [...offsets.ofTopic(name).keys()].sort(),
-      system: topics.isSystem(name),
+      system: topics.isSystem(name) || this.isBrokersOwn(name),
       protected: known.protected ?? false,
       retentionMs: known.retentionMs,
     };
+  }
+
+  /** With no broker running, the inherit bit is what tells the topics that one named after itself and its cluster. */
+  private isBrokersOwn(name: string): boolean {
+    const config = this.core.topicConfigs.configs.get(name.replace(/_REPLY_TOPIC$/, ""));
+    return config !== undefined && (config.perm & PERM_INHERIT) !== 0;
   }
 
   topicInfo(name: string): TopicInfo | undefined {

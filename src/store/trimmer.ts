@@ -67,7 +67,7 @@ export class Trimmer {
 
   private retry(work: () => Promise<void>): Promise<void> {
     const { pool, health } = this.core;
-    return retryUntilDone(pool, health.signal, work);
+    return retryUntilDone(pool, health.writesEnded, work);
   }
 
   private async trimQueues(topics: readonly string[]): Promise<void> {
