@@ -130,10 +130,11 @@ export class QueueFeed {
     const holdMs = this.caughtUp ? HOLD_MS : 0;
     const batch = await pull(this.context, this.queue, { group, tags, offset, max: MESSAGES_PER_PULL, holdMs });
     if (this.stopped || this.nextOffset !== offset) return;
-    // A Java broker does not say that the topic was deleted and made anew, but the queue has become shorter.
+    // The queue has become shorter: its end was lost, or the topic was made anew. To go to its end would skip messages.
     if (batch.moved && offset > batch.maxOffset) {
       const stored = await storedOffset(this.context, this.queue, group);
-      if (stored === undefined || this.stopped) return this.startOver();
+      if (this.stopped) return;
+      if ((stored ?? 0) <= batch.maxOffset) return this.startOver();
     }
     this.waiting = batch.messages;
     this.nextOffset = batch.nextOffset;

@@ -53,7 +53,7 @@ export interface BrokerInfo {
   /** 0 is the master. */
   brokerId: number;
   address: string;
-  /** Undefined, as is `version`, if it does not answer; `error` then says why. */
+  /** Undefined if it does not answer; `error` then says why. */
   kind: "jettison" | "rocketmq" | undefined;
   /** The RocketMQ release that it is, or whose protocol it speaks, such as "V5_3_3". */
   version: string | undefined;

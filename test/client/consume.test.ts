@@ -1,8 +1,12 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { shareOf } from "../../src/client/assignment.js";
+import { connect } from "../../src/client/connect.js";
+import { startNameServer } from "../../src/namesrv/start-name-server.js";
+import { registerBrokerRequest } from "../../src/remoting/registration.js";
 import { SimulatedClock } from "../../src/testing/simulated-clock.js";
-import { eventually, remotingClient, withCode } from "../remoting/support.js";
+import { configsOf, identityOf } from "../namesrv/support.js";
+import { closedAfterTest, eventually, remotingClient, serve, withCode } from "../remoting/support.js";
 import { bodiesOf, drain, follow, numbered, send, startCluster } from "./support.js";
 
 const T = { topic: "t", group: "g" };
@@ -175,4 +179,24 @@ describe("several members", () => {
     };
     fc.assert(fc.property(fc.nat(40), fc.uniqueArray(fc.string(), { minLength: 1 }), covers), { seed: 5 });
   });
+});
+
+test("a loop that a broker finds past the queue's end goes back to the group's offset, and skips nothing", async () => {
+  const nameServer = closedAfterTest(await startNameServer({ port: 0 }));
+  const pulled = [];
+  // Like a Java broker whose topic is made anew after the first pull: it forgets the offset, and points to the end.
+  const handlers = {
+    14: () => (pulled.length === 0 ? { fields: { offset: 9 } } : { code: 22 }),
+    15: () => ({}),
+    31: () => ({ fields: { offset: 0 } }),
+    11: ({ fields }) => {
+      pulled.push(fields.queueOffset);
+      return { code: fields.queueOffset === "9" ? 21 : 20, fields: { nextBeginOffset: 2, minOffset: 0, maxOffset: 2 } };
+    },
+  };
+  const broker = identityOf("java", { brokerAddr: (await serve({ handlers })).address });
+  const table = { session: "s", sequence: 1, dataVersion: {}, topics: configsOf(["t"]) };
+  await remotingClient().call(nameServer.address, registerBrokerRequest({ broker, ...table }));
+  await drain(closedAfterTest(await connect({ namesrv: nameServer.address, timeoutMs: 60_000 })), { ...T, queueId: 0 });
+  expect(pulled).toEqual(["9", "0"]);
 });
