@@ -29,6 +29,8 @@ export interface Context {
   readonly traffic: Traffic;
   /** The topics that are being created for producers. */
   readonly creations: Map<string, Promise<void>>;
+  /** The topics whose names begin as a retry topic's, so that a deletion need not search all topics for them. */
+  readonly retryTopics: Set<string>;
   /** Encoded properties that the broker adds to each message that it is sent. */
   readonly addedProperties: string;
   /** As advertised. Both are set once the port is known, which is before the first request. */

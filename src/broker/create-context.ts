@@ -32,6 +32,7 @@ export function createContext(store: Store, settings: Settings, options: ListenO
     tickets: new ReclaimTickets(clock),
     traffic: new Traffic(clock),
     creations: new Map(),
+    retryTopics: new Set(),
     addedProperties: encodeProperty("CLUSTER", settings.clusterName) + region,
     address: "",
     storeHost: "",

@@ -15,7 +15,7 @@ import { Dispatcher } from "./dispatcher.js";
 import { monitoringOf } from "./metrics.js";
 import type { BrokerOptions } from "./options.js";
 import { HOUR_MS, type SortedOptions, sortOptions } from "./settings.js";
-import { onTopicEvent } from "./topic-deletion.js";
+import { followTopics } from "./topic-deletion.js";
 import { within } from "./within.js";
 
 export type { BrokerOptions } from "./options.js";
@@ -75,7 +75,7 @@ async function serve(context: Context, listen: SortedOptions["listen"], advertis
     },
   });
   adoptAddress(context, server, advertised);
-  const stopEvents = access.onTopicEvent((event) => onTopicEvent(context, event));
+  const stopEvents = followTopics(context);
   const housekeeping = keepHouse(context);
   logStart(context, server);
   await registrar.start(context.address);

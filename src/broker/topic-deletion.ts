@@ -1,3 +1,4 @@
+import { RETRY_PREFIX } from "../format/names.js";
 import type { TopicEvent } from "../store/broker-access.js";
 import type { DeleteOptions, DeleteResult } from "../store/types.js";
 import type { Context } from "./context.js";
@@ -16,12 +17,28 @@ export async function deleteTopics(
   return results.slice(0, names.length);
 }
 
-/** What follows from a change of topics, whether it came over the wire or from the embedding program. */
-export function onTopicEvent(context: Context, { kind, topics }: TopicEvent): void {
+/** Acts on each change of topics, whether over the wire or by the embedding program. Returns the way to stop. */
+export function followTopics(context: Context): () => void {
+  noteRetryTopics(
+    context,
+    context.access.topicConfigs().map((config) => config.topicName),
+  );
+  return context.access.onTopicEvent((event) => onTopicEvent(context, event));
+}
+
+function noteRetryTopics({ retryTopics }: Context, names: readonly string[]): void {
+  for (const name of names) if (name.startsWith(RETRY_PREFIX)) retryTopics.add(name);
+}
+
+function onTopicEvent(context: Context, { kind, topics }: TopicEvent): void {
+  if (kind === "created") noteRetryTopics(context, topics);
   if (kind !== "purged") context.registrar.announce(topics);
   if (kind !== "deleted") return;
   context.traffic.deletedTopics += topics.length;
-  for (const topic of topics) for (const reading of context.positions.of(topic)) reading.displace();
+  for (const topic of topics) {
+    context.retryTopics.delete(topic);
+    for (const reading of context.positions.of(topic)) reading.displace();
+  }
 
   const orphans = popRetryTopicsOf(context, topics);
   if (orphans.length === 0) return;
@@ -31,7 +48,7 @@ export function onTopicEvent(context: Context, { kind, topics }: TopicEvent): vo
     .catch((err: unknown) => context.logger.warn({ err, topics: orphans }, "Cannot delete pop-retry topics"));
 }
 
-function popRetryTopicsOf({ access, store }: Context, names: readonly string[]): string[] {
+function popRetryTopicsOf({ access, store, retryTopics }: Context, names: readonly string[]): string[] {
   const parents = new Set(names);
   let groupsWithOffsets: Set<string> | undefined;
   const known = {
@@ -41,10 +58,10 @@ function popRetryTopicsOf({ access, store }: Context, names: readonly string[]):
       (groupsWithOffsets ??= new Set(Array.from(access.offsets.entries(), ({ group }) => group))).has(name),
   };
   const found: string[] = [];
-  for (const { topicName } of access.topicConfigs()) {
+  for (const topicName of retryTopics) {
     const parent = popRetryParent(topicName, known);
     if (parent === undefined || !parents.has(parent) || parents.has(topicName)) continue;
-    if (!store.topicInfo(topicName)?.protected) found.push(topicName);
+    if (store.topicInfo(topicName)?.protected === false) found.push(topicName);
   }
   return found;
 }
