@@ -6,7 +6,7 @@ import type { Store } from "../store/store.js";
 import type { StoreStats } from "../store/types.js";
 import { DEFAULT_DIR, type StoreFlags } from "./options.js";
 import { note } from "./output.js";
-import { plural, size } from "./units.js";
+import { plural } from "./units.js";
 
 /** "look" takes no lock and changes nothing. Only "create" makes a store where there is none. */
 export type Access = "look" | "change" | "create";
@@ -18,7 +18,7 @@ export function storeLocation({ dir = DEFAULT_DIR, mapper }: StoreFlags): Pick<S
 /** The library's remedies for these name its own options. */
 const REMEDIES: Record<string, (dir: string) => string> = {
   STORE_LOCKED: (dir) =>
-    `Another process has the store in ${dir} open. If it is a broker, use --namesrv instead. Otherwise stop it first.`,
+    `Another process has the store at ${dir} open. If it is a broker, use --namesrv instead. Otherwise stop it first.`,
   STORE_NOT_FOUND: (dir) =>
     `There is no store in ${dir}. Give --dir or --namesrv, or make one with \`jettison topic create NAME\`.`,
 };
@@ -50,17 +50,17 @@ export async function withStore<Result>(
     return await work(store);
   } finally {
     const unfinished = access === "look" ? undefined : unfinishedWork(store.stats());
-    await store.close();
     if (unfinished) {
       note(`warning: Not finished: ${unfinished}. The work goes on whenever the store is open for writing.`);
       note(`To finish it now: jettison topic clean-unused --dir ${store.dir}`);
     }
+    await store.close();
   }
 }
 
-export function unfinishedWork({ pendingReclaimBytes, erasure }: StoreStats): string | undefined {
+export function unfinishedWork({ pendingReclaimBytes, reclaimError, erasure }: StoreStats): string | undefined {
   const parts = [
-    pendingReclaimBytes > 0 && `removing ${size(pendingReclaimBytes)} of deleted files`,
+    (pendingReclaimBytes > 0 || reclaimError !== undefined) && "removing the files of deleted topics",
     erasure.pendingTopics > 0 && `erasing ${plural(erasure.pendingTopics, "topic")}`,
   ];
   return parts.filter(Boolean).join(" and ") || undefined;

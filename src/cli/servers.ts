@@ -103,10 +103,11 @@ async function run(flags: ListenFlags, start: (listen: Listen, started: Server[]
 }
 
 async function closeAll(started: Server[]): Promise<void> {
-  await started
-    .pop()
-    ?.close()
-    .finally(() => closeAll(started));
+  try {
+    await started.pop()?.close();
+  } finally {
+    if (started.length > 0) await closeAll(started);
+  }
 }
 
 function describeReady({ namesrv, broker, dir, metricsPort }: Ready): string {

@@ -12,7 +12,7 @@ import { note } from "./output.js";
 /** Where a command works: one store, or the brokers of some name servers. */
 export interface Target {
   remote: boolean;
-  /** Such as "the store in /var/mq". */
+  /** Such as "the store at /var/mq". */
   place: string;
   use<Result>(access: Access, work: (backend: Backend) => Result | Promise<Result>): Promise<Result>;
 }
@@ -34,7 +34,7 @@ function storeTarget(flags: TargetFlags): Target {
   }
   return {
     remote: false,
-    place: `the store in ${resolve(flags.dir ?? DEFAULT_DIR)}`,
+    place: `the store at ${resolve(flags.dir ?? DEFAULT_DIR)}`,
     use: async (access, work) => (await import("./embedded.js")).withStore(flags, access, work),
   };
 }
@@ -52,7 +52,7 @@ function clusterTarget(flags: TargetFlags, namesrv: string): Target {
   if (couldMeanStore) note(`Using the servers at ${servers}, not ./${DEFAULT_DIR}.`);
   return {
     remote: true,
-    place: `${flags.cluster === undefined ? "the brokers" : `the cluster ${flags.cluster}`} at ${servers}`,
+    place: `the cluster${flags.cluster === undefined ? "" : ` ${flags.cluster}`} at ${servers}`,
     use: (_access, work) => withClient({ ...flags, namesrv }, work),
   };
 }

@@ -128,3 +128,16 @@ test("a deletion goes through although nobody reads its output", async () => {
   expect(await ended).toMatchObject({ status: 0, stderr: "" });
   expect(filesHolding(dir, "users-7")).toEqual([]);
 });
+
+test("a deletion whose clean-up is stuck says so and exits 1, and a later command finishes it", async () => {
+  const dir = await storeWith({ orders: 2 });
+  const obstacle = join(dir, "config/topics.json.tmp");
+  fs.outputFileSync(join(obstacle, "file"), "");
+  const stuck = await jettison("topic delete orders --force", { dir });
+  expect(stuck).toMatchObject({ status: 1, stderr: expect.stringMatching(/stuck[^]*clean-unused/) });
+  expect(await messageCounts(dir)).toEqual({});
+  fs.removeSync(obstacle);
+  expect(await jettison("topic clean-unused --force", { dir })).toMatchObject({ status: 0 });
+  expect(fs.readdirSync(join(dir, "consumequeue"))).toEqual([]);
+  expect(await json("topic info orders", { dir })).toMatchObject({ state: "reclaimed" });
+});

@@ -77,7 +77,7 @@ async function repair(flags: StoreFlags & ConfirmFlags): Promise<void> {
   // A preview reads the whole log, so it is not made where nobody could act on it.
   if (flags.dryRun || !flags.force) {
     const plan = await run("Checking", true);
-    const question = plan.actions.length > 0 ? `Repair the store in ${storeLocation(flags).dir}?` : undefined;
+    const question = plan.actions.length > 0 ? `Repair the store at ${storeLocation(flags).dir}?` : undefined;
     if (!(await confirm(flags, { data: plan, text: describeRepair(plan, "A repair would:"), question }))) return;
     if (question === undefined) return showRepair(plan, flags);
   }

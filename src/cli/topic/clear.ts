@@ -28,8 +28,9 @@ export async function purge(name: string, flags: RemovalFlags): Promise<void> {
     preview: (topic) => ({
       data: { erase, topic },
       text: paragraphs(
-        `To purge in ${target.place} (the topic, its groups and its offset numbering stay):`,
+        `To purge in ${target.place}:`,
         lossTable([topic]),
+        "The topic, its groups and its offset numbering stay.",
         describeSpace(erase),
       ),
       question: `${erase ? "Drop and erase" : "Drop"} every message of ${name}? This cannot be undone.`,

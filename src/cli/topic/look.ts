@@ -6,14 +6,14 @@ import { note, oneLine, show } from "../output.js";
 import { paragraphs } from "../tables.js";
 import { resolveTarget } from "../target.js";
 import { plural } from "../units.js";
-import { type FilterFlags, globMatcher, topicNotFound, whyNotIdle } from "./select.js";
+import { type FilterFlags, globMatcher, largestFirst, topicNotFound, whyNotIdle } from "./select.js";
 import { describeState, describeTopic, historyTable, topicTable } from "./views.js";
 
 type Order = (a: Topic, b: Topic) => number;
 
 /** Each puts first the row that an operator looks for: the largest, the longest idle, the most read. */
 export const ORDERS = {
-  bytes: (a, b) => (b.bytes ?? 0) - (a.bytes ?? 0) || b.messages - a.messages,
+  bytes: largestFirst,
   messages: (a, b) => b.messages - a.messages,
   "last-write": (a, b) => (a.lastWriteMs ?? 0) - (b.lastWriteMs ?? 0),
   consumers: (a, b) => (b.consumers?.length ?? 0) - (a.consumers?.length ?? 0) || b.groups.length - a.groups.length,

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Backend, Reclaimed, Removal } from "../backend.js";
 import { fail, failInterrupted, interruption } from "../exit.js";
+import { mapInBatches } from "../in-batches.js";
 import type { TargetFlags } from "../options.js";
 import { QUIETLY } from "../outcomes.js";
 import { note, oneLine, print, show } from "../output.js";
@@ -49,10 +50,9 @@ export async function finish<Result extends Removal>(
   return reclaimed?.flat() ?? [];
 }
 
-/** One at a time, because reading `reclaimed` holds a request open on each broker. */
+/** Reading `reclaimed` holds a request open on each broker. */
 async function allReclaimed(backend: Backend, results: readonly Removal[]): Promise<(Reclaimed | Reclaimed[])[]> {
-  const all = [];
-  for (const result of results) all.push(await result.reclaimed);
+  const all = await mapInBatches(results, (result) => result.reclaimed);
   await backend.reclaimed?.();
   return all;
 }

@@ -3,6 +3,7 @@ import { JettisonError, quote } from "../../errors.js";
 import { isGroupTopic, isSystemTopic } from "../../format/names.js";
 import type { Backend, Topic, TopicDetails } from "../backend.js";
 import { UsageError } from "../exit.js";
+import { mapInBatches } from "../in-batches.js";
 import { BEST_EFFORT } from "../outcomes.js";
 
 export interface FilterFlags {
@@ -21,7 +22,8 @@ export interface Selection {
 }
 
 const GLOB = /^[\w%|+*?,{}[\]!^-]{1,300}$/;
-const LOOKUPS_AT_ONCE = 32;
+
+export const largestFirst = (a: Topic, b: Topic): number => (b.bytes ?? 0) - (a.bytes ?? 0) || b.messages - a.messages;
 
 /** As a shell hides dot files, a pattern fits a retry or dead-letter topic only if it begins with "%". */
 export function globMatcher(pattern: string): (name: string) => boolean {
@@ -57,19 +59,16 @@ export async function selectTopics(backend: Backend, names: readonly string[], f
   }
 
   const all = [...wanted];
-  for (let at = 0; at < all.length; at += LOOKUPS_AT_ONCE) {
-    const some = all.slice(at, at + LOOKUPS_AT_ONCE);
-    const infos = await Promise.all(some.map(async (name) => backend.topicInfo(name, listOptions)));
-    for (const [index, name] of some.entries()) {
-      const topic = infos[index];
-      if (named.has(name)) checkRemovable(name, topic);
-      const reason = topic && (whyNotIdle(topic, flags.idleFor) ?? (topic.protected ? "protected" : undefined));
-      if (reason) selection.kept.push({ name, reason });
-      else if (topic) selection.topics.push(topic);
-      else if (named.has(name)) selection.absent.push(name);
-    }
+  const infos = await mapInBatches(all, (name) => backend.topicInfo(name, listOptions));
+  for (const [index, name] of all.entries()) {
+    const topic = infos[index];
+    if (named.has(name)) checkRemovable(name, topic);
+    const reason = topic && (whyNotIdle(topic, flags.idleFor) ?? (topic.protected ? "protected" : undefined));
+    if (reason) selection.kept.push({ name, reason });
+    else if (topic) selection.topics.push(topic);
+    else if (named.has(name)) selection.absent.push(name);
   }
-  selection.topics.sort((a, b) => (b.bytes ?? 0) - (a.bytes ?? 0) || b.messages - a.messages);
+  selection.topics.sort(largestFirst);
   return selection;
 }
 

@@ -121,7 +121,7 @@ export function describeTopic(topic: TopicDetails): string {
 
 export function describeSpace(erase: boolean | undefined): string {
   return erase
-    ? "Their bytes in the CommitLog are overwritten, and their disk space returns where it can."
+    ? "The messages' bytes in the CommitLog are overwritten, and their disk space returns where it can."
     : "The messages become unreadable at once. Their bytes stay in the CommitLog until its files expire;\n" +
         "--erase overwrites them and gives the space back.";
 }
