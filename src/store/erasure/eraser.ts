@@ -72,7 +72,7 @@ export class Eraser {
     const { throughSeq, targets } = pass;
     const entries = Array.from(targets.keys(), (topic): JournalEntry => ({ kind: "erased", topic, throughSeq }));
     if (resumes) pass.resume();
-    await retryUntilDone(pool, health.signal, async () => {
+    await retryUntilDone(pool, health.writesEnded, async () => {
       await pass.run();
       await changes.run(() => journal.commit(entries));
     });

@@ -67,7 +67,7 @@ export class ErasurePass {
       await this.eraseBatch();
       const earlyMs =
         (1000 * (this.position - startPosition)) / settings.eraseBytesPerSecond - (clock.monotonicMs() - startMs);
-      if (earlyMs >= 1 && this.position < this.limit) await pause(clock, earlyMs, health.signal);
+      if (earlyMs >= 1 && this.position < this.limit) await pause(clock, earlyMs, health.writesEnded);
     }
     await scrubSalvage(core, this.targets);
     await this.dropDeadFiles();

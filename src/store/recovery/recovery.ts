@@ -31,7 +31,9 @@ export async function recover(
   if (lock) await prepare(recovery);
 
   const state = recovery.isTakeover ? undefined : evidence.state;
-  log.minOffset = Math.max(log.files.list()[0] ?? 0, state?.minOffset ?? 0);
+  // Until the first sync, a power cut can keep a later file's name and lose the first one's. That is a torn tail.
+  const wasNeverSynced = state?.endOffset === 0 && evidence.syncedOffset === 0;
+  log.minOffset = wasNeverSynced ? 0 : Math.max(log.files.list()[0] ?? 0, state?.minOffset ?? 0);
   const start = state
     ? startFromCheckpoint(core, state, evidence.syncedOffset)
     : new Takeover(core, evidence, recovery.report.warnings);
