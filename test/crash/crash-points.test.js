@@ -1,0 +1,36 @@
+import { describe, expect, test } from "vitest";
+import { crashesDuring, proveAll, stage } from "./harness/crash-points.js";
+import { DERIVED_FILES, Machine } from "./harness/machine.js";
+import { Random } from "./harness/product.js";
+import { append, create, SCENARIOS } from "./harness/scenarios.js";
+
+const SEED = 1;
+
+describe.each(["sync", "async"])("with %s flush, a crash at any disk operation keeps every promise", (flush) => {
+  test.each(Object.entries(SCENARIOS))("%s", async (_, scenario) => {
+    const machine = await stage(scenario, flush, SEED);
+    const crashes = await crashesDuring(machine, () => machine.run(scenario.steps));
+    expect(crashes.length).toBeGreaterThan(5);
+    await proveAll(crashes, SEED);
+  });
+
+  test("making a new store", async () => {
+    const machine = Machine.blank({ flush }, { seed: SEED });
+    const crashes = await crashesDuring(machine, async () => (await machine.open()).run([create("A"), append("A")]));
+    await proveAll(crashes, SEED);
+  });
+
+  test.each(["rolling to new files", "re-creating a topic", "purging and erasing"])(
+    "recovering from %s",
+    async (name) => {
+      const random = new Random(SEED);
+      const machine = await stage(SCENARIOS[name], flush, SEED);
+      const first = await crashesDuring(machine, () => machine.run(SCENARIOS[name].steps), { random });
+      for (const fifth of [1, 2, 3, 4]) {
+        const { machine: crashed } = first[Math.floor((first.length * fifth) / 5)];
+        if (fifth === 4) await crashed.remove(DERIVED_FILES);
+        await proveAll(await crashesDuring(crashed, () => crashed.open(), { random }), SEED);
+      }
+    },
+  );
+});
