@@ -9,7 +9,7 @@ import { parseSettings } from "./settings.js";
 import { SUITES } from "./suites/index.js";
 
 async function measure(settings) {
-  const java = settings.java === false ? undefined : buildJava();
+  const java = settings.java === false ? undefined : buildJava(settings);
   if (settings.java && !java) throw new Error("--java needs java (11 or later) and mvn on the PATH.");
   fs.ensureDirSync(settings.dir);
   const dir = fs.realpathSync(fs.mkdtempSync(join(settings.dir, "jettison-bench-")));

@@ -48,6 +48,7 @@ const SIZES = [
   ["--stage-work <n>",         count,       "stages: queues to delete in each case",        "1",     "2000",         "30000"],
   ["--min-samples <n>",        count,       "stages: fewest samples in a case",             "2",     "3",            "5"],
   ["--max-samples <n>",        count,       "stages: most samples in a case",               "2",     "100",          "200"],
+  ["--java-heap <size>",       size,        "RocketMQ's heap, where speed is measured",     "256MiB", "2GiB",        "4GiB"],
   ["--idle-ms <n>",            count,       "how long an idle state is watched",            "50",    "1000",         "3000"],
 ];
 

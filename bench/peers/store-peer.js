@@ -84,11 +84,10 @@ await serve({
     const reply = performance.now() - startMs;
     if (holdMs) await releaseAfter(hold, holdMs);
     const [{ timingsMs }] = await Promise.all(results.map((result) => result.reclaimed));
-    const finished = performance.now() - startMs;
+    const reclaimed = performance.now() - startMs;
     const { commit, persist } = results[0].timingsMs;
-    // One promise covers both ends of an erasure, so only the store can tell when the files were gone.
-    const ends = erase ? { reclaimed: timingsMs.total, erased: finished } : { reclaimed: finished };
-    return { commit, persist, reply, unmap: timingsMs.unmap, unlink: timingsMs.unlink, ...ends };
+    const { unmap, unlink, erased } = timingsMs;
+    return { commit, persist, reply, unmap, unlink, reclaimed, erased };
   },
 
   startProbe(batch) {

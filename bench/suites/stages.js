@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { MappingPool } from "jettison-mq/mapped";
 import { dirtyBytesOfMappings, HAS_PROC } from "../harness/machine.js";
 import { jettisonSide } from "../harness/sides.js";
-import { counted, openForDeletion, openPeer, requireRemoved, size, timeDeletion } from "./steps.js";
+import { counted, DIRTYING_ATTEMPTS, openForDeletion, openPeer, requireRemoved, size, timeDeletion } from "./steps.js";
 
 /** How long a holder keeps its file after the reply. */
 const HOLD_MS = 5;
@@ -58,7 +58,13 @@ export async function stages(bench) {
       label,
       queues + topics / TOPICS_PER_QUEUE,
       (session) => openForDeletion(session, Math.max(1, topics - 1)),
-      (session, name, options) => timeDeletion(session, { name, queues }, { ...options, erase: true }),
+      async (session, name, options) => {
+        // An erasure competes with the other stages, so it is timed in a deletion of its own.
+        const timings = await timeDeletion(session, { name, queues }, options);
+        await bench.settle();
+        const { erased } = await timeDeletion(session, { name: `${name}erased`, queues }, { ...options, erase: true });
+        return { ...timings, erased };
+      },
     );
 
   for (const queues of settings.stageQueues) {
@@ -83,6 +89,7 @@ async function timeFileRemoval(session, path, sizeBytes, options) {
     const timings = await peer.call("destroyFile", options);
     requireRemoved(session, [path]);
     if (isDirty) return timings;
-    if (attempt === 5) throw new Error(`The kernel will not keep half of ${size(sizeBytes)} dirty. Use smaller files.`);
+    if (attempt === DIRTYING_ATTEMPTS)
+      throw new Error(`The kernel will not keep half of ${size(sizeBytes)} dirty. Use smaller files.`);
   }
 }

@@ -5,7 +5,8 @@ import fs from "fs-extra";
 import { dirtyBytesOfMappings, HAS_PROC, unlinkedMappings } from "../harness/machine.js";
 import { newBatch, slotsOf, topicNames } from "../peers/batch.js";
 
-const DIRTYING_ATTEMPTS = 5;
+/** Any process that syncs the file system cleans our pages too, so on a busy machine it takes a few tries. */
+export const DIRTYING_ATTEMPTS = 50;
 const MAX_QUEUES_A_TOPIC = 1000;
 
 export const size = (sizeBytes) => bytes(sizeBytes, { unitSeparator: " " }).replace(/([KMGT])B/, "$1iB");

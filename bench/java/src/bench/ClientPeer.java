@@ -51,6 +51,7 @@ public final class ClientPeer {
     consumer = new DefaultMQPullConsumer("bench-consumer");
     for (ClientConfig client : List.of(producer, consumer)) {
       client.setNamesrvAddr(target.namesrv);
+      client.setMqClientApiTimeout(TIMEOUT_MS);
       client.setClientIP("127.0.0.1");
       client.setInstanceName(target.namesrv);
     }
@@ -64,7 +65,7 @@ public final class ClientPeer {
       try {
         brokerName = requireStored(producer.send(new Message("hello", new byte[1]))).getMessageQueue().getBrokerName();
         return Map.of();
-      } catch (MQClientException noRouteYet) {
+      } catch (MQClientException | IllegalStateException noRouteYet) {
         if (Commands.msSince(start) > target.patienceMs) return Map.of("unrouted", true);
         Thread.sleep(5);
       }
