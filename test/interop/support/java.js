@@ -101,6 +101,8 @@ export async function startJavaBroker(scope, line, { namesrv, dir = scope.tempDi
     storePathRootDir: dir,
     storePathCommitLog: path.join(dir, "commitlog"),
     mappedFileSizeCommitLog: 16 * 1024 * 1024,
+    // A periodic registration that is in flight during a deletion would bring the route back.
+    forceRegister: false,
     // A busy machine must not make the broker shed requests.
     brokerFastFailureEnable: false,
     osPageCacheBusyTimeOutMills: 60_000,

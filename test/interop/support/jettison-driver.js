@@ -25,9 +25,12 @@ async function appendWithHosts({ bornHost, storeHost, ...message }) {
   access.setStoreHost(makeHost("127.0.0.1", 10911));
 }
 
-function read(topic, queueId, tag) {
+/** Damage is an error, but at the places of the `lost` messages. */
+function read(topic, queueId, tag, lost = []) {
   const { messages, damaged } = store.read({ topic, queueId, tag: tag ?? undefined, max: 100_000 });
-  if (damaged.length > 0) throw new Error(`${topic}/${queueId} is damaged at ${damaged}`);
+  const expected = lost.filter((one) => one.topic === topic && one.queueId === queueId).map((one) => one.queueOffset);
+  if (damaged.some((offset) => !expected.includes(offset)))
+    throw new Error(`${topic}/${queueId} is damaged at ${damaged}`);
   return messages.map(plain);
 }
 
@@ -36,8 +39,10 @@ const methods = {
   put: (messages) => Promise.all(messages.map((one) => (one.bornHost ? appendWithHosts(one) : store.append(one)))),
   putBatch: (messages) => store.appendBatch(messages),
   read,
-  readAll: () =>
-    store.listTopics().flatMap(({ name, queues }) => Array.from({ length: queues }, (_, id) => read(name, id)).flat()),
+  readAll: ({ lost } = {}) =>
+    store
+      .listTopics()
+      .flatMap(({ name, queues }) => Array.from({ length: queues }, (_, id) => read(name, id, undefined, lost)).flat()),
   queryByKey: (topic, key) => store.queryByKey({ topic, key }).map(plain),
   queryById: (msgId) => [store.queryById(msgId)].filter(Boolean).map(plain)[0],
   offsetByTime: (topic, queueId, timeMs) => store.offsetByTime({ topic, queueId, timeMs }),

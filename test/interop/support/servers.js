@@ -25,10 +25,10 @@ export async function startOurNameServer(scope, options = {}) {
 }
 
 /** Our name server and broker, in this process. */
-export async function startOurCluster(scope, options = {}) {
-  const namesrv = await startOurNameServer(scope, options);
+export async function startOurCluster(scope, brokerOptions = {}, namesrvOptions = {}) {
+  const namesrv = await startOurNameServer(scope, namesrvOptions);
   const dir = scope.tempDir();
-  const broker = scope.own(await startBroker({ dir, port: 0, namesrv: namesrv.address, ...options }));
+  const broker = scope.own(await startBroker({ dir, port: 0, namesrv: namesrv.address, ...brokerOptions }));
   return { namesrv, broker, dir };
 }
 

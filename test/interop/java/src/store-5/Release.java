@@ -14,6 +14,7 @@ final class Release {
   static DefaultMessageStore newStore(MessageStoreConfig config) throws IOException {
     BrokerConfig broker = new BrokerConfig();
     broker.setLongPollingEnable(false);
+    broker.setAutoDeleteUnusedStats(false);
     return new DefaultMessageStore(
         config, new BrokerStatsManager("interop", false), null, broker, new ConcurrentHashMap<>());
   }

@@ -1,0 +1,69 @@
+import { expect } from "vitest";
+import { javaAdmin, javaClients } from "./support/clients.js";
+import { startJavaBroker, startJavaNameServer } from "./support/java.js";
+import { bodies } from "./support/samples.js";
+import * as servers from "./support/servers.js";
+import { eventually, suiteForEachLine, test } from "./support/suite.js";
+
+const { CLUSTER, hasQueueFiles, registered, routeOf, runCommand } = servers;
+
+suiteForEachLine("servers", (line, sharedScope) => {
+  const mqadmin = javaAdmin(sharedScope, line);
+  const clients = javaClients(sharedScope, line);
+
+  for (const [whose, startNameServer] of [
+    ["Java's", (scope) => startJavaNameServer(scope, line)],
+    ["our", (scope) => servers.startOurNameServer(scope)],
+  ]) {
+    test(`a Jettison broker and a Java broker share topics under ${whose} name server`, async ({ scope }) => {
+      const namesrv = await startNameServer(scope);
+      const [java, ours] = await Promise.all([
+        startJavaBroker(scope, line, { namesrv }).then((broker) => registered(namesrv, broker)),
+        servers.startOurBrokerProcess(scope, namesrv),
+      ]);
+      const expectRoute = (topic, brokers) =>
+        eventually(async () => expect(await routeOf(mqadmin, namesrv, topic)).toEqual(brokers));
+      const producer = await clients.producer(scope, namesrv);
+
+      /** Creates the topic, and puts one message into each broker's two queues. */
+      async function share(topic) {
+        await mqadmin(namesrv, `updateTopic -c ${CLUSTER} -t ${topic} -r 2 -w 2`);
+        await expectRoute(topic, ["java", "jettison"]);
+        const messages = [0, 1, 2, 3].map((queueId) => ({ topic, queueId, body: `${topic}-${queueId}` }));
+        const receipts = await Promise.all(messages.map(producer.send));
+        expect(receipts.map(({ brokerName }) => brokerName).sort()).toEqual(["java", "java", "jettison", "jettison"]);
+        await eventually(() => expect([java, ours].map(({ dir }) => hasQueueFiles(dir, topic))).toEqual([true, true]));
+        return bodies(messages);
+      }
+
+      const kept = await share("kept");
+      const { received } = await clients.consumer(scope, namesrv, { group: "java", topic: "kept" });
+      await eventually(() => expect(bodies(received).sort()).toEqual(kept));
+      const consumed = await runCommand(`consume kept --namesrv ${namesrv.address}`);
+      expect(consumed.stdout.trim().split("\n").sort()).toEqual(kept);
+
+      const deletions = {
+        "by-mqadmin": (topic) => mqadmin(namesrv, `deleteTopic -c ${CLUSTER} -t ${topic}`),
+        "by-jettison": async (topic) => {
+          const result = await runCommand(`topic delete ${topic} --force --namesrv ${namesrv.address}`);
+          expect(result).toMatchObject({ exitCode: 0 });
+          for (const { address } of [java, ours, namesrv]) expect(result.stdout).toContain(address);
+        },
+      };
+      for (const [topic, remove] of Object.entries(deletions)) {
+        await share(topic);
+        await remove(topic);
+        expect([java, ours].map(({ dir }) => hasQueueFiles(dir, topic))).toEqual([false, false]);
+        expect(await routeOf(mqadmin, namesrv, topic)).toEqual([]);
+      }
+
+      await ours.kill();
+      await expectRoute("kept", ["java"]);
+      await ours.restart();
+      await expectRoute("kept", ["java", "jettison"]);
+      await java.kill();
+      await expectRoute("kept", ["jettison"]);
+      expect(await mqadmin(namesrv, "topicList")).not.toMatch(/^(by-.*|java)$/m);
+    });
+  }
+});
