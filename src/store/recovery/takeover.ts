@@ -7,12 +7,23 @@ import { SealedRanges } from "../../log/sealed-ranges.js";
 import type { Core } from "../core.js";
 import type { JournalEntry } from "../journal/ledger.js";
 import type { Evidence } from "./evidence.js";
-import type { Walk } from "./log-walk.js";
+import { type Walk, walkLog } from "./log-walk.js";
 import { isOursToIndex, listQueueIds, listTopicDirectories } from "./queue-directories.js";
 import { hasAnchor, type StartPoint } from "./start-point.js";
 
 /** Java's checkpoint can run ahead of its queue files by their flush interval of a minute. It allows 3 s itself. */
 const CHECKPOINT_DOUBT_MS = 63_000;
+
+/**
+ * Java's recovery puts each record at its queue's end, whatever its offset. So after it has revived a deleted topic, the
+ * successor's messages follow the old ones, and neither the entries nor their count can be trusted.
+ */
+function isShifted(queue: ConsumeQueue, lastRecord: RecordCursor): boolean {
+  if (!lastRecord.belongsInQueue || lastRecord.topic !== queue.topic) return false;
+  const { queueOffset } = lastRecord;
+  if (queueOffset < queue.minOffset || queueOffset >= queue.nextOffset) return true;
+  return queue.entries.load(queueOffset).physicalOffset !== queue.lastRecordOffset;
+}
 
 /**
  * Starts from the files as Java left them. Java's deletions leave no fence, so its queues are the only evidence of
@@ -70,7 +81,22 @@ export class Takeover implements StartPoint {
     if (state === undefined && lockWord === "ours") return "the checkpoint is lost";
     if (this.topicsWithQueues.size === 0) return this.core.log.files.list().length > 0 ? "there were none" : undefined;
     const [topic] = this.brokenTopics;
-    return topic && `those of ${quote(topic)} lack files or entries`;
+    return topic && `those of ${quote(topic)} lack files or entries, or have them out of place`;
+  }
+
+  /**
+   * A lost queue may have held its topic's first messages, which a fence at the first surviving entry would delete.
+   * It shows in later records that have no queue. A rebuild reads the whole log anyway, so look for those everywhere.
+   */
+  async beforeRebuild(): Promise<void> {
+    const { log } = this.core;
+    const { syncedEnd } = this.walk;
+    // After an unclean stop, the newest records may simply not have had their queues made yet.
+    const wholeLog = { from: log.minOffset, syncedEnd, limit: this.evidence.hasAbort ? syncedEnd : Infinity };
+    await walkLog(this.core, wholeLog, { damage: [], scannedBytes: 0 }, (record, physicalOffset) => {
+      if (!record.belongsInQueue || physicalOffset < (this.beginnings.get(record.topic) ?? Infinity)) return;
+      if (log.findQueue(record.topic, record.queueId) === undefined) this.brokenTopics.add(record.topic);
+    });
   }
 
   fences(endOffset: number): JournalEntry[] {
@@ -106,7 +132,8 @@ export class Takeover implements StartPoint {
           ledger.of(topic).records === 0 &&
           queue.minOffset > 0 &&
           queue.entries.firstInFileOf(queue.minOffset) === queue.minOffset;
-        if (!isWhole || lacksStart) {
+        const lastRecord = !queue.isEmpty && scanner.isRecordAt(queue.lastRecordOffset) ? scanner.record : undefined;
+        if (!isWhole || lacksStart || (lastRecord !== undefined && isShifted(queue, lastRecord))) {
           this.brokenTopics.add(topic);
           queue.restartAt(0);
         }
@@ -114,7 +141,7 @@ export class Takeover implements StartPoint {
         if (queue.isEmpty) continue;
         if (first === undefined || queue.firstRecordOffset < first.firstRecordOffset) first = queue;
         lastQueued = Math.max(lastQueued, queue.lastRecordOffset);
-        if (scanner.isRecordAt(queue.lastRecordOffset)) queue.lastWriteMs = scanner.record.storeTimestamp;
+        if (lastRecord !== undefined) queue.lastWriteMs = lastRecord.storeTimestamp;
       }
       if (first?.minOffset === 0) this.beginnings.set(topic, first.firstRecordOffset);
     }
