@@ -29,5 +29,5 @@ export function suiteForEachLine(part, define) {
 
 /** Repeats `check` until it stops throwing. The limit only ends a test that has failed. */
 export function eventually(check) {
-  return vi.waitFor(check, { timeout: Number(process.env.WAIT ?? 120_000), interval: 100 });
+  return vi.waitFor(check, { timeout: 120_000, interval: 100 });
 }
