@@ -6,7 +6,7 @@ import { MappedFileQueue } from "../mapped/mapped-file-queue.js";
 import type { MappingPool } from "../mapped/mapping-pool.js";
 import type { Clock } from "../os/clock.js";
 import type { Disk } from "../os/disk.js";
-import type { ConfigManager } from "../topics/config-manager.js";
+import type { ConfigManager, TableEnvironment } from "../topics/config-manager.js";
 import { ConsumerOffsetManager } from "../topics/consumer-offset-manager.js";
 import { DelayOffsetManager } from "../topics/delay-offset-manager.js";
 import { SubscriptionGroupManager } from "../topics/subscription-group-manager.js";
@@ -88,11 +88,13 @@ export class Core {
     this.checkpointer = new Checkpointer(this);
     this.reclaimer = new Reclaimer(pool, root, health.signal);
 
-    const tables = { disk, clock, configDirectory: paths.config, withReserve: reserve.lend.bind(reserve) };
-    this.topicConfigs = new TopicConfigManager(tables);
-    this.offsets = new ConsumerOffsetManager(tables);
-    this.groups = new SubscriptionGroupManager(tables);
-    this.delayOffsets = new DelayOffsetManager(tables);
+    const environment = (isRoutine: () => boolean): TableEnvironment => {
+      return { disk, clock, configDirectory: paths.config, withReserve: (write) => reserve.lend(write, isRoutine()) };
+    };
+    this.topicConfigs = new TopicConfigManager(environment(() => false));
+    this.offsets = new ConsumerOffsetManager(environment(() => !this.offsets.hasUnsavedRemoval));
+    this.groups = new SubscriptionGroupManager(environment(() => true));
+    this.delayOffsets = new DelayOffsetManager(environment(() => true));
     this.tables = [this.topicConfigs, this.offsets, this.groups, this.delayOffsets];
   }
 

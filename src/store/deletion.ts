@@ -1,5 +1,6 @@
 import { errorMessage, JettisonError, quote } from "../errors.js";
 import { checkTopicName } from "../format/names.js";
+import type { Timer } from "../os/clock.js";
 import { allFinished } from "../os/with-file.js";
 import { queueCount } from "../topics/topic-config.js";
 import { checkObject, checkType } from "./arguments.js";
@@ -13,6 +14,7 @@ import { systemTopicRefusal } from "./topic-directory.js";
 import type { DeleteOptions, DeleteResult, Reclaimed } from "./types.js";
 
 const MAX_CALLER_LENGTH = 256;
+const RETRY_MS = 1000;
 
 interface Unfinished {
   discarded: Discarded;
@@ -25,15 +27,12 @@ export class Deletion {
   finishError: string | undefined;
   /** Committed deletions whose tables or directories are not yet durably gone. */
   private readonly unfinished = new Map<string, Unfinished>();
+  private retryTimer: Timer | undefined;
 
   constructor(
     private readonly core: Core,
     private readonly eraser: Eraser,
-  ) {
-    const { health } = core;
-    // A store that has failed runs no more chores, so nothing would finish these.
-    health.writesEnded.addEventListener("abort", () => health.failure && this.abandon(health.failure));
-  }
+  ) {}
 
   /** With no names, this only sweeps. */
   async deleteTopics(
@@ -80,13 +79,13 @@ export class Deletion {
     return [...this.unfinished.keys()];
   }
 
-  /** A failure here does not undo the deletion. It is reported, and the store's timer tries again. */
+  /** A failure here does not undo the deletion. It is reported, and tried again. */
   async tryToFinish(): Promise<void> {
     try {
       await this.finish();
     } catch (error) {
       this.finishError = errorMessage(error);
-      if (this.core.health.failure !== undefined) this.abandon(this.core.health.failure);
+      this.retryLater();
       this.core.logger.warn(
         { topics: this.unfinishedTopics, error: this.finishError },
         "Clean-up after a deletion failed and will be retried",
@@ -98,7 +97,18 @@ export class Deletion {
     await allFinished(Array.from(this.unfinished.values(), ({ reclaimed }) => reclaimed.promise));
   }
 
+  private retryLater(): void {
+    const { health, clock, changes } = this.core;
+    if (health.failure !== undefined) return this.abandon(health.failure);
+    const retry = (): void => {
+      this.retryTimer = undefined;
+      if (!health.signal.aborted) void changes.run(() => this.tryToFinish());
+    };
+    this.retryTimer ??= clock.after(RETRY_MS, retry, { keepAlive: true });
+  }
+
   abandon(reason: unknown): void {
+    this.retryTimer?.cancel();
     for (const { reclaimed } of this.unfinished.values()) reclaimed.reject(reason);
   }
 

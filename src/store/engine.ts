@@ -51,7 +51,7 @@ export class Engine {
     this.admin = new TopicAdmin(core, deletion);
     this.purge = new Purge(core, { deletion, eraser, trimmer });
     this.delivery = new DelayedDelivery(core, reading.reader, appender);
-    this.housekeeping = new Housekeeping(core, deletion, new Retention(core, reading, trimmer));
+    this.housekeeping = new Housekeeping(core, new Retention(core, reading, trimmer));
     this.follower = lock ? undefined : new JournalFollower(core, (names) => void deletion.resume(names));
   }
 

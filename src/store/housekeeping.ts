@@ -1,7 +1,6 @@
 import { errorMessage } from "../errors.js";
 import type { Timer } from "../os/clock.js";
 import type { Core } from "./core.js";
-import type { Deletion } from "./deletion.js";
 import type { Retention } from "./retention.js";
 
 const TICK_MS = 100;
@@ -17,7 +16,6 @@ export class Housekeeping {
 
   constructor(
     private readonly core: Core,
-    private readonly deletion: Deletion,
     private readonly retention: Retention,
   ) {
     this.lastSlowMs = core.clock.monotonicMs();
@@ -37,7 +35,8 @@ export class Housekeeping {
 
   private tick(): void {
     const { checkpointer, clock, offsets, groups, delayOffsets, changes, journal, reserve, settings } = this.core;
-    if (checkpointer.isDue) this.run("checkpoint", () => checkpointer.save());
+    // On a full disk there are no appends to catch up with, and the reserve is for deletions.
+    if (checkpointer.isDue && !reserve.isShort) this.run("checkpoint", () => checkpointer.save());
     if (clock.monotonicMs() - this.lastSlowMs < SLOW_TICK_MS) return;
     this.lastSlowMs = clock.monotonicMs();
 
@@ -45,8 +44,6 @@ export class Housekeeping {
     // The topic table is saved by the change that touches it.
     for (const table of [offsets, groups, delayOffsets])
       if (table.isChanged) this.run(table.path, () => table.persist());
-    if (this.deletion.unfinishedTopics.length > 0)
-      this.run("deletion", () => changes.run(() => this.deletion.tryToFinish()));
     if (journal.needsMaintenance) this.run("journal", () => changes.run(() => journal.maintain()));
     if (settings.background) this.run("retention", () => this.retention.run());
   }

@@ -2,6 +2,8 @@ import type { Disk } from "../os/disk.js";
 import { withFile, withFileAsync } from "../os/with-file.js";
 import { isDiskFull } from "./health.js";
 
+const FIRST_STEP_BYTES = 16 * 1024;
+
 /** A file that holds disk space for the few writes that a deletion, or a start, cannot do without. */
 export class SpaceReserve {
   /** Appends wait for the reserve to be whole again, or they would use up what it was kept for. */
@@ -15,15 +17,22 @@ export class SpaceReserve {
     private readonly wantedBytes: () => number,
   ) {}
 
-  /** Runs a write that can be repeated. If the disk is full, runs it again with the reserve freed. */
-  async lend<T>(write: () => Promise<T>): Promise<T> {
+  /**
+   * Runs a write that can be repeated. While the disk is full, frees more of the reserve and runs it again. Whoever is
+   * filling the disk may take what is freed, so it goes in steps, and a routine write gets half of it at most.
+   */
+  lend<T>(write: () => Promise<T>, isRoutine = false): Promise<T> {
     return this.keepReleased(async () => {
-      try {
-        return await write();
-      } catch (error) {
-        if (!isDiskFull(error)) throw error;
-        await this.release();
-        return write();
+      for (let stepBytes = FIRST_STEP_BYTES; ; stepBytes *= 2) {
+        const bytesBefore = this.heldBytes;
+        try {
+          return await write();
+        } catch (error) {
+          if (!isDiskFull(error)) throw error;
+          const hasFreed = await this.release(stepBytes, isRoutine ? Math.ceil(this.wantedBytes() / 2) : 0);
+          // Another borrower may have freed the last of it while this write was failing.
+          if (!hasFreed && this.heldBytes >= bytesBefore) throw error;
+        }
       }
     });
   }
@@ -39,15 +48,18 @@ export class SpaceReserve {
     }
   }
 
-  async release(): Promise<void> {
-    if (this.disk.stat(this.path) === undefined) return;
+  /** False if there is nothing left to free. */
+  async release(bytes = Infinity, keptBytes = 0): Promise<boolean> {
+    const sizeBytes = this.disk.stat(this.path)?.sizeBytes ?? 0;
+    if (sizeBytes <= keptBytes) return false;
     this.isShort = true;
-    this.heldBytes = 0;
+    this.heldBytes = Math.max(keptBytes, sizeBytes - bytes);
     await withFileAsync(this.disk, this.path, "write", (file) => {
-      file.resize(0);
+      file.resize(this.heldBytes);
       // A journaling file system gives freed blocks out again only after a commit.
       return file.sync();
     });
+    return true;
   }
 
   /** Takes what is missing, or as much of it as there is. Never throws: `isShort` tells the outcome. */

@@ -113,8 +113,11 @@ export interface DeleteOptions {
 export interface Reclaimed {
   /** `unmap` and `unlink` are time spent. `total` and `erased` run from the call that asked. */
   timingsMs: { unmap: number; unlink: number; total: number; erased?: number };
-  /** After an erasure: the bytes overwritten, and the disk space that came back. */
-  erasure?: { erasedBytes: number; freedBytes: number; holesSupported: boolean };
+  /**
+   * After an erasure: the bytes overwritten, and the disk space that came back. Nobody can tell whose `damagedBytes` of
+   * the log are, so they are left until `repairStore` erases them.
+   */
+  erasure?: { erasedBytes: number; freedBytes: number; holesSupported: boolean; damagedBytes: number };
 }
 
 export interface DeleteResult {

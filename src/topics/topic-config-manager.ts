@@ -69,6 +69,13 @@ function decodeConfig(topicName: string, fields: Fields): TopicConfig {
     if (count >= 0 && count <= MAX_QUEUES_PER_TOPIC) return count;
     throw new JettisonError("MALFORMED_DATA", `${field} of ${quote(topicName)} is not 0 to ${MAX_QUEUES_PER_TOPIC}`);
   };
+  // A name with one bit wrong would leave a live topic without a config, and the next sweep would take it.
+  if (fields.topicName !== undefined && fields.topicName !== topicName) {
+    throw new JettisonError(
+      "MALFORMED_DATA",
+      `the entry ${quote(topicName)} has the topicName ${quote(fields.topicName)}`,
+    );
+  }
   const attributes = Object.entries(asObject(fields.attributes ?? {}, "attributes"));
   return {
     ...fields,
