@@ -78,18 +78,23 @@ export class Eraser {
     });
     disk.reached?.("erased");
 
-    const { freedBytes, holesSupported } = pass;
+    const { freedBytes, holesSupported, damagedBytes } = pass;
     const erasedBytes = sum(pass.erasedBytes.values());
     this.finished.erasedBytes += erasedBytes;
     this.finished.freedBytes += freedBytes;
     this.pass = undefined;
-    logger.info({ topics: [...targets.keys()], erasedBytes, freedBytes, holesSupported }, "Erased");
+    logger.info({ topics: [...targets.keys()], erasedBytes, freedBytes, holesSupported, damagedBytes }, "Erased");
     this.waiters = this.waiters.filter(({ topic, seq, outcome }) => {
       if (seq > throughSeq) return true;
       const ownBytes = pass.erasedBytes.get(topic) ?? 0;
       // A freed block may have held several topics, so each gets its share.
       const share = erasedBytes === 0 ? 1 / targets.size : ownBytes / erasedBytes;
-      outcome.resolve({ erasedBytes: ownBytes, freedBytes: Math.round(freedBytes * share), holesSupported });
+      outcome.resolve({
+        erasedBytes: ownBytes,
+        freedBytes: Math.round(freedBytes * share),
+        holesSupported,
+        damagedBytes,
+      });
       return false;
     });
   }

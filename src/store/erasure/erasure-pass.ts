@@ -21,6 +21,7 @@ export class ErasurePass {
   readonly targets: Map<string, Fences>;
   readonly erasedBytes = new Map<string, number>();
   freedBytes = 0;
+  damagedBytes = 0;
   holesSupported = true;
   private readonly startOffset: number;
   private readonly limit: number;
@@ -124,6 +125,7 @@ export class ErasurePass {
     const pacer = new Pacer(clock);
     const onDamage = (physicalOffset: number, bytes: number): void => {
       this.firstLiveOffset ??= physicalOffset;
+      this.damagedBytes += bytes;
       logger.warn(
         { physicalOffset, bytes },
         "Erasure cannot tell whose damaged bytes these are. Run store repair, then erase again",

@@ -1,7 +1,6 @@
 import { encodeErasedRecord, type ErasedRecord } from "../../format/erased-record.js";
 import { replaceFiles } from "../../os/replace-file.js";
 import { withFileAsync } from "../../os/with-file.js";
-import { zeroRange } from "../../os/zero-range.js";
 import { checkFormatVersion, decodeLines, encodeLine } from "../checked-lines.js";
 import type { Core } from "../core.js";
 import { Pacer } from "../pacer.js";
@@ -57,13 +56,19 @@ export async function rewriteRecords(core: Core, { records, modifiedMs }: Intent
       if (end > fileBytes) break;
       const { head, tail } = encodeErasedRecord(record);
       const bodyBytes = record.sizeBytes - head.length - tail.length;
-      if (bodyBytes < MIN_HOLE_BYTES) file.write(Buffer.concat([head, Buffer.alloc(bodyBytes), tail]), start);
-      else {
+      let isPunched = false;
+      if (bodyBytes >= MIN_HOLE_BYTES) {
         const { allocatedBytes } = file.stat();
-        if (!(await zeroRange(file, start + head.length, end - tail.length))) outcome.holesSupported = false;
+        isPunched = await file.punchHole(start + head.length, bodyBytes);
+        outcome.holesSupported &&= isPunched;
         outcome.freedBytes += Math.max(0, allocatedBytes - file.stat().allocatedBytes);
+      }
+      if (isPunched) {
         file.write(head, start);
         file.write(tail, end - tail.length);
+      } else {
+        // Also over what reads as zeros: after a failed sync, the disk may hold other bytes than the page cache.
+        file.write(Buffer.concat([head, Buffer.alloc(bodyBytes), tail]), start);
       }
       if (pacer.isDue) await pacer.giveWay();
     }

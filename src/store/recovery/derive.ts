@@ -19,6 +19,7 @@ export async function deriveFromLog(recovery: Recovery, start: StartPoint, rebui
     indexFrom: lock && continuesIndex ? start.indexFrom : Infinity,
     admits: start.admits,
   });
+  if (rebuildsAll || start.whyRebuild() !== undefined) await start.beforeRebuild?.();
   await settleEnd(recovery, start, end);
   if (report.lastStop === "unclean") recovery.queuesSyncedEnd = start.queuesFrom;
 

@@ -12,6 +12,8 @@ export interface StartPoint extends ReplayPlan {
   walk: Walk;
   /** Why the queues must be built afresh. It may turn out only during the walk. */
   whyRebuild(): string | undefined;
+  /** Called once it is certain that they will be, while the queues still are as they were found. */
+  beforeRebuild?(): Promise<void>;
   /** Fences to commit once the log's end is known. */
   fences(endOffset: number): JournalEntry[];
 }
