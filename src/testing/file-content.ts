@@ -44,6 +44,11 @@ export class FileContent {
     this.#abandonedBlocks.delete(blockOf(sector));
   }
 
+  /** In the page cache or on the disk. */
+  mayHoldData(sector: number): boolean {
+    return this.cached.has(sector) || this.#unsyncedSectors.has(sector);
+  }
+
   setSize(sizeBytes: number): void {
     this.sizeBytes = sizeBytes;
     this.#unsyncedSizes.push({ stamp: ++this.stamp, sizeBytes });
@@ -52,6 +57,7 @@ export class FileContent {
   setAllocated(block: number, allocated: boolean): void {
     if (allocated) this.blocks.add(block);
     else this.blocks.delete(block);
+    this.#abandonedBlocks.delete(block);
     this.#unsyncedBlocks.set(block, ++this.stamp);
   }
 
@@ -61,7 +67,8 @@ export class FileContent {
       const covered = versions.findLastIndex((version) => version.stamp <= stamp);
       if (covered < 0) continue;
       if (failed) {
-        this.#abandonedBlocks.add(blockOf(sector));
+        // A hole is no page to be written, so a later sync still saves it.
+        if (this.blocks.has(blockOf(sector))) this.#abandonedBlocks.add(blockOf(sector));
         continue;
       }
       setSector(this.#durable, sector, versions[covered]!.bytes);

@@ -90,7 +90,7 @@ export class Inode {
     for (const block of [...this.content.blocks]) {
       const [blockStart, blockEnd] = [block * BLOCK_BYTES, (block + 1) * BLOCK_BYTES];
       forEachSector(Math.max(start, blockStart), Math.min(end, blockEnd), (sector, from, to) => {
-        if (this.content.cached.has(sector)) this.#change(sector, (bytes) => bytes.fill(0, from, to));
+        if (this.content.mayHoldData(sector)) this.#change(sector, (bytes) => bytes.fill(0, from, to));
       });
       if (blockStart < start || blockEnd > end) continue;
       this.content.setAllocated(block, false);

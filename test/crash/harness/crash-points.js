@@ -6,8 +6,8 @@ import { append, create } from "./scenarios.js";
 const READS = new Set(["list", "stat", "readFile", "read", "space", "map", "tryLock"]);
 
 /** A machine on which the scenario's steps come next. */
-export async function stage({ options, setup, whileStopped }, flush, seed) {
-  const machine = await Machine.prepared({ ...options, flush }, { seed }, setup);
+export async function stage({ options, disk, setup, whileStopped }, flush, seed) {
+  const machine = await Machine.prepared({ ...options, flush }, { ...disk, seed }, setup);
   if (whileStopped === undefined) return machine;
   await machine.run([{ do: "close" }]);
   const stopped = machine.after("kill");

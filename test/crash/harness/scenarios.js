@@ -25,6 +25,15 @@ export const POPULATED = [
   commit(B, { behind: 2 }),
 ];
 
+const ERASING_BLOCKS = {
+  options: { commitLogFileSize: 16_384 },
+  setup: [
+    ...[create(A), create(B), append(A, { sizeBytes: 15_000 }), append(A, { sizeBytes: 2000 })],
+    ...[append(B), append(A, { sizeBytes: 6000 }), append(A, { sizeBytes: 6000 }), append(B)],
+  ],
+  steps: [remove(A, { erase: true }), reclaimed],
+};
+
 /** Leaves queues that have no config, as RocketMQ does when it is killed in the middle of a deletion. */
 async function dropConfig(machine, topic) {
   const table = JSON.parse(machine.disk.readFile(`${DIR}/config/topics.json`));
@@ -68,14 +77,8 @@ export const SCENARIOS = {
     steps: [{ do: "sweep" }, reclaimed, create(A), append(A)],
   },
   "erasing a topic": { setup: POPULATED, steps: [remove(A, { erase: true }), append(B), reclaimed] },
-  "erasing whole blocks and files": {
-    options: { commitLogFileSize: 16_384 },
-    setup: [
-      ...[create(A), create(B), append(A, { sizeBytes: 15_000 }), append(A, { sizeBytes: 2000 })],
-      ...[append(B), append(A, { sizeBytes: 6000 }), append(A, { sizeBytes: 6000 }), append(B)],
-    ],
-    steps: [remove(A, { erase: true }), reclaimed],
-  },
+  "erasing whole blocks and files": ERASING_BLOCKS,
+  "erasing where holes cannot be punched": { ...ERASING_BLOCKS, disk: { punchHoles: false } },
   "erasing an earlier topic of the same name": {
     setup: [...POPULATED, remove(A), create(A), append(A)],
     steps: [{ do: "eraseDeleted", topic: A }, reclaimed],
