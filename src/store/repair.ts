@@ -7,6 +7,7 @@ import type { RepairOptions, RepairReport } from "./inspection-types.js";
 import type { JournalEntry } from "./journal/ledger.js";
 import { LAYOUT } from "./layout.js";
 import { openEngine } from "./open-engine.js";
+import type { StoreOptions } from "./options.js";
 import { resolveSettings } from "./settings.js";
 
 /** Mends what `verifyStore` finds, in a store that nothing else has open, and keeps a copy of whatever it cuts. */
@@ -24,6 +25,7 @@ export async function repairStore(options: RepairOptions): Promise<RepairReport>
   const listSalvage = (): string[] =>
     (disk.list(`${root}/${LAYOUT.salvage}`) ?? []).map(({ name }) => `${LAYOUT.salvage}/${name}`);
   const savedEarlier = new Set(listSalvage());
+  if (inspection.isJournalLost) await fenceByQueues(storeOptions);
   const { engine, recovery } = await openEngine(storeOptions, {
     acceptJournalLoss: true,
     rebuild: needsRebuild(kinds),
@@ -47,6 +49,23 @@ export async function repairStore(options: RepairOptions): Promise<RepairReport>
   }
   const savedFiles = listSalvage().filter((path) => !savedEarlier.has(path));
   return { before, actions, savedFiles, after: (await inspect(options)).report };
+}
+
+/** With fences lost, the queues are what is left to tell where each topic's messages begin. A rebuild would end that. */
+async function fenceByQueues(options: StoreOptions): Promise<void> {
+  const { engine } = await openEngine(options, { acceptJournalLoss: true });
+  try {
+    await engine.change(async ({ core: { topics, log, changes, journal } }) => {
+      const entries = topics.list().flatMap(({ config: { topicName: topic }, isSystem }): JournalEntry[] => {
+        const queues = log.queuesOf(topic).filter((queue) => !queue.isEmpty);
+        const fence = queues.reduce((first, queue) => Math.min(first, queue.firstRecordOffset), log.endOffset);
+        return isSystem ? [] : [{ kind: "expire", topic, fence }];
+      });
+      await changes.run(() => journal.commit(entries));
+    });
+  } finally {
+    await engine.close();
+  }
 }
 
 function needsRebuild(kinds: Inspection["kinds"]): boolean {
