@@ -13,7 +13,7 @@ export function decodeMessage(record: RecordCursor): Message {
     topic: record.topic,
     queueId: record.queueId,
     queueOffset: record.queueOffset,
-    body: record.region.bytes.subarray(record.bodyAt, record.bodyAt + record.bodyBytes),
+    body: record.region.bufferRange(record.bodyAt, record.bodyBytes),
     tag: undefined,
     keys: [],
     properties: {},

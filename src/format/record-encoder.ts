@@ -1,4 +1,3 @@
-import { maskedCrc } from "./crc.js";
 import { type Host, IPV6_HOST_BYTES, writeHost } from "./host.js";
 import { writeInt64 } from "./int64.js";
 import {
@@ -67,7 +66,7 @@ export function encodeRecord(
 
   if (typeof body === "string") target.writeText(at, body, bodyBytes);
   else target.bytes.set(body, at);
-  view.setInt32(start + RECORD.bodyCrc, typeof body === "string" ? target.crc(at, bodyBytes) : maskedCrc(body));
+  view.setInt32(start + RECORD.bodyCrc, target.crc(at, bodyBytes));
   at += bodyBytes;
 
   if (isV2) view.setUint8(at++, topic.length >> 8);

@@ -1,7 +1,12 @@
-import { maskedCrc } from "./crc.js";
+import { maskedCrc, SHORT_CRC_BYTES, shortMaskedCrc } from "./crc.js";
 
 /** Below this, a loop beats a call into the runtime. */
 const SHORT_TEXT_LENGTH = 48;
+
+/** The constructor that `subarray` and `map` make Buffers with. */
+const BufferView = (
+  Buffer as unknown as { [Symbol.species]: new (...view: [ArrayBufferLike, number, number]) => Buffer }
+)[Symbol.species];
 
 /** A stretch of memory, with the views that the codecs use on it made once. */
 export class Region {
@@ -20,7 +25,13 @@ export class Region {
     return new Uint8Array(this.buffer, this.byteOffset + at, lengthBytes);
   }
 
+  /** The same, as a Buffer. */
+  bufferRange(at: number, lengthBytes: number): Buffer {
+    return new BufferView(this.buffer, this.byteOffset + at, lengthBytes);
+  }
+
   crc(at: number, lengthBytes: number): number {
+    if (lengthBytes <= SHORT_CRC_BYTES) return shortMaskedCrc(this.view, at, at + lengthBytes);
     return maskedCrc(this.range(at, lengthBytes));
   }
 

@@ -18,8 +18,8 @@ export type ReclaimTimings = { unmap: number; unlink: number };
 
 /** A topic's queues on their way out. */
 export class Discarded {
-  /** Where its directories went. */
-  readonly trashPaths: string[] = [];
+  /** By each directory that was moved, its path in the trash. */
+  readonly trashPaths = new Map<string, string>();
 
   constructor(
     readonly topic: string,
@@ -48,7 +48,7 @@ export class Reclaimer {
   findLeftovers(): Discarded {
     const leftovers = new Discarded("", []);
     for (const { name } of this.pool.disk.list(this.trash) ?? []) {
-      leftovers.trashPaths.push(`${this.trash}/${name}`);
+      leftovers.trashPaths.set(name, `${this.trash}/${name}`);
       if (/^\d{1,15}$/.test(name)) this.nextTrashNumber = Math.max(this.nextTrashNumber, Number(name) + 1);
     }
     return leftovers;
@@ -84,7 +84,7 @@ export class Reclaimer {
   /** Frees the path before it returns: an unlink that waited its turn could hit a later file of that name. */
   discardFile(path: string): Promise<void> {
     const discarded = new Discarded("", []);
-    return this.pool.disk.unlink(this.rename(path, discarded) ? (discarded.trashPaths[0] ?? path) : path);
+    return this.pool.disk.unlink(this.rename(path, discarded) ? (discarded.trashPaths.get(path) ?? path) : path);
   }
 
   get pendingTopics(): Set<string> {
@@ -113,10 +113,7 @@ export class Reclaimer {
       if (errorCode(error) === "EXDEV") return false;
       throw error;
     }
-    discarded.trashPaths.push(trashPath);
-    for (const files of streamsOf(discarded.queues)) {
-      if (dirname(files.directory) === directory) files.relocate(`${trashPath}/${basename(files.directory)}`);
-    }
+    discarded.trashPaths.set(directory, trashPath);
     return true;
   }
 
@@ -141,10 +138,16 @@ export class Reclaimer {
     await timed("unmap", () => allFinished(held.map((files) => files.shutdown(closing.aborted ? 0 : GRACE_PERIOD_MS))));
     await this.serial.run(() => timed("unmap", () => this.forEach(streams, (files) => files.shutdown(0))));
     await timed("unlink", async () => {
-      // Invariant: only paths in the trash are removed. The old path may belong to a new topic of the same name by now.
-      const inTrash = streams.filter((files) => files.directory.startsWith(`${this.trash}/`));
-      await this.forEach(inTrash, (files) => files.destroy(0, closing));
-      await this.forEach(trashPaths, (path) => retryUntilDone(pool, closing, () => pool.disk.removeTree(path)));
+      await this.forEach(streams, async (files) => {
+        // Invariant: only paths in the trash are removed. The old path may belong to a new topic by now.
+        const trashPath = trashPaths.get(dirname(files.directory));
+        if (trashPath === undefined) return;
+        files.relocate(`${trashPath}/${basename(files.directory)}`);
+        await files.destroy(0, closing);
+      });
+      await this.forEach([...trashPaths.values()], (path) =>
+        retryUntilDone(pool, closing, () => pool.disk.removeTree(path)),
+      );
     });
     pool.disk.reached?.("reclaimed");
     return timings;

@@ -54,6 +54,13 @@ describe("the values that RocketMQ gives", () => {
     expect(messageId(makeHost("10.0.0.5", 10911), 4096)).toBe("0A00000500002A9F0000000000001000");
   });
 
+  test("for a CRC of any length and place, whichever way it is worked out", () => {
+    const region = new Region(Buffer.from(Array.from({ length: 700 }, (_, index) => index * index + (index >> 3))));
+    for (let length = 0; length < 690; length++) {
+      expect(region.crc(length % 7, length)).toBe(maskedCrc(region.range(length % 7, length)));
+    }
+  });
+
   test("for properties that are odd", () => {
     const parsed = parseProperties("a\x011\x02\x01x\x02b\x01\x02junk\x02a\x012\x02c\x01x\x01y");
     expect(Object.fromEntries(parsed)).toEqual({ a: "2", c: "x\x01y" });
