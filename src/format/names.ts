@@ -3,6 +3,8 @@ import { JettisonError, quote } from "../errors.js";
 export const SCHEDULE_TOPIC = "SCHEDULE_TOPIC_XXXX";
 export const RETRY_PREFIX = "%RETRY%";
 export const DEAD_LETTER_PREFIX = "%DLQ%";
+/** Java's light queues index other topics' records, and have no config. */
+export const LIGHT_QUEUE_PREFIX = "%LMQ%";
 
 const MAX_TOPIC_LENGTH = 127;
 const MAX_GROUP_TOPIC_LENGTH = 255;

@@ -10,6 +10,7 @@ import { loadMmapIoMapper } from "./mmap-io-mapper.js";
 import { removeFile, removeTree } from "./removal.js";
 import { SystemFile, toFileStatus } from "./system-file.js";
 import type { Mapper } from "./system-mapping.js";
+import { withDescriptor } from "./with-file.js";
 
 const fsync = promisify(fs.fsync);
 
@@ -61,14 +62,7 @@ function stat(path: string): FileStatus | undefined {
 
 /** The descriptor is opened inside the lane, so that thousands of waiting syncs hold none. */
 function syncThroughDescriptor(path: string, sync: (fd: number) => Promise<void>): Promise<void> {
-  return foreground.run(async () => {
-    const fd = fs.openSync(path, "r");
-    try {
-      await sync(fd);
-    } finally {
-      fs.closeSync(fd);
-    }
-  });
+  return foreground.run(() => withDescriptor(() => fs.openSync(path, "r"), fs.closeSync, sync));
 }
 
 function syncFileSystem(syncfs: NativeFunction, path: string): Promise<void> {

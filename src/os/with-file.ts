@@ -1,4 +1,9 @@
+import { errorCode } from "../errors.js";
+import { sleep, systemClock } from "./clock.js";
 import type { Disk, OpenFile } from "./disk.js";
+
+const DESCRIPTOR_WAIT_MS = 50;
+const DESCRIPTOR_TRIES = 600;
 
 type Mode = Parameters<Disk["open"]>[1];
 
@@ -11,17 +16,41 @@ export function withFile<T>(disk: Disk, path: string, mode: Mode, use: (file: Op
   }
 }
 
-export async function withFileAsync<T>(
+export function withFileAsync<T>(
   disk: Disk,
   path: string,
   mode: Mode,
   use: (file: OpenFile) => Promise<T>,
 ): Promise<T> {
-  const file = disk.open(path, mode);
+  return withDescriptor(
+    () => disk.open(path, mode),
+    (file) => file.close(),
+    use,
+  );
+}
+
+/**
+ * A sync that fails stops the store, and a moment at the descriptor limit is no reason for that. So this waits for a
+ * descriptor. If there is one at once, `use` begins before this returns.
+ */
+export async function withDescriptor<D, T>(
+  open: () => D,
+  close: (opened: D) => void,
+  use: (opened: D) => Promise<T>,
+): Promise<T> {
+  let opened: D | undefined;
+  for (let triesLeft = DESCRIPTOR_TRIES; opened === undefined; triesLeft--) {
+    try {
+      opened = open();
+    } catch (error) {
+      if (triesLeft === 0 || !["EMFILE", "ENFILE"].includes(errorCode(error) ?? "")) throw error;
+      await sleep(systemClock, DESCRIPTOR_WAIT_MS);
+    }
+  }
   try {
-    return await use(file);
+    return await use(opened);
   } finally {
-    file.close();
+    close(opened);
   }
 }
 

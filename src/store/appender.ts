@@ -127,12 +127,17 @@ export class Appender {
   }
 
   /** Checks the queue and the sizes, and parks a delayed message. */
-  private complete(draft: RecordDraft, { config }: Topics.OpenTopic, delayLevel: number, maxBodyBytes: number): void {
+  private complete(
+    draft: RecordDraft,
+    { config, isJavaOnly }: Topics.OpenTopic,
+    delayLevel: number,
+    maxBodyBytes: number,
+  ): void {
     const { settings, sizes } = this.core;
     if (!Number.isInteger(draft.queueId) || draft.queueId < 0 || draft.queueId >= queueCount(config)) {
       throw Topics.queueOutOfRange(config, draft.queueId);
     }
-    if (Topics.usesBatchQueues(config)) throw Topics.batchQueueRefusal(draft.topic);
+    if (isJavaOnly) throw Topics.javaOnlyRefusal(draft.topic);
     if (delayLevel > 0) park(draft, Math.min(delayLevel, settings.delayLevelsMs.length));
     if (draft.properties !== "") draft.propertiesBytes = Buffer.byteLength(draft.properties);
 

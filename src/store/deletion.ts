@@ -71,8 +71,10 @@ export class Deletion {
   /** Takes on deletions that the journal has as committed and not as done. */
   async resume(names: readonly string[]): Promise<void> {
     this.forget(names);
-    if (this.core.settings.readOnly) this.unfinished.clear();
-    else await this.tryToFinish();
+    if (!this.core.settings.readOnly) return this.tryToFinish();
+    // Nothing was moved to the trash, so this only unmaps.
+    for (const { discarded } of this.unfinished.values()) void this.core.reclaimer.reclaim(discarded);
+    this.unfinished.clear();
   }
 
   get unfinishedTopics(): string[] {

@@ -9,7 +9,6 @@ import { Eraser } from "./erasure/eraser.js";
 import { toStoreError } from "./health.js";
 import { Housekeeping } from "./housekeeping.js";
 import { Inventory } from "./inventory.js";
-import { JournalFollower } from "./journal/journal-follower.js";
 import { Lookup } from "./lookup.js";
 import { Purge } from "./purge.js";
 import { Reading } from "./reading.js";
@@ -18,6 +17,7 @@ import type { StoreLock } from "./store-lock.js";
 import { TopicAdmin } from "./topic-admin.js";
 import { Trimmer } from "./trimmer.js";
 import type { StoreStats } from "./types.js";
+import { WriterFollower } from "./writer-follower.js";
 
 /** The services of an open store, and the order in which they start and stop. */
 export class Engine {
@@ -33,7 +33,7 @@ export class Engine {
   readonly eraser: Eraser;
   private readonly delivery: DelayedDelivery;
   private readonly housekeeping: Housekeeping;
-  private readonly follower: JournalFollower | undefined;
+  private readonly follower: WriterFollower | undefined;
   private closing: Promise<void> | undefined;
 
   constructor(
@@ -52,7 +52,7 @@ export class Engine {
     this.purge = new Purge(core, { deletion, eraser, trimmer });
     this.delivery = new DelayedDelivery(core, reading.reader, appender);
     this.housekeeping = new Housekeeping(core, new Retention(core, reading, trimmer));
-    this.follower = lock ? undefined : new JournalFollower(core, (names) => void deletion.resume(names));
+    this.follower = lock ? undefined : new WriterFollower(core, (names) => void deletion.resume(names));
   }
 
   async start(unfinishedDeletions: readonly string[]): Promise<void> {
@@ -73,8 +73,7 @@ export class Engine {
   look<T>(look: (engine: this) => T): T {
     this.core.health.checkOpen();
     try {
-      this.follower?.catchUp();
-      return look(this);
+      return this.follower === undefined ? look(this) : this.follower.whenCaughtUp(() => look(this));
     } catch (error) {
       throw toStoreError(error, this.core.settings.root);
     }
@@ -153,9 +152,13 @@ export class Engine {
   }
 
   private async saveAll(lock: StoreLock): Promise<void> {
-    const { health, flusher, tables, journal, checkpointer, disk, paths, logger } = this.core;
-    // The failure was reported when it happened. Leaving the stop unclean makes the next start look at everything.
-    if (health.failure !== undefined) return;
+    const { health, flusher, tables, journal, checkpointer, disk, paths, logger, settings, log } = this.core;
+    // Leaving the stop unclean makes the next start look at everything.
+    if (health.failure !== undefined) {
+      // With async flush, nobody may have heard yet that appends which were acknowledged are not on the disk.
+      if (settings.flush === "async" && log.durableOffset < log.endOffset) throw health.failure;
+      return;
+    }
     await flusher.sync();
     await this.deletion.tryToFinish();
     await allFinished(tables.map((table) => table.persist()));

@@ -7,7 +7,7 @@ import { newTopicConfig, queueCount, type TopicConfig } from "../topics/topic-co
 import { checkNumber, checkObject } from "./arguments.js";
 import type { Core } from "./core.js";
 import { QueueReader } from "./queue-reader.js";
-import { batchQueueRefusal, queueOutOfRange, usesBatchQueues } from "./topic-directory.js";
+import { javaOnlyRefusal, queueOutOfRange, isJavaOnly } from "./topic-directory.js";
 import type { QueueAddress, ReadOptions, ReadResult } from "./types.js";
 
 const DEFAULT_MAX_MESSAGES = 32;
@@ -34,7 +34,7 @@ export class Reading {
 
   checkTopic(topic: string): TopicConfig {
     const config = this.findConfig(topic) ?? this.core.topics.require(topic).config;
-    if (usesBatchQueues(config)) throw batchQueueRefusal(topic);
+    if (isJavaOnly(config)) throw javaOnlyRefusal(topic);
     return config;
   }
 

@@ -6,7 +6,7 @@ import type { Core } from "./core.js";
 import type { Deletion } from "./deletion.js";
 import type { JournalEntry } from "./journal/ledger.js";
 import { type Deferred, defer } from "./serial.js";
-import { systemTopicRefusal, topicNotFound } from "./topic-directory.js";
+import { isJavaOnly, javaOnlyRefusal, systemTopicRefusal, topicNotFound } from "./topic-directory.js";
 import type { CreateTopicOptions, TopicSettings } from "./types.js";
 
 const DEFAULT_QUEUES = 4;
@@ -149,7 +149,11 @@ export class TopicAdmin {
   private decide(request: Request): Change[] {
     const before = this.core.topicConfigs.configs.get(request.name);
     try {
-      return [{ ...request, ...request.decide(before), before }];
+      const decision = request.decide(before);
+      // Such a topic can only come from Java, and cannot become another kind.
+      if (isJavaOnly(decision.config) !== (before !== undefined && isJavaOnly(before)))
+        throw javaOnlyRefusal(request.name);
+      return [{ ...request, ...decision, before }];
     } catch (error) {
       request.outcome.reject(error);
       return [];

@@ -1,5 +1,5 @@
 import { JettisonError, quote } from "../errors.js";
-import { checkTopicName, isSystemTopic, SCHEDULE_TOPIC } from "../format/names.js";
+import { checkTopicName, isSystemTopic, LIGHT_QUEUE_PREFIX, SCHEDULE_TOPIC } from "../format/names.js";
 import { queueCount, type TopicConfig } from "../topics/topic-config.js";
 import type { TopicEvent } from "./broker-access.js";
 
@@ -9,16 +9,24 @@ export class OpenTopic {
   nextQueueId = 0;
   /** Deletions that are asked for and not yet committed. While there is one, the topic takes no calls. */
   closings = 0;
+  readonly isJavaOnly: boolean;
 
   constructor(
     public config: TopicConfig,
     readonly isSystem: boolean,
-  ) {}
+  ) {
+    this.isJavaOnly = isJavaOnly(config);
+  }
 }
 
 /** Java indexes a topic of this kind in files that we neither read nor write. */
 export function usesBatchQueues(config: TopicConfig | undefined): boolean {
   return config?.attributes["queue.type"] === "BatchCQ";
+}
+
+/** Recovery leaves the queues of such a topic to Java, so a message that we took for it would not survive a crash. */
+export function isJavaOnly(config: TopicConfig): boolean {
+  return usesBatchQueues(config) || config.topicName.startsWith(LIGHT_QUEUE_PREFIX);
 }
 
 /** The topics that callers see. A config gets here only once it is durable, and leaves at once when it is deleted. */
@@ -112,9 +120,10 @@ export function systemTopicRefusal(name: string, action: string): JettisonError 
   return new JettisonError("SYSTEM_TOPIC", `Cannot ${action} ${quote(name)}: it is a system topic. ${remedy}`);
 }
 
-export function batchQueueRefusal(name: string): JettisonError {
+export function javaOnlyRefusal(name: string): JettisonError {
+  const kind = name.startsWith(LIGHT_QUEUE_PREFIX) ? `light queues (${LIGHT_QUEUE_PREFIX})` : "batch queues";
   return new JettisonError(
     "UNSUPPORTED",
-    `${quote(name)} uses batch queues, which only RocketMQ serves. It can still be deleted.`,
+    `${quote(name)} uses ${kind}, which only RocketMQ serves. Use an ordinary topic.`,
   );
 }

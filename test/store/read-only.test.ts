@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import * as Stores from "../support/stores.js";
 
 const { bodiesOf, fill, fingerprintOf, killedCopy, numbered, open, storeWith, texts, withCode } = Stores;
@@ -38,6 +38,7 @@ test("beside a writer, it shows the store as it was on opening, less what is del
   const reader = await open(store.dir, { readOnly: true });
   expect(reader.listTopics().map(({ messages }) => messages)).toEqual([1, 1, 1]);
 
+  expect(bodiesOf(reader, "deleted")).toEqual(["a"]);
   await store.deleteTopic("deleted");
   await store.purgeTopic("purged");
   await store.createTopic("deleted", { queues: 1 });
@@ -49,6 +50,19 @@ test("beside a writer, it shows the store as it was on opening, less what is del
     ["a"],
   ]);
   await reader.close();
+  expect(reader.stats().mappedFiles).toBe(0);
   await expect(open(store.dir)).rejects.toMatchObject(withCode("STORE_LOCKED"));
   expect(bodiesOf(store, "deleted")).toEqual(["later"]);
+});
+
+test("beside a writer whose retention removes files, it reads on from what is left", async () => {
+  const store = await storeWith(["t"]);
+  await fill(store, "t", numbered("m", 400));
+  await store.close();
+  const reader = await open(store.dir, { readOnly: true });
+  const writer = await open(store.dir, { retentionBytes: 20_000 });
+  await vi.waitFor(() => expect(writer.stats().commitLog.minOffset).toBeGreaterThan(0), { timeout: 60_000 });
+  await writer.reclaimed();
+  expect([bodiesOf(reader, "t"), reader.stats().damagedReads]).toEqual([bodiesOf(writer, "t"), 0]);
+  expect(reader.queryByKey({ topic: "t", key: "m0" })).toEqual([]);
 });

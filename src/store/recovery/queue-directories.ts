@@ -1,9 +1,6 @@
-import { isValidTopicName } from "../../format/names.js";
+import { isValidTopicName, LIGHT_QUEUE_PREFIX } from "../../format/names.js";
 import type { Core } from "../core.js";
 import { usesBatchQueues } from "../topic-directory.js";
-
-/** Java's light queues index other topics' records, and have no config. They are left as they are. */
-const LIGHT_QUEUE_PREFIX = "%LMQ%";
 
 /** True if we keep the queues of a topic that has this name. Its name is then safe in a path. */
 export function isOursToIndex({ topicConfigs }: Core, topic: string): boolean {
