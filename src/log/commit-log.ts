@@ -28,7 +28,7 @@ export class CommitLog {
     readonly queueEnvironment: QueueEnvironment,
     private readonly flushMode: "sync" | "async",
   ) {
-    this.writer = new LogWriter(files, flushMode === "async");
+    this.writer = new LogWriter(files, flushMode);
   }
 
   /** With sync flush, a reader must not act on a message that a power cut could take back. */

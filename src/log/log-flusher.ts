@@ -48,7 +48,8 @@ export class LogFlusher {
     const { hasNewFile } = writer;
     writer.hasNewFile = false;
     try {
-      await files.flush(this.log.durableOffset, endOffset);
+      const { durableOffset } = this.log;
+      await files.flush(durableOffset, await writer.extendSync(durableOffset, endOffset));
       if (hasNewFile) await files.pool.disk.syncDirectory(files.directory);
     } catch (error) {
       throw (this.failure = this.events.onFailure(error));

@@ -7,6 +7,8 @@ import { alignedToFolios, FOLIO_BYTES } from "./folios.js";
 /** How far a busy writer's pages are reserved and faulted in ahead of it. A quiet one takes a folio at a time. */
 const MAX_LEAD_BYTES = 8 * FOLIO_BYTES;
 
+const WRITE_AHEAD_BYTES = 512 * 1024;
+
 interface ActiveFile {
   file: MappedFile;
   /** Keeps the file out of reach of the mapping budget. */
@@ -25,11 +27,12 @@ export class LogWriter {
   private readyEnd = 0;
   private reservedEnd = 0;
   private leadBytes = 0;
+  private writtenAheadEnd = 0;
+  private writeAheadBytes = WRITE_AHEAD_BYTES / 32;
 
   constructor(
     private readonly files: MappedFileQueue,
-    /** Faulting ahead dirties pages early, which pays only where nobody waits for each sync. */
-    private readonly prefaults: boolean,
+    private readonly flushMode: "sync" | "async",
   ) {}
 
   get region(): Region {
@@ -78,7 +81,27 @@ export class LogWriter {
     if (start < this.readyStart || end + BLANK_BYTES > this.reservedEnd) this.reserve(start, end + BLANK_BYTES - start);
   }
 
+  /**
+   * The first sync of a reserved block costs the file system a journal commit. So where syncs are small and someone
+   * waits for each, one of them takes the next blocks along. Returns how far the sync that is about to run should reach.
+   */
+  async extendSync(fromOffset: number, endOffset: number): Promise<number> {
+    const { active } = this;
+    const isWorthIt = this.flushMode === "sync" && endOffset - fromOffset <= WRITE_AHEAD_BYTES / 4;
+    const start = Math.max(this.writtenAheadEnd, endOffset);
+    if (!isWorthIt || active === undefined || start < active.baseOffset || start - endOffset > endOffset - fromOffset)
+      return endOffset;
+    const end = Math.min(start + this.writeAheadBytes, this.reservedEnd);
+    if (end <= start) return endOffset;
+    // A program that appends one message should not pay for a thousand.
+    this.writeAheadBytes = Math.min(2 * this.writeAheadBytes, WRITE_AHEAD_BYTES);
+    await active.file.prefault(start - active.baseOffset, end - start);
+    return (this.writtenAheadEnd = end);
+  }
+
   release(): void {
+    // The writer is leaving this file, so all of it is for readers now.
+    this.active?.file.readAheadBelow(this.active.file.sizeBytes);
     this.active?.hold.release();
     this.active = undefined;
     this.readyEnd = this.reservedEnd = 0;
@@ -104,7 +127,9 @@ export class LogWriter {
       this.reservedEnd = this.reserve(offset, lengthBytes).end;
     }
     this.readyEnd = this.reservedEnd;
-    if (this.prefaults) this.runAhead(offset + lengthBytes);
+    if (this.flushMode === "async") return this.runAhead(offset + lengthBytes);
+    // A sync writes each dirty folio whole. Read-ahead makes folios of megabytes, and without it they are single pages.
+    this.active.file.readAheadBelow(offset - baseOffset);
   }
 
   /** Page faults cost an append more than all else, so another thread takes them first. */

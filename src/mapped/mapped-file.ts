@@ -110,6 +110,11 @@ export class MappedFile extends ReferenceResource {
     return new Region(this.mapping.view(position, lengthBytes));
   }
 
+  /** @internal */
+  readAheadBelow(position: number): void {
+    if (this.isAvailable) this.mapping.readAheadBelow?.(position);
+  }
+
   /** Makes a range durable. False, with nothing done, after shutdown. */
   flush(position = 0, lengthBytes = this.sizeBytes - position): Promise<boolean> {
     return this.whileHeld(position, lengthBytes, () => this.mapping.sync(position, lengthBytes));

@@ -79,6 +79,8 @@ export interface Mapping {
   sync(position: number, lengthBytes: number): Promise<void>;
   /** Faults a reserved range in for writing. A hint: it changes no byte, and never rejects. */
   prefault(position: number, lengthBytes: number): Promise<void>;
+  /** A hint: turns read-ahead on below this position and off from there, where Linux then caches single pages. */
+  readAheadBelow?(position: number): void;
   /** Call one of these two, once, with no promise of this mapping pending. */
   unmap(): Promise<void>;
   unmapNow(): void;

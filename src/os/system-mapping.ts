@@ -64,6 +64,12 @@ export class SystemMapping implements Mapping {
     await foreground.run(() => callOnPool(libc().madvise, ...pages, advice)).catch(() => undefined);
   }
 
+  readAheadBelow(position: number): void {
+    const [address, restBytes] = this.#pagesOf(position, this.#sizeBytes - position);
+    libc().madvise(this.#region!.address, this.#sizeBytes - restBytes, C.MADV_NORMAL);
+    libc().madvise(address, restBytes, C.MADV_RANDOM);
+  }
+
   async unmap(): Promise<void> {
     await this.#takeRegion().unmap();
   }
