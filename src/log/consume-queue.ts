@@ -1,4 +1,4 @@
-import { QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
+import { FILLER_SIZE, QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
 import { MappedFileQueue } from "../mapped/mapped-file-queue.js";
 import type { MappingPool } from "../mapped/mapping-pool.js";
 import { ConsumeQueueExt } from "./consume-queue-ext.js";
@@ -121,10 +121,21 @@ export class ConsumeQueue {
     let [low, high] = [this.minOffset, this.nextOffset];
     while (low < high) {
       const middle = Math.floor((low + high) / 2);
-      if (this.entries.load(middle).physicalOffset < physicalOffset) low = middle + 1;
+      const probe = this.soundEntryFrom(middle, high);
+      if (probe < high && this.entries.physicalOffset < physicalOffset) low = probe + 1;
       else high = middle;
     }
     return low;
+  }
+
+  /** Loads the first entry from here that can be right. A zeroed one would seem to lie below any fence, and be dropped. */
+  private soundEntryFrom(queueOffset: number, endOffset: number): number {
+    for (let probe = queueOffset; probe < endOffset; probe++) {
+      const { physicalOffset, sizeBytes } = this.entries.load(probe);
+      const isInRange = physicalOffset >= this.firstRecordOffset && physicalOffset <= this.lastRecordOffset;
+      if (sizeBytes === FILLER_SIZE || (sizeBytes > 0 && isInRange)) return probe;
+    }
+    return endOffset;
   }
 
   /** Drops the messages that start below a place in the log, up to `maxEntries` of them. True if none is left there. */
@@ -136,7 +147,8 @@ export class ConsumeQueue {
     } else if (target > this.minOffset) {
       const end = Math.min(target, this.minOffset + maxEntries);
       this.bytes = Math.max(0, this.bytes - this.bytesBetween(this.minOffset, end));
-      this.firstRecordOffset = this.entries.load(end).physicalOffset;
+      const isSound = this.soundEntryFrom(end, end + 1) === end;
+      if (isSound || end === target) this.firstRecordOffset = isSound ? this.entries.physicalOffset : physicalOffset;
       this.minOffset = end;
     }
     return this.minOffset === target;

@@ -1,8 +1,8 @@
 import { Region } from "../format/region.js";
 import type { MappedFile } from "../mapped/mapped-file.js";
 import type { MappedFileQueue } from "../mapped/mapped-file-queue.js";
+import { PAGE_BYTES, reservedEndFor } from "./folios.js";
 
-const PAGE_BYTES = 4096;
 const MAX_STEP_BYTES = 256 * 1024;
 const READ_WINDOW_BYTES = 64 * 1024;
 
@@ -36,7 +36,7 @@ export function openWriteWindow(files: MappedFileQueue, offset: number, lengthBy
   const position = offset - files.baseOf(offset);
   const pagesEnd = Math.ceil((position + Math.max(lengthBytes, stepBytes)) / PAGE_BYTES) * PAGE_BYTES;
   const windowBytes = Math.min(pagesEnd, files.fileSizeBytes) - position;
-  const file = files.fileForWriting(offset, windowBytes);
+  const file = files.fileForWriting(offset, reservedEndFor(position + windowBytes, files.fileSizeBytes) - position);
   return new Window(file.region(position, windowBytes), offset, file);
 }
 
@@ -55,7 +55,7 @@ export function growHeapWindow(offset: number, lengthBytes: number, last: Window
 /** Gives disk blocks to a range of the stream, in as many files as it crosses. */
 export function reserveRange(files: MappedFileQueue, offset: number, endOffset: number): void {
   for (let start = offset; start < endOffset;) {
-    const end = Math.min(endOffset, files.baseOf(start) + files.fileSizeBytes);
+    const end = files.baseOf(start) + reservedEndFor(endOffset - files.baseOf(start), files.fileSizeBytes);
     files.fileForWriting(start, end - start);
     start = end;
   }

@@ -63,6 +63,9 @@ export interface BrokerAccess {
   /** Called when a change of topics is durable, before the call that made it resolves. Returns the way to stop. */
   onTopicEvent(listener: (event: TopicEvent) => void): () => void;
 
+  /** Resolves when every change of topics that was asked for so far has been made or refused. */
+  settled(): Promise<void>;
+
   /** As `appendBatch`: the records are written before this returns, and it resolves as the flush mode says. */
   appendWire(messages: readonly WireMessage[]): Promise<AppendResult[]>;
   readRecords(query: RecordQuery): RecordBatch;

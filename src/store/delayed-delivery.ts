@@ -17,6 +17,15 @@ const BATCH_BYTES = 1024 * 1024;
 const RETRY_MS = 100;
 /** Timers run on the monotonic clock and due times on the wall clock, so no wait is longer than this. */
 const MAX_WAIT_MS = 1000;
+/** Any other error may pass, so the message waits. */
+const PERMANENT_REFUSALS = [
+  "TOPIC_NOT_FOUND",
+  "INVALID_TOPIC_NAME",
+  "QUEUE_OUT_OF_RANGE",
+  "SYSTEM_TOPIC",
+  "UNSUPPORTED",
+  "MESSAGE_TOO_LARGE",
+];
 
 /** Appends parked messages to their real topics when they fall due. A crash can repeat the last second's. */
 export class DelayedDelivery {
@@ -118,7 +127,7 @@ export class DelayedDelivery {
       };
       this.appender.write(this.appender.draftOfWire(message, nowMs, Infinity));
     } catch (error) {
-      if (["DISK_FULL", "IO_ERROR", "MAPPING_LIMIT", "STORE_FAILED"].includes(errorCode(error) ?? "")) throw error;
+      if (!PERMANENT_REFUSALS.includes(errorCode(error) ?? "")) throw error;
       const fields = { topic, physicalOffset: record.physicalOffset, reason: errorMessage(error) };
       this.core.logger.warn(fields, "Dropped a delayed message that its topic cannot take");
     }

@@ -21,6 +21,7 @@ export function accessTo(engine: Engine): BrokerAccess {
     putTopicConfigs: (configs, options) => engine.change(() => admin.put(configs, options?.ifAbsent ?? false)),
     deletedAtMs: (name) => (topics.isClosing(name) ? clock.nowMs() : core.ledger.of(name).deletedAtMs),
     onTopicEvent: (listener) => topics.onEvent(listener),
+    settled: () => core.changes.idle(),
 
     async appendWire(messages) {
       health.checkWritable();

@@ -23,7 +23,10 @@ export function belongsToFenced(
   const parkedFor = isSystemTopic(topic) ? findProperty(properties, PROPERTY.realTopic) : undefined;
   if (parkedFor !== undefined && isFenced(parkedFor, "parked")) return true;
   // On a message that is bound for an ordinary topic, the property is only a leftover of an earlier life.
-  const copyOf = isGroupTopic(parkedFor ?? topic) ? findProperty(properties, PROPERTY.retryTopic) : undefined;
+  const boundFor = parkedFor ?? topic;
+  if (!isGroupTopic(boundFor)) return false;
+  // Java's pop retries have no such property. Their topic's name may end in "+" and the original's.
+  const copyOf = findProperty(properties, PROPERTY.retryTopic) ?? boundFor.split("+")[1];
   return copyOf !== undefined && isFenced(copyOf, "copies");
 }
 

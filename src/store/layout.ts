@@ -27,5 +27,11 @@ export function pathsUnder(root: string): Paths {
   return Object.fromEntries(Object.entries(LAYOUT).map(([name, path]) => [name, `${root}/${path}`])) as Paths;
 }
 
-/** Each has a directory for each topic. We only ever remove from the last, which holds Java's batch queues. */
-export const TOPIC_DIRECTORIES = [QUEUE_DIRECTORY, EXT_DIRECTORY, "batchconsumequeue"];
+/** Each has a directory for each topic. We only ever remove from the last three, which hold Java's other kinds of queue. */
+export const TOPIC_DIRECTORIES = [
+  QUEUE_DIRECTORY,
+  EXT_DIRECTORY,
+  "batchconsumequeue",
+  "compaction/compactionLog",
+  "compaction/compactionCq",
+];

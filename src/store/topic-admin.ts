@@ -5,6 +5,7 @@ import { checkNumber, checkObject, checkType } from "./arguments.js";
 import type { Core } from "./core.js";
 import type { Deletion } from "./deletion.js";
 import type { JournalEntry } from "./journal/ledger.js";
+import { LAYOUT } from "./layout.js";
 import { type Deferred, defer } from "./serial.js";
 import { isJavaOnly, javaOnlyRefusal, systemTopicRefusal, topicNotFound } from "./topic-directory.js";
 import type { CreateTopicOptions, TopicSettings } from "./types.js";
@@ -106,7 +107,8 @@ export class TopicAdmin {
   private async apply(requests: Request[]): Promise<void> {
     const { topicConfigs, topics, journal, flusher, log, offsets, health } = this.core;
     health.checkNotFailed();
-    const changes = requests.flatMap((request) => this.decide(request));
+    const byLowerCase = this.namesByLowerCase();
+    const changes = requests.flatMap((request) => this.decide(request, byLowerCase));
     const created = changes.filter(({ name, before }) => before === undefined && !topics.isSystem(name));
     await this.deletion.clearNames(created.map(({ name }) => name));
 
@@ -146,13 +148,28 @@ export class TopicAdmin {
     for (const { outcome, config, before } of changes) outcome.resolve({ config, created: before === undefined });
   }
 
-  private decide(request: Request): Change[] {
+  /** Undefined if the file system tells upper case from lower, as Linux's do. */
+  private namesByLowerCase(): Map<string, string> | undefined {
+    const { disk, settings, topicConfigs } = this.core;
+    if (disk.stat(`${settings.root}/${LAYOUT.queues.toUpperCase()}`) === undefined) return undefined;
+    return new Map(Array.from(topicConfigs.configs.keys(), (name) => [name.toLowerCase(), name]));
+  }
+
+  private decide(request: Request, byLowerCase: Map<string, string> | undefined): Change[] {
     const before = this.core.topicConfigs.configs.get(request.name);
     try {
       const decision = request.decide(before);
       // Such a topic can only come from Java, and cannot become another kind.
       if (isJavaOnly(decision.config) !== (before !== undefined && isJavaOnly(before)))
         throw javaOnlyRefusal(request.name);
+      const twin = byLowerCase?.get(request.name.toLowerCase()) ?? request.name;
+      if (twin !== request.name) {
+        throw new JettisonError(
+          "TOPIC_EXISTS",
+          `${quote(twin)} exists, and this file system ignores letter case. Choose another name.`,
+        );
+      }
+      byLowerCase?.set(request.name.toLowerCase(), request.name);
       return [{ ...request, ...decision, before }];
     } catch (error) {
       request.outcome.reject(error);

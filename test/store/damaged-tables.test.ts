@@ -83,6 +83,14 @@ describe("the topic table", () => {
     expectWhole(await open(dir));
   });
 
+  test("that is sound but older than the one we left costs no topic", async () => {
+    const dir = await stoppedStore();
+    writeFileSync(join(dir, "config/topics.json"), '{"dataVersion":{"counter":1},"topicConfigTable":{"empty":{}}}');
+    const store = await open(dir);
+    await store.cleanUnusedTopic();
+    expectWhole(store);
+  });
+
   test("that has a bit of a name flipped counts as damaged, so that the topic is not swept", async () => {
     const dir = await stoppedStore();
     const path = join(dir, "config/topics.json");

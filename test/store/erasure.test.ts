@@ -1,5 +1,6 @@
 import { rmSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
+import fs from "fs-extra";
 import { describe, expect, test, vi } from "vitest";
 import { repairStore, verifyStore } from "../../src/index.js";
 import { systemDisk } from "../../src/os/system-disk.js";
@@ -68,6 +69,16 @@ describe("erasure", () => {
     rmSync(join(store.dir, "consumequeue"), { recursive: true });
     store = await open(store.dir, { background: false });
     expect([live(), store.stats().damagedReads]).toEqual([before, 0]);
+  });
+
+  test("reaches what Java 5 keeps of a topic: its compaction log and its pop retries", async () => {
+    const store = await storeWith(["t", "%RETRY%g+t", "%RETRY%g+x_t"]);
+    await store.appendBatch([secret("%RETRY%g+t"), { topic: "%RETRY%g+x_t", body: "kept" }]);
+    fs.outputFileSync(join(store.dir, "compaction/compactionLog/t/0/00000000000000000000"), MARKER);
+    await (
+      await store.deleteTopic("t", { erase: true })
+    ).reclaimed;
+    expect([filesContaining(store.dir, MARKER), bodiesOf(store, "%RETRY%g+x_t")]).toEqual([[], ["kept"]]);
   });
 
   test("can come later, when the name is in use again, and for purged messages", async () => {

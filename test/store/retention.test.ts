@@ -9,6 +9,8 @@ import {
   killedCopy,
   numbered,
   open,
+  overwrite,
+  queueFile,
   readAll,
   reopen,
   storeWith,
@@ -128,3 +130,16 @@ test.each([false, true])(
     }
   },
 );
+
+test("expiry takes no live message for the sake of a zeroed stretch of its queue", async () => {
+  const clock = new SimulatedClock();
+  let store = await storeWith(["t"]);
+  await fill(store, "t", numbered("m", 300));
+  const live = readAll(store, "t").filter(({ physicalOffset }) => physicalOffset >= 8192);
+  await store.close();
+  for (const base of [2800, 3000]) overwrite(queueFile(store.dir, "t", base), 0, Buffer.alloc(200));
+  store = await open(store.dir, { clock, retentionBytes: store.stats().commitLog.maxOffset - 1 });
+  await soon(clock, () => expect(store.stats().commitLog.minOffset).toBe(8192));
+  await store.reclaimed();
+  expect(readAll(store, "t")).toEqual(live);
+});

@@ -74,6 +74,8 @@ export async function rewriteRecords(core: Core, { records, modifiedMs }: Intent
     }
     // Appends may have reached this file meanwhile, and it must not look older than they are.
     const isLast = log.files.baseOf(log.lastRecordOffset) === log.files.baseOf(first);
+    // A hole in the folio that the writer is in needs its blocks back before the next mapped write there.
+    if (isLast) log.writer.release();
     file.setModified(Math.max(modifiedMs, isLast ? log.lastStoreTimestamp : 0));
     try {
       await file.sync();

@@ -25,7 +25,7 @@ export function loadTables({ tables, settings }: Core, warnings: string[]): Map<
 }
 
 /** Makes the queues and the tables agree with the log and the journal, in memory. */
-export function reconcile({ core, report, lock, tableLoads }: Recovery): void {
+export function reconcile({ core, report, lock, tableLoads, evidence }: Recovery): void {
   const { log, topicConfigs } = core;
   for (const [topic, queues] of log.topicQueueTable) {
     const floor = core.floorOf(topic);
@@ -40,7 +40,10 @@ export function reconcile({ core, report, lock, tableLoads }: Recovery): void {
     report.warnings.push(`${quote(name)} was written to after its deletion, and keeps those messages.`);
   report.finishedDeletions = toFinish;
   dropRevivedQueues(core);
-  if (tableLoads.get(topicConfigs)!.source !== "main") restoreTopicTable(core, report);
+  // A table can be sound and still old, as after a restore. Nothing that ran here would have made it so.
+  const isOlder = topicConfigs.dataVersion.counter < Number.parseInt(evidence.state?.closed?.dataVersion ?? "0");
+  const lacksProtected = findUnusedTopics(core).some((name) => core.ledger.of(name).protected);
+  if (tableLoads.get(topicConfigs)!.source !== "main" || isOlder || lacksProtected) restoreTopicTable(core, report);
   report.pulledBackOffsets = pullBackOffsets(core);
 }
 
