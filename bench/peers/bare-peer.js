@@ -141,7 +141,7 @@ await serve({
       fs.writeSync(log, zeros, 0, zeros.length, position);
       fs.fdatasyncSync(log);
     };
-    const erased = erase ? reclaimed + (await timed(overwrite)) : undefined;
+    const erased = erase ? reply + (await timed(overwrite)) : undefined;
     return { commit, persist, reply, unmap, unlink, reclaimed, erased };
   },
 

@@ -6,7 +6,10 @@ const BYSTANDERS = 9;
 const QUEUES_FOR_MORE_ROUNDS = 256;
 
 async function compare(bench, title, doomed, bystanders) {
-  const repeats = Math.min(bench.settings.rounds, Math.ceil(QUEUES_FOR_MORE_ROUNDS / (doomed.topics * doomed.queues)));
+  const repeats = Math.min(
+    bench.settings.rounds ** 2,
+    Math.ceil(QUEUES_FOR_MORE_ROUNDS / (doomed.topics * doomed.queues)),
+  );
   const [warmUps, rounds] = [2 * repeats, bench.settings.rounds * repeats];
   return bench.alternate({
     title,

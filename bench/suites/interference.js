@@ -45,7 +45,7 @@ async function measure(bench, { what, flush, sides, doomed, erase }) {
     },
   });
   bench.row(`${title}, p99`, "ms", samples.during);
-  bench.row("The same appends in an idle store, p99", "ms", samples.idle);
+  bench.row(`Appends with ${flush} flush just before ${what}, p99`, "ms", samples.idle);
   bench.bound(
     `${title}: p99 against idle`,
     "times",

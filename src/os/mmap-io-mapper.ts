@@ -26,6 +26,9 @@ export function loadMmapIoMapper(): Mapper {
 }
 
 function loadAddon(): MmapIo {
+  // The addon's loader takes the host program's flags, such as --dir or --debug, for its own.
+  const { argv } = process;
+  process.argv = argv.slice(0, 2);
   try {
     return require(PACKAGE) as MmapIo;
   } catch (cause) {
@@ -33,6 +36,8 @@ function loadAddon(): MmapIo {
       `The mmap-io mapper cannot be loaded (${errorMessage(cause).split("\n")[0]}). Run "npm install ${PACKAGE}", ` +
       `which needs Node 20 or 22 and a C++ compiler, or use the default mapper, libc.`;
     throw new JettisonError("MAPPER_UNAVAILABLE", message, { cause });
+  } finally {
+    process.argv = argv;
   }
 }
 

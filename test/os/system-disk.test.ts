@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import { constants } from "node:os";
 import { join } from "node:path";
@@ -7,7 +8,7 @@ import { Lane } from "../../src/os/lanes.js";
 import { libc, systemError } from "../../src/os/libc.js";
 import { systemDisk } from "../../src/os/system-disk.js";
 import { mapFailure } from "../../src/os/system-mapping.js";
-import { scratchDirectory } from "./mappers.js";
+import { mmapIoSkipReason, scratchDirectory } from "./mappers.js";
 
 const MIB = 1024 * 1024;
 const disk = systemDisk();
@@ -215,4 +216,16 @@ test("a lane runs tasks in order, within its width, and carries on after a failu
   }
   expect(started).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9]);
   expect(mostRunning).toBe(2);
+});
+
+test("mmap-io loads whatever flags the host program was given", ({ skip }) => {
+  const reason = mmapIoSkipReason();
+  skip(reason !== undefined, reason);
+  const script = `
+    import { MappingPool } from "jettison-mq/mapped";
+    new MappingPool({ mapper: "mmap-io" });
+    console.log(process.argv.slice(1).join(" "));`;
+  const args = ["--input-type=module", "-e", script, "host", "--dir", "/nowhere", "--debug"];
+  const output = execFileSync(process.execPath, args, { cwd: import.meta.dirname, encoding: "utf8" });
+  expect(output).toBe("host --dir /nowhere --debug\n");
 });
