@@ -44,6 +44,10 @@ export class FileContent {
     this.#abandonedBlocks.delete(blockOf(sector));
   }
 
+  markDirty(block: number): void {
+    this.#abandonedBlocks.delete(block);
+  }
+
   /** In the page cache or on the disk. */
   mayHoldData(sector: number): boolean {
     return this.cached.has(sector) || this.#unsyncedSectors.has(sector);

@@ -1,4 +1,5 @@
 import type { FileStatus, Mapping, OpenFile } from "../os/disk.js";
+import { BLOCK_BYTES } from "./file-content.js";
 import type { Inode } from "./inode.js";
 import { type DiskCall, type Operations, systemError } from "./operations.js";
 
@@ -90,6 +91,8 @@ export class SimulatedFile extends Handle implements OpenFile {
   reserve(position: number, lengthBytes: number): void {
     this.#checkWritable("reserve");
     this.#begin("reserve");
+    // A mapped write that changes no byte dirties its page too. We cannot see one, but this is where it will begin.
+    this.inode.content.markDirty(Math.floor(position / BLOCK_BYTES));
     const end = position + lengthBytes;
     if (this.inode.allocate(position, end) < end) throw systemError("ENOSPC", "reserve", this.path);
     if (end > this.inode.content.sizeBytes) this.inode.resize(end);

@@ -27,7 +27,10 @@ export async function deriveFromLog(recovery: Recovery, start: StartPoint, rebui
   const isIndexAhead = index.files.some(({ header }) => header.lastPhysicalOffset >= log.endOffset);
   const dropsIndex = rebuildsAll || isIndexAhead;
   const indexFrom = dropsIndex ? log.minOffset : lock && continuesIndex ? Infinity : start.indexFrom;
-  const whyRebuild = rebuildsAll ? "a rebuild was asked for, or was cut short" : start.whyRebuild();
+  // A checkpoint that knows a longer log, as in a copy of a running store, may not describe the queue files either.
+  const isLogBehind = !recovery.isTakeover && log.endOffset < start.queuesFrom;
+  const whyStale = start.whyRebuild() ?? (isLogBehind ? "the log ends below the checkpoint" : undefined);
+  const whyRebuild = rebuildsAll ? "a rebuild was asked for, or was cut short" : whyStale;
   if (lock && (whyRebuild !== undefined || indexFrom < Infinity)) await markRebuilding(core);
   if (dropsIndex) await index.unmap().then(() => index.load([]));
   if (lock === undefined) index.unindexedFrom = indexFrom;

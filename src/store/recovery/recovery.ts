@@ -28,6 +28,7 @@ export async function recover(
   const { log } = core;
   const recovery = assess(core, evidence, lock, options.isNew);
   checkOwnFiles(recovery, options.acceptJournalLoss ?? false);
+  if (!options.acceptJournalLoss) checkLogIsThere(recovery);
   if (lock) await prepare(recovery);
 
   const state = recovery.isTakeover ? undefined : evidence.state;
@@ -93,6 +94,17 @@ function checkOwnFiles({ core, evidence, report }: Recovery, acceptsJournalLoss:
     "STORE_CORRUPT",
     `Both copies of ${quote(core.paths.journal)} have lost change ${journal.lostSeq}, so deleted messages could ` +
       `come back. Restore the file, or run "jettison store repair" and delete again whatever returns.`,
+  );
+}
+
+/** Going on would lower every fence and consumer offset to 0, for good, though the volume may only be unmounted. */
+function checkLogIsThere({ core, evidence }: Recovery): void {
+  const syncedEnd = Math.max(evidence.state?.endOffset ?? 0, evidence.syncedOffset);
+  if (syncedEnd === 0 || core.log.files.list().length > 0) return;
+  throw new JettisonError(
+    "STORE_CORRUPT",
+    `${quote(core.paths.commitLog)} has no log file, though the log reached offset ${syncedEnd}. Mount or restore it, ` +
+      `or run "jettison store repair" to go on without its messages.`,
   );
 }
 

@@ -1,4 +1,7 @@
 import { relative } from "node:path";
+import { readInt64, viewOf } from "../../format/int64.js";
+import { QUEUE_ENTRY, QUEUE_ENTRY_BYTES } from "../../format/queue-entry.js";
+import type { ConsumeQueue } from "../../log/consume-queue.js";
 import { findBrokenFile } from "../../log/queue-files.js";
 import { SealedRanges } from "../../log/sealed-ranges.js";
 import { type LoadedState, restoreQueues } from "../checkpoint/state-file.js";
@@ -26,12 +29,14 @@ export function startFromCheckpoint(core: Core, state: LoadedState, syncedOffset
   restoreQueues(state, log, (topic) => ledger.of(topic).resetSeq <= state.journalSeq);
 
   let brokenFile: string | undefined;
+  let staleFile: string | undefined;
   for (const [topic, queues] of log.topicQueueTable) {
     const floor = core.floorOf(topic);
     for (const queue of queues.values()) {
       // A queue with nothing alive needs no file.
       if (queue.lastRecordOffset < floor) queue.dropBelow(floor);
       brokenFile ??= findBrokenFile(queue);
+      if (state.closed === undefined && brokenFile === undefined) staleFile ??= findStaleFile(queue);
     }
   }
 
@@ -42,9 +47,23 @@ export function startFromCheckpoint(core: Core, state: LoadedState, syncedOffset
     walk: { from: walkStart(core, state), syncedEnd: Math.max(state.endOffset, syncedOffset) },
     queuesFrom: state.endOffset,
     indexFrom: isIndexWhole ? state.endOffset : log.minOffset,
-    whyRebuild: () => brokenFile && `${relative(settings.root, brokenFile)} is missing or has the wrong length`,
+    whyRebuild: () =>
+      (brokenFile && `${relative(settings.root, brokenFile)} is missing or has the wrong length`) ??
+      (staleFile && `${relative(settings.root, staleFile)} is older than the checkpoint`),
     fences: () => [],
   };
+}
+
+/** No crash leaves a queue without the last entry that was synced, but a copy of a running store can. */
+function findStaleFile(queue: ConsumeQueue): string | undefined {
+  if (queue.isEmpty) return undefined;
+  const { files } = queue.entries;
+  const entry = Buffer.allocUnsafe(QUEUE_ENTRY_BYTES);
+  const position = (queue.nextOffset - 1) * QUEUE_ENTRY_BYTES;
+  files.readInto(entry, position);
+  const isThere = entry.readInt32BE(QUEUE_ENTRY.sizeBytes) > 0;
+  const isLast = readInt64(viewOf(entry), QUEUE_ENTRY.physicalOffset) === queue.lastRecordOffset;
+  return isThere && isLast ? undefined : files.pathOf(position);
 }
 
 /** True if the record that was the newest at our checkpoint is still there. */

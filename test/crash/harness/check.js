@@ -46,7 +46,7 @@ function factsOf(store, ledger, topics, { retentionBytes = Infinity, retentionMs
     storeExpires: retentionBytes < Infinity || retentionMs < Infinity,
     isSafe(call) {
       if (call.durable || call.outcome !== "ok") return call.durable;
-      return call.kind === "commit" ? !ledger.restarted : !ledger.lostPower || call.id < newestSurvivor;
+      return !ledger.lostPower || call.id < newestSurvivor;
     },
     hasExpired({ physicalOffset, atMs, expired }) {
       if (expired || !(physicalOffset < minOffset)) return expired ?? false;
@@ -85,7 +85,7 @@ export function adopt(ledger, { facts, verdicts }) {
   for (const commit of offsets.filter(({ offset }) => offset !== undefined)) {
     ledger.finish(ledger.begin(commit).id, { outcome: "ok", durable: true });
   }
-  ledger.lostPower = ledger.restarted = false;
+  ledger.lostPower = false;
 }
 
 function adoptChange(change, worlds) {
@@ -134,6 +134,9 @@ function describe(topic, worlds, problems, calls) {
     const assumed = open(world).map(({ kind, id }) => `${kind} ${id}`);
     return `${problems[index]}${worlds.length > 1 ? ` (if these took effect: ${assumed.join(", ") || "none"})` : ""}`;
   });
-  const history = calls.slice(-40).map((call) => JSON.stringify({ ...call, topic: undefined, msgId: undefined }));
+  const history = calls
+    .filter((call) => call.outcome !== "refused")
+    .slice(-25)
+    .map((call) => JSON.stringify({ ...call, topic: undefined, msgId: undefined }));
   return [`Topic ${topic}: ${lines.join("; ")}`, ...history].join("\n  ");
 }

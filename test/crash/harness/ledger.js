@@ -9,8 +9,6 @@ export class Ledger {
   calls = new Map();
   /** Since the last check. Without a power cut, even unsynced appends must be there. */
   lostPower = false;
-  /** Since the last check. Consumer offsets that were only in memory go with the process. */
-  restarted = false;
 
   /** `onEvent` gets what `replay` takes, before the call is made and after it returns. */
   constructor(onEvent = () => {}) {
@@ -44,8 +42,12 @@ export class Ledger {
     const copy = new Ledger();
     copy.tick = this.tick + 1;
     copy.lostPower = this.lostPower || lostPower;
-    copy.restarted = true;
-    for (const call of this.calls.values()) copy.calls.set(call.id, { ...call, end: Math.min(call.end, copy.tick) });
+    for (const call of this.calls.values()) {
+      // A consumer offset that was only in memory goes with the process.
+      const isForgotten = call.kind === "commit" && call.outcome === "ok" && !call.durable;
+      const outcome = isForgotten ? "unknown" : call.outcome;
+      copy.calls.set(call.id, { ...call, outcome, end: Math.min(call.end, copy.tick) });
+    }
     return copy;
   }
 
