@@ -1,6 +1,7 @@
 // A consumer that fails on a message hands it back, to get it again later or to have it set aside. Either way the
 // broker writes a new copy. A deletion's fence covers only the copies written before it, so a message that has been
 // deleted meanwhile must not be copied. It is acknowledged all the same, or the client would keep trying.
+// A deletion that is under way may yet be refused, so a message is dropped only once that is settled.
 import { JettisonError } from "../errors.js";
 import { makeHost } from "../format/host.js";
 import { messageId } from "../format/message-id.js";
@@ -36,9 +37,12 @@ export async function sendBack(context: Context, request: Command): Promise<void
   // With no retry queue, the group has chosen to give such messages up.
   if (group.retryQueueNums <= 0) return;
 
+  if (access.isDeadAt(physicalOffset)) {
+    await access.settled();
+    if (access.isDeadAt(physicalOffset)) return void traffic.droppedSendBacks++;
+  }
   const record = access.recordAt(physicalOffset);
   if (record === undefined) {
-    if (access.isDeadAt(physicalOffset)) return void traffic.droppedSendBacks++;
     const reason = `No message starts at log offset ${physicalOffset}. It may have expired.`;
     throw new RemotingError(ResponseCode.SYSTEM_ERROR, "INVALID_ARGUMENT", reason);
   }
@@ -51,7 +55,7 @@ export async function sendBack(context: Context, request: Command): Promise<void
 
   await createMissing(context, [target]);
   // Invariant: nothing is awaited between this check and the write.
-  if (access.isDeadAt(physicalOffset)) return void traffic.droppedSendBacks++;
+  if (access.isDeadAt(physicalOffset)) return sendBack(context, request);
   await appendCopy(context, target.topicName, copy, properties);
 }
 
@@ -69,7 +73,11 @@ export async function resendForRetry(
   const target = (isGivenUp ? undefined : context.access.topicConfig(message.topic)) ?? targetOf(group, isGivenUp);
   await createMissing(context, [target]);
 
-  const fate = fateOfOriginal(context, properties);
+  let fate = fateOfOriginal(context, properties);
+  if (fate !== "live") {
+    await context.access.settled();
+    fate = fateOfOriginal(context, properties);
+  }
   const isForeign =
     fate === "not-here" && (await context.registrar.isServedElsewhere(properties.get(PROPERTY.retryTopic)!));
   if (fate === "live" || isForeign) return appendCopy(context, target.topicName, message, properties);

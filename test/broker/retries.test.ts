@@ -111,6 +111,23 @@ test.each([
   expect(store.read({ topic: DEAD_LETTERS, queueId: 0 }).messages).toEqual([]);
 });
 
+test("a message that is sent back during a deletion which is then refused is not lost", async () => {
+  const { peer, store, message } = await clusterWithMessage();
+  await peer.createTopic(DEAD_LETTERS);
+  // These keep the deletion waiting in line, behind the change that will make it fail.
+  const ahead = Array.from({ length: 30 }, () => store.purgeTopic(RETRY));
+  const protecting = store.updateTopic("orders", { protected: true });
+  const deletion = store.deleteTopic("orders").catch((error) => error.code);
+  await Promise.all([
+    peer.sendBack(message, { delayLevel: -1 }),
+    resend(peer, message, { l: 0 }),
+    protecting,
+    ...ahead,
+  ]);
+  expect(await deletion).toBe("TOPIC_PROTECTED");
+  expect((await peer.pull(DEAD_LETTERS, 0)).bodies).toEqual(["paid", "paid"]);
+});
+
 test("messages of a topic's new life are retried, with or without a unique key", async () => {
   const { peer, store } = await clusterWithMessage();
   await peer.deleteTopic("orders");
