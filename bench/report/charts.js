@@ -20,7 +20,9 @@ function svg(heightPixels, title, subtitle, option) {
   return text;
 }
 
-const grid = (top) => ({ top, left: 16, right: 40, bottom: 44 });
+// Without a browser, text widths are guesses. These margins leave room for a wide font.
+const grid = (left) => ({ top: 104, left, right: 64, bottom: 52 });
+const legend = { top: 64, left: 16, itemGap: 44 };
 const valueLabel = (position, unit = "") => ({ show: true, position, formatter: ({ value }) => figure(value) + unit });
 
 /** Bars on a logarithmic axis would have no honest length, so these charts use points. */
@@ -32,14 +34,14 @@ function deletion(results) {
   const rows = gather(results, "rows").filter(({ chart }) => chart);
   const until = (end) => rows.filter(({ chart }) => chart.until === end);
   const series = [
-    ["RocketMQ, until the reply (all unlinked)", "rocketmq", "reply", COLOURS.peer, "top"],
-    ["Jettison, until all is unlinked", "jettison", "reclaimed", COLOURS.light, "bottom"],
+    ["RocketMQ, until the reply (all unlinked)", "rocketmq", "reply", COLOURS.peer, [-44, -16]],
+    ["Jettison, until all is unlinked", "jettison", "reclaimed", COLOURS.light, [14, 6]],
     ["Jettison, until the reply", "jettison", "reply", COLOURS.dark, "bottom"],
   ];
   if (rows.length === 0) return undefined;
   return svg(420, "Deleting a topic", `Median, on ${results.machine.fileSystem}. Lower is better.`, {
-    grid: { ...grid(104), left: 56 },
-    legend: { top: 64, left: 16 },
+    grid: grid(80),
+    legend,
     xAxis: {
       type: "category",
       name: "Queues in the topic",
@@ -47,7 +49,7 @@ function deletion(results) {
       nameGap: 28,
       data: until("reply").map(({ chart }) => chart.queues.toLocaleString("en")),
     },
-    yAxis: { ...logAxis("Milliseconds, logarithmic"), nameGap: 44 },
+    yAxis: { ...logAxis("Milliseconds, logarithmic"), nameGap: 56 },
     series: series
       .filter(([, side]) => rows[0].samples[side])
       .map(([name, side, end, color, position]) => ({
@@ -65,9 +67,9 @@ function advantages(results) {
   const rows = gather(results, "rows").filter((row) => row.target && advantage(row));
   if (rows.length === 0) return undefined;
   const level = { silent: true, symbol: "none", label: { show: false }, lineStyle: { color: COLOURS.peer } };
-  return svg(150 + 26 * rows.length, "Jettison against RocketMQ", "Left of the dashed line, RocketMQ wins.", {
-    grid: grid(96),
-    legend: { top: 64, left: 16 },
+  return svg(170 + 26 * rows.length, "Jettison against RocketMQ", "Left of the dashed line, RocketMQ wins.", {
+    grid: grid(390),
+    legend,
     xAxis: logAxis("Times better, logarithmic"),
     yAxis: { type: "category", inverse: true, axisLine: { show: false }, data: rows.map(({ workload }) => workload) },
     series: [
@@ -95,8 +97,8 @@ function stages(results) {
   const { label } = cases.at(-1);
   const colours = { libc: COLOURS.dark, "mmap-io": COLOURS.light, bare: COLOURS.bare };
   return svg(520, `The stages of deleting a topic of ${label}`, "Median. The last two run from the call.", {
-    grid: { ...grid(96), right: 64 },
-    legend: { top: 64, left: 16 },
+    grid: grid(120),
+    legend,
     xAxis: { type: "value", name: "Milliseconds", nameLocation: "middle", nameGap: 28 },
     yAxis: { type: "category", inverse: true, data: Object.values(STAGE_LABELS) },
     series: cases
