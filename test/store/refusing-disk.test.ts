@@ -45,7 +45,7 @@ test("on a file system that ignores letter case, two names that differ only in i
 });
 
 test.for(["queue", "log"])(
-  "a full ext4 disk raises no signal where a backup has read the %s into large folios",
+  "a full ext4 disk raises no signal where a backup or a check has read the %s into large folios",
   (kind, context) => {
     const volume = mountPoint(context);
     volume.setUpOrSkip(() => volume.mount("-o", "loop", volume.makeExt4("48M")));
