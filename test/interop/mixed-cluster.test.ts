@@ -30,7 +30,8 @@ suiteForEachLine("servers", (line, sharedScope) => {
         await mqadmin(namesrv, `updateTopic -c ${CLUSTER} -t ${topic} -r 2 -w 2`);
         await expectRoute(topic, ["java", "jettison"]);
         const messages = [0, 1, 2, 3].map((queueId) => ({ topic, queueId, body: `${topic}-${queueId}` }));
-        const receipts = await Promise.all(messages.map(producer.send));
+        const receipts = [];
+        for (const message of messages) receipts.push(await producer.send(message));
         expect(receipts.map(({ brokerName }) => brokerName).sort()).toEqual(["java", "java", "jettison", "jettison"]);
         await eventually(() => expect([java, ours].map(({ dir }) => hasQueueFiles(dir, topic))).toEqual([true, true]));
         return bodies(messages);

@@ -2,7 +2,7 @@ import fs from "fs-extra";
 import path from "node:path";
 import { expect } from "vitest";
 import { verifyStore } from "../../src/index.js";
-import { forceJavaRebuild, javaEngine, jettison, removeDerivedFiles } from "./support/engines.js";
+import { FIRST_FILE, flipBit, forceJavaRebuild, javaEngine, jettison, removeDerivedFiles } from "./support/engines.js";
 import { asStored, bodies, inTopic, parked, sampleMessages } from "./support/samples.js";
 import { suiteForEachLine, test } from "./support/suite.js";
 
@@ -137,6 +137,62 @@ suiteForEachLine("store", (line, sharedScope) => {
       expect(bodies(await java(dir, ONE_LOG_FILE, (store) => store.readAll()))).toContain(OLD[0].body);
       await expectOnly(dir, asStored([...KEPT, ...fresh]), inTopic(stored, "users"), ONE_LOG_FILE);
     });
+
+  test("a topic's retention and protection do not pass to the namesake that Java creates", async ({ scope }) => {
+    const dir = scope.tempDir();
+    const settings = { protected: true, retentionMs: 3_600_000 };
+    await jettison(dir, {}, async (store) => {
+      await fill(store);
+      for (const topic of ["kept", "users"]) await store.updateTopic(topic, settings);
+    });
+    await java(dir, {}, recreate);
+    const [kept, users] = await jettison(dir, {}, (store) => store.listTopics());
+    expect(kept).toMatchObject({ name: "kept", ...settings });
+    expect([users.name, users.protected, users.retentionMs]).toEqual(["users", false, undefined]);
+  });
+
+  /** Our log, whose fences for "users" lie above the returned messages, with a flipped bit in one of those. */
+  async function damagedBelowFence(dir, positionIn) {
+    const stored = await jettison(dir, ONE_LOG_FILE, async (store) => {
+      const before = await fill(store);
+      await recreate(store);
+      return before;
+    });
+    flipBit(dir, `commitlog/${FIRST_FILE}`, positionIn(inTopic(stored, "kept")));
+    return stored;
+  }
+
+  // Java zeroes nothing, so after a short run our last record is still there, beyond Java's.
+  for (const count of [3, 200]) {
+    test(`the ${count} messages that Java writes after cutting our log are not under our fences`, async ({ scope }) => {
+      const dir = scope.tempDir();
+      const stored = await damagedBelowFence(dir, (kept) => kept[5].physicalOffset + 90);
+      const cut = inTopic(stored, "kept")[5].physicalOffset;
+      const added = sampleMessages("users", count, { label: "after-cut" });
+      const forJava = await java(dir, ONE_LOG_FILE, async (store) => {
+        await store.put(added);
+        return store.readAll();
+      });
+      const live = forJava.filter(({ topic, physicalOffset }) => topic === "kept" || physicalOffset >= cut);
+      expect(bodies(inTopic(live, "users")).sort()).toEqual(bodies(added).sort());
+      for (const pass of ["as left", "rebuilt"]) {
+        // Java leaves the entries of the messages that it cut in the queue files.
+        const lost = stored.filter(({ physicalOffset }) => physicalOffset >= cut);
+        expect(await jettison(dir, ONE_LOG_FILE, (store) => store.readAll({ lost })), pass).toEqual(live);
+        removeDerivedFiles(dir);
+      }
+    });
+  }
+
+  test("damage that Java does not notice lowers no fence", async ({ scope }) => {
+    const dir = scope.tempDir();
+    // The application's flag is under our checksum, and not under Java's.
+    const stored = await damagedBelowFence(dir, (kept) => kept[5].physicalOffset + 19);
+    await java(dir, ONE_LOG_FILE, (store) => store.put(sampleMessages("kept", 2)));
+    removeDerivedFiles(dir);
+    const found = await jettison(dir, ONE_LOG_FILE, (store) => store.readAll({ lost: [inTopic(stored, "kept")[5]] }));
+    expect(inTopic(found, "users")).toMatchObject(asStored(NEW));
+  });
 
   /** Large enough that whole blocks of the log die, and with the marker in every part of the message. */
   const SECRETS = sampleMessages("users", 40, { label: "secret", paddingBytes: 20_000 }).map((message, n) => ({

@@ -2,7 +2,7 @@ import fs from "fs-extra";
 import path from "node:path";
 import { expect } from "vitest";
 import { repairStore, verifyStore } from "../../src/index.js";
-import { forceJavaRebuild, javaEngine, jettison, SIZES } from "./support/engines.js";
+import { FIRST_FILE, flipBit, forceJavaRebuild, javaEngine, jettison, SIZES } from "./support/engines.js";
 import { asStored, inTopic, sampleMessages, TAGS, writeEveryShape } from "./support/samples.js";
 import { suiteForEachLine, test } from "./support/suite.js";
 
@@ -22,14 +22,6 @@ async function expectToFind(store, stored) {
     }
   }
 }
-
-function flipBit(dir, file, position) {
-  const bytes = fs.readFileSync(path.join(dir, file));
-  bytes[position] ^= 1;
-  fs.writeFileSync(path.join(dir, file), bytes);
-}
-
-const FIRST_FILE = "0".repeat(20);
 
 suiteForEachLine("store", (line, sharedScope) => {
   const java = javaEngine(sharedScope, line);

@@ -7,12 +7,15 @@ import { SealedRanges } from "../../log/sealed-ranges.js";
 import type { Core } from "../core.js";
 import type { JournalEntry } from "../journal/ledger.js";
 import type { Evidence } from "./evidence.js";
+import { findJavaCut } from "./java-cut.js";
 import { type Walk, walkLog } from "./log-walk.js";
 import { isOursToIndex, listQueueIds, listTopicDirectories } from "./queue-directories.js";
 import { hasAnchor, type StartPoint } from "./start-point.js";
 
 /** Java's checkpoint can run ahead of its queue files by their flush interval of a minute. It allows 3 s itself. */
 const CHECKPOINT_DOUBT_MS = 63_000;
+
+type Adoption = { kind: "adopt"; topic: string; fence: number };
 
 /**
  * Java's recovery puts each record at its queue's end, whatever its offset. So after it has revived a deleted topic, the
@@ -38,24 +41,32 @@ export class Takeover implements StartPoint {
   private readonly topicsWithQueues = new Set<string>();
   private readonly brokenTopics = new Set<string>();
   private readonly hiddenTopics = new Set<string>();
+  /** Brings the fences down to where Java cut our log, if it did. */
+  private readonly lowering: JournalEntry[] = [];
 
   constructor(
     private readonly core: Core,
     private readonly evidence: Evidence,
     private readonly warnings: string[],
   ) {
-    const { log } = core;
-    if (evidence.state !== undefined) {
-      log.sealed = new SealedRanges(evidence.state.sealed);
-      // Java cuts the log at any damage, and may have written its own records over ours since.
-      if (!hasAnchor(core, evidence.state)) log.sealed = new SealedRanges();
-    }
+    const { state, lockWord, hasAbort } = evidence;
     const lastQueued = this.loadQueues();
+    const cut = state && findJavaCut(core, state, lastQueued);
+    core.log.sealed = new SealedRanges(state?.sealed);
+    // Without our last record, Java may have cut the log in a way that leaves no other sign.
+    const oursUpTo = cut?.offset ?? (state !== undefined && hasAnchor(core, state) ? state.endOffset : 0);
+    core.log.sealed = new SealedRanges(core.log.sealed.between(0, oursUpTo));
+    if (cut !== undefined) this.lowerFences(cut.offset);
+
+    const limit = cut?.endOffset ?? Infinity;
     const flushedMs = evidence.javaCheckpoint?.logMs ?? 0;
+    const syncedEnd = Math.max(lastQueued, oursUpTo, lockWord === "ours" ? evidence.syncedOffset : 0);
     this.walk = {
-      from: (this.queuesFrom = this.findWalkStart(lastQueued)),
-      syncedEnd: Math.max(lastQueued, evidence.lockWord === "ours" ? evidence.syncedOffset : 0),
-      mayResumeAt: (record) => !evidence.hasAbort || evidence.lockWord === "ours" || record.storeTimestamp <= flushedMs,
+      from: (this.queuesFrom = this.findWalkStart(Math.min(lastQueued, cut?.offset ?? Infinity))),
+      syncedEnd: Math.min(syncedEnd, limit),
+      limit,
+      mayResumeAt: ({ physicalOffset, storeTimestamp }) =>
+        !hasAbort || lockWord === "ours" || physicalOffset < oursUpTo || storeTimestamp <= flushedMs,
     };
     this.indexFrom = this.loadIndex();
   }
@@ -90,9 +101,9 @@ export class Takeover implements StartPoint {
    */
   async beforeRebuild(): Promise<void> {
     const { log } = this.core;
-    const { syncedEnd } = this.walk;
+    const { syncedEnd, limit = Infinity } = this.walk;
     // After an unclean stop, the newest records may simply not have had their queues made yet.
-    const wholeLog = { from: log.minOffset, syncedEnd, limit: this.evidence.hasAbort ? syncedEnd : Infinity };
+    const wholeLog = { from: log.minOffset, syncedEnd, limit: this.evidence.hasAbort ? syncedEnd : limit };
     await walkLog(this.core, wholeLog, { damage: [], scannedBytes: 0 }, (record, physicalOffset) => {
       if (!record.belongsInQueue || physicalOffset < (this.beginnings.get(record.topic) ?? Infinity)) return;
       if (log.findQueue(record.topic, record.queueId) === undefined) this.brokenTopics.add(record.topic);
@@ -100,6 +111,11 @@ export class Takeover implements StartPoint {
   }
 
   fences(endOffset: number): JournalEntry[] {
+    const adoptions = this.adoptions(endOffset);
+    return [...this.lowering, ...adoptions, ...this.liftSettings(adoptions)];
+  }
+
+  private adoptions(endOffset: number): Adoption[] {
     const { topicConfigs, topics, ledger } = this.core;
     if (this.topicsWithQueues.size === 0 || this.evidence.wasRebuilding || this.evidence.lockWord === "ours") return [];
     for (const topic of this.hiddenTopics) {
@@ -107,12 +123,39 @@ export class Takeover implements StartPoint {
         `${quote(topic)} has records in the log and no queue. RocketMQ must have deleted them, so they stay deleted.`,
       );
     }
-    return [...topicConfigs.configs.keys()].flatMap((topic): JournalEntry[] => {
+    return [...topicConfigs.configs.keys()].flatMap((topic): Adoption[] => {
       if (topics.isSystem(topic) || this.brokenTopics.has(topic) || !isOursToIndex(this.core, topic)) return [];
       const isEmptied = !this.topicsWithQueues.has(topic) && !this.evidence.hasAbort;
       const fence = Math.min(isEmptied ? endOffset : (this.beginnings.get(topic) ?? 0), endOffset);
       return fence > ledger.of(topic).reset ? [{ kind: "adopt", topic, fence }] : [];
     });
+  }
+
+  /** A topic's retention and protection end when Java deletes it. They must not pass to a successor of that name. */
+  private liftSettings(adoptions: Adoption[]): JournalEntry[] {
+    const { state } = this.evidence;
+    const { ledger, topicConfigs } = this.core;
+    if (state === undefined) return [];
+    const hadQueues = new Set(state.topics.filter(([, queues]) => queues > 0).map(([name]) => name));
+    const begunSince = new Set(adoptions.filter(({ fence }) => fence >= state.endOffset).map(({ topic }) => topic));
+    const wasDeleted = (topic: string): boolean =>
+      hadQueues.has(topic) &&
+      ledger.of(topic).resetSeq <= state.journalSeq &&
+      (begunSince.has(topic) || !(topicConfigs.configs.has(topic) || this.topicsWithQueues.has(topic)));
+    const names = ledger.namesWhere((topic) => topic.protected === true || topic.retentionMs !== undefined);
+    return names.filter(wasDeleted).map((topic) => {
+      this.warnings.push(`RocketMQ has deleted ${quote(topic)}, so its retention and protection no longer apply.`);
+      return { kind: "settings", topic, protected: false };
+    });
+  }
+
+  /** Our fences above Java's cut would lie over its new records. */
+  private lowerFences(cutOffset: number): void {
+    const { ledger } = this.core;
+    this.warnings.push(`RocketMQ has cut the log at offset ${cutOffset}, and written over the messages from there on.`);
+    this.lowering.push({ kind: "lower", fence: cutOffset });
+    // The walk reads the fences, so this cannot wait for the commit.
+    ledger.apply(ledger.seq, this.lowering);
   }
 
   /** Returns the place of the newest record that has a queue entry. */

@@ -82,6 +82,14 @@ export function javaEngine(sharedScope, line) {
   });
 }
 
+export const FIRST_FILE = "0".repeat(20);
+
+export function flipBit(dir, file, position) {
+  const bytes = fs.readFileSync(path.join(dir, file));
+  bytes[position] ^= 1;
+  fs.writeFileSync(path.join(dir, file), bytes);
+}
+
 export function removeDerivedFiles(dir) {
   for (const name of ["consumequeue", "consumequeue_ext", "index"]) fs.removeSync(path.join(dir, name));
 }

@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import org.apache.rocketmq.client.exception.MQClientException;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.MessageQueueSelector;
 import org.apache.rocketmq.client.producer.SendResult;
@@ -26,6 +27,12 @@ public final class ClientDriver {
     producer.setSendMsgTimeout(ClientOptions.TIMEOUT_MS);
     producer.start();
     producers.put(options.name, producer);
+    try {
+      // A send waits only 3 s for a route, and loading classes on a busy machine can take longer. So load them now.
+      producer.fetchPublishMessageQueues("TBW102");
+    } catch (MQClientException refused) {
+      // The first send reports it.
+    }
   }
 
   public Map<String, Object> send(String name, Outgoing outgoing) throws Exception {
