@@ -101,7 +101,9 @@ await serve({
       if (isSync) fs.fdatasyncSync(log);
     };
     const ms = await timed(() => forEachChunk(batch, isSync ? batch.writers : bodiesPerChunk(batch), write));
-    stored.set(batch.name, { position, files: options.manyNewQueues ? mapQueueFiles(batch) : [] });
+    const files = stored.get(batch.name)?.files ?? (options.manyNewQueues ? mapQueueFiles(batch) : []);
+    for (const { address } of files) memset(address, 1, QUEUE_ENTRY_BYTES);
+    stored.set(batch.name, { position, files });
     return { ms };
   },
 
