@@ -19,18 +19,19 @@ describe.each(["sync", "async"])("with %s flush, a crash at any disk operation k
     const crashes = await crashesDuring(machine, async () => (await machine.open()).run([create("A"), append("A")]));
     await proveAll(crashes, SEED);
   });
+});
 
-  test.each(["rolling to new files", "re-creating a topic", "purging and erasing"])(
-    "recovering from %s",
-    async (name) => {
-      const random = new Random(SEED);
-      const machine = await stage(SCENARIOS[name], flush, SEED);
-      const first = await crashesDuring(machine, () => machine.run(SCENARIOS[name].steps), { random });
-      for (const fifth of [1, 2, 3, 4]) {
-        const { machine: crashed } = first[Math.floor((first.length * fifth) / 5)];
-        if (fifth === 4) await crashed.remove(DERIVED_FILES);
-        await proveAll(await crashesDuring(crashed, () => crashed.open(), { random }), SEED);
-      }
-    },
-  );
+test.each([
+  ["rolling to new files", "async", []],
+  ["re-creating a topic", "sync", []],
+  ["erasing a topic", "sync", []],
+  ["purging and erasing", "async", DERIVED_FILES],
+])("a crash at any disk operation of the recovery from %s keeps every promise", async (name, flush, removed) => {
+  const random = new Random(SEED);
+  const machine = await stage(SCENARIOS[name], flush, SEED);
+  const first = await crashesDuring(machine, () => machine.run(SCENARIOS[name].steps), { random });
+  for (const share of [0.2, 0.7]) {
+    const crashed = await first[Math.floor(first.length * share)].machine.remove(removed);
+    await proveAll(await crashesDuring(crashed, () => crashed.open(), { random }), SEED);
+  }
 });

@@ -64,6 +64,17 @@ describe.each(["kill", "power cut"])("after a %s", (crash) => {
   });
 });
 
+test.each([remove("A"), { do: "purge", topic: "A" }, create("__proto__")])(
+  "with async flush, the log is durable up to the fence of a $do",
+  async (change) => {
+    const machine = await Machine.prepared({ flush: "async" }, {}, [...POPULATED, change]);
+    for (let draw = 0; draw < 10; draw++) {
+      const { store } = await machine.after("power cut").recover();
+      expect(store.stats().commitLog.maxOffset).toBe(machine.store.stats().commitLog.maxOffset);
+    }
+  },
+);
+
 test("1,000 deletions among sends, reads and flushes touch no unmapped memory and cost another topic nothing", async () => {
   const cycle = (index) => [
     create("A"),

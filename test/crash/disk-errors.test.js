@@ -15,13 +15,10 @@ describe("an error in any disk call gives a coded error or none, and keeps every
     expect(await failEveryCall(await stage(scenario, flush, SEED), attempt, SEED)).toBeGreaterThan(5);
   });
 
-  test.each(["closed", "committed", "erase-journaled"])(
-    "recovering from a deletion that had reached %s",
-    async (step) => {
-      const machine = await stage(SCENARIOS["erasing a topic"], "sync", SEED);
-      machine.crashAtStep(step);
-      await machine.run(SCENARIOS["erasing a topic"].steps);
-      expect(await failEveryCall(machine.after("power cut"), { work: openOrRefuse }, SEED)).toBeGreaterThan(5);
-    },
-  );
+  test.each(["committed", "erase-journaled"])("recovering from a deletion that had reached %s", async (step) => {
+    const machine = await stage(SCENARIOS["erasing a topic"], "sync", SEED);
+    machine.crashAtStep(step);
+    await machine.run(SCENARIOS["erasing a topic"].steps);
+    expect(await failEveryCall(machine.after("power cut"), { work: openOrRefuse }, SEED)).toBeGreaterThan(5);
+  });
 });

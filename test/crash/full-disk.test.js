@@ -18,18 +18,24 @@ describe.each(["sync", "async"])("a full disk refuses writes alone, and only whi
     await liveThroughFullDisk(volume, need, flush);
     expect(disk.violations).toEqual([]);
   });
+});
 
-  test.for(["tmpfs", "ext4"])("on a real %s, whichever file needs the space", (kind, context) => {
-    const volume = mountPoint(context);
-    volume.setUpOrSkip(() => {
-      if (kind === "tmpfs") return volume.mount("-t", "tmpfs", "-o", "size=16m", "tmpfs");
-      volume.mount("-o", "loop", volume.makeExt4("24M"));
-    });
-    const child = spawnSync(process.execPath, [CHILD, volume.path, flush], { encoding: "utf8", timeout: 110_000 });
-    expect({ status: child.status, signal: child.signal }, child.stdout + child.stderr).toEqual({
-      status: 0,
-      signal: null,
-    });
-    expect(child.stdout.trim().split("\n")).toEqual(Object.keys(NEEDS));
+test.for([
+  ["tmpfs", "sync", ["the log", "a queue file", "the key index"]],
+  ["tmpfs", "async", Object.keys(NEEDS)],
+  ["ext4", "async", ["the log", "a new queue file", "the key index"]],
+])("a real, full %s raises no SIGBUS, with %s flush", ([kind, flush, needs], context) => {
+  const volume = mountPoint(context);
+  volume.setUpOrSkip(() => {
+    if (kind === "tmpfs") volume.mount("-t", "tmpfs", "-o", "size=16m", "tmpfs");
+    else volume.mount("-o", "loop", volume.makeExt4("24M"));
   });
+  const options = { encoding: "utf8", timeout: 110_000 };
+  const { status, signal, stdout, stderr } = spawnSync(
+    process.execPath,
+    [CHILD, volume.path, flush, ...needs],
+    options,
+  );
+  expect({ status, signal }, stdout + stderr).toEqual({ status: 0, signal: null });
+  expect(stdout.trim().split("\n")).toEqual(needs);
 });

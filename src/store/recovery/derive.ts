@@ -5,6 +5,8 @@ import { Replay, type ReplayPlan } from "./replay.js";
 import { settleEnd } from "./settle-end.js";
 import type { StartPoint } from "./start-point.js";
 
+const LOG_IS_BEHIND = "the log ends below the checkpoint";
+
 /**
  * Finds the log's end, and brings the queues and the index up to it. One walk from the start point usually does both.
  * Whatever needs more of the log than that gets a second walk.
@@ -29,7 +31,7 @@ export async function deriveFromLog(recovery: Recovery, start: StartPoint, rebui
   const indexFrom = dropsIndex ? log.minOffset : lock && continuesIndex ? Infinity : start.indexFrom;
   // A checkpoint that knows a longer log, as in a copy of a running store, may not describe the queue files either.
   const isLogBehind = !recovery.isTakeover && log.endOffset < start.queuesFrom;
-  const whyStale = start.whyRebuild() ?? (isLogBehind ? "the log ends below the checkpoint" : undefined);
+  const whyStale = start.whyRebuild() ?? (isLogBehind ? LOG_IS_BEHIND : undefined);
   const whyRebuild = rebuildsAll ? "a rebuild was asked for, or was cut short" : whyStale;
   if (lock && (whyRebuild !== undefined || indexFrom < Infinity)) await markRebuilding(core);
   if (dropsIndex) await index.unmap().then(() => index.load([]));
@@ -57,6 +59,8 @@ async function walkAgain(recovery: Recovery, whyRebuild: string | undefined, ind
   restoreNextOffsets(core, nextOffsets);
   if (whyRebuild === undefined || endOffset === minOffset) return;
   recovery.isDirty = report.rebuiltQueues = true;
+  // That is a precaution and no fault of the queues. The log's loss is reported already.
+  if (whyRebuild === LOG_IS_BEHIND) return;
   recovery.whyRebuilt = whyRebuild;
   report.warnings.push(`The queues were rebuilt from the log, because ${whyRebuild}.`);
 }

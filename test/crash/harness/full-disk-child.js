@@ -1,10 +1,10 @@
 // Runs in a process of its own, since the fault it looks for is a SIGBUS.
 import { appendFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { liveThroughFullDisk, NEEDS } from "./full-disk.js";
+import { liveThroughFullDisk } from "./full-disk.js";
 import { openStore } from "./product.js";
 
-const [path, flush] = process.argv.slice(2);
+const [path, flush, ...needs] = process.argv.slice(2);
 const [dir, ballast] = [join(path, "store"), join(path, "ballast")];
 
 const volume = {
@@ -19,7 +19,7 @@ const volume = {
   free: () => rmSync(ballast),
 };
 
-for (const need of Object.keys(NEEDS)) {
+for (const need of needs) {
   console.log(need);
   await liveThroughFullDisk(volume, need, flush);
   rmSync(dir, { recursive: true });
