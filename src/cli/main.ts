@@ -41,7 +41,8 @@ async function buildProgram(commandName: string): Promise<Command> {
   return program;
 }
 
-const words = process.argv.slice(2);
+// Taken out, because mmap-io's loader parses `process.argv` too, and would take --dir for an option of its own.
+const words = process.argv.splice(2);
 watchOutput();
 try {
   const program = await buildProgram(words[0] ?? "");

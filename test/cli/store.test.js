@@ -1,7 +1,7 @@
 import fs from "fs-extra";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { answering, bodies, fingerprint, jettison, json, linesOf, storeWith } from "./support.js";
+import { answering, bodies, filesHolding, fingerprint, jettison, json, linesOf, storeWith } from "./support.js";
 
 function flipByte(path, findPosition) {
   const content = fs.readFileSync(path);
@@ -30,4 +30,14 @@ test("repair previews and asks, and then the store is whole", async () => {
   expect(fingerprint(dir)).toEqual(before);
   expect(await json("store repair --force", { dir })).toMatchObject({ before: { ok: false }, after: { ok: true } });
   expect(linesOf(await jettison("consume orders", { dir }))).toEqual(bodies("orders", 6));
+});
+
+test("an erasure that damage kept from being whole exits 1, and a repair completes it", async () => {
+  const dir = await storeWith({ users: 6, kept: 2 });
+  const magicToBodyBytes = 84;
+  flipByte(join(dir, "commitlog", "0".repeat(20)), (content) => content.indexOf("users-2") - magicToBodyBytes);
+  const erased = await jettison("topic delete users --erase --force", { dir });
+  expect(erased).toMatchObject({ status: 1, stderr: expect.stringContaining("store repair") });
+  await json("store repair --force", { dir });
+  expect(filesHolding(dir, "users-2")).toEqual([]);
 });

@@ -2,6 +2,7 @@ import fs from "fs-extra";
 import { Command } from "commander";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { mmapIoSkipReason } from "../os/mappers.js";
 import { fingerprint, inStore, jettison, json, messageCounts, ROOT, scratch, storeWith } from "./support.js";
 
 async function allCommands() {
@@ -98,4 +99,11 @@ test("a command that could mean two places deletes in neither", async () => {
   expect(await messageCounts(dir)).toEqual({ orders: 1 });
   expect(await jettison(deletion, { dir, env: { NAMESRV_ADDR: namesrv } })).toMatchObject({ status: 0 });
   expect(await messageCounts(dir)).toEqual({});
+});
+
+test("--mapper mmap-io loads, although the addon's loader reads --dir as an option of its own", async ({ skip }) => {
+  const reason = mmapIoSkipReason();
+  skip(reason !== undefined, reason);
+  const dir = await storeWith({ orders: 2 });
+  expect(await json("topic delete orders --force --mapper mmap-io", { dir })).toMatchObject([{ messages: 2 }]);
 });

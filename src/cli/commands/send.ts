@@ -64,7 +64,7 @@ async function send(topic: string, argument: string | undefined, flags: SendFlag
     }
     const result = (await backend.appendBatch([{ ...envelope, body }]))[0]!;
     const queue = `${result.brokerName === undefined ? "" : `${result.brokerName}, `}queue ${result.queueId}`;
-    const position = delayLevel ? `delay level ${delayLevel}` : `${queue}, offset ${result.queueOffset}`;
+    const position = delayLevel ? "delayed" : `${queue}, offset ${result.queueOffset}`;
     show(flags, { topic, sent: 1, ...result }, () => `Sent to ${topic}: ${position}, id ${result.msgId}.`);
   });
   if (delayLevel && !target.remote)

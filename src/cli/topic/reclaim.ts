@@ -47,7 +47,14 @@ export async function finish<Result extends Removal>(
     const settled = results.map((result, index) => ({ ...result, reclaimed: reclaimed?.[index] }));
     show(flags, report.json(settled), () => describeReclaimed(reclaimed?.flat() ?? [], flags));
   }
-  return reclaimed?.flat() ?? [];
+  const all = reclaimed?.flat() ?? [];
+  if (all.some(({ erasure }) => erasure?.damagedBytes)) {
+    fail(
+      "The erasure passed over damaged parts of the CommitLog, which may still hold such bytes. " +
+        "Run `jettison store repair` on the stopped store to erase them too.",
+    );
+  }
+  return all;
 }
 
 /** Reading `reclaimed` holds a request open on each broker. */

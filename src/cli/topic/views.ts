@@ -9,6 +9,8 @@ const STATES: Record<HistoryEntry["state"], string> = {
   erased: "bytes erased",
 };
 
+const UNREADABLE = "The messages become unreadable at once, and so do delayed and retried ones, which are not counted.";
+
 const sizeColumns = <Row extends Pick<Topic, "queues" | "messages" | "bytes">>(): Column<Row>[] => [
   numeric("QUEUES", (row) => count(row.queues)),
   numeric("MESSAGES", (row) => count(row.messages)),
@@ -121,7 +123,6 @@ export function describeTopic(topic: TopicDetails): string {
 
 export function describeSpace(erase: boolean | undefined): string {
   return erase
-    ? "The messages' bytes in the CommitLog are overwritten, and their disk space returns where it can."
-    : "The messages become unreadable at once. Their bytes stay in the CommitLog until its files expire;\n" +
-        "--erase overwrites them and gives the space back.";
+    ? `${UNREADABLE}\nTheir bytes in the CommitLog are overwritten, and their disk space returns where it can.`
+    : `${UNREADABLE}\nTheir bytes stay in the CommitLog until its files expire; --erase gives the space back.`;
 }
