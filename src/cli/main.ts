@@ -41,8 +41,7 @@ async function buildProgram(commandName: string): Promise<Command> {
   return program;
 }
 
-// Taken out, because mmap-io's loader parses `process.argv` too, and would take --dir for an option of its own.
-const words = process.argv.splice(2);
+const words = process.argv.slice(2);
 watchOutput();
 try {
   const program = await buildProgram(words[0] ?? "");
