@@ -98,14 +98,20 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
 
     async deleteTopic(name, options) {
       const result = (await deleteEverywhere(context, [name], options))[0]!;
+      consumers.discard([name]);
       return requireComplete("The deletion", result.outcomes, result);
     },
     async deleteTopics(names, options) {
       const results = await deleteEverywhere(context, names, options);
+      consumers.discard(names);
       const outcomes = results.flatMap((result) => result.outcomes);
       return requireComplete("The deletion", outcomes, results);
     },
-    purgeTopic: (name, options) => purgeTopic(context, name, options),
+    async purgeTopic(name, options) {
+      const result = await purgeTopic(context, name, options);
+      consumers.discard([name]);
+      return result;
+    },
     eraseDeleted: (name) => eraseDeleted(context, name),
     cleanUnusedTopic: (options) => cleanUnusedTopic(context, options),
     listUnusedTopics: (options) => listUnusedTopics(context, options),

@@ -49,6 +49,16 @@ export class Consumers {
     }
   }
 
+  /** These topics' messages have been deleted or purged, so none that was pulled earlier may still be handed out. */
+  discard(topics: readonly string[]): void {
+    for (const { subscriptions, retries } of this.sessions.values()) {
+      const affected = [...subscriptions].filter(({ topic }) => topics.includes(topic));
+      if (affected.length === 0) continue;
+      for (const feed of affected.flatMap(({ assignment }) => assignment.all())) feed.startOver();
+      for (const feed of retries.all()) if (feed.head) feed.startOver();
+    }
+  }
+
   async *consume(options: ConsumeOptions & OnBroker): AsyncGenerator<RemoteMessage, void, undefined> {
     const subscription = new Subscription(this.context, options);
     const { signal } = options;
@@ -62,6 +72,7 @@ export class Consumers {
         const message = feed?.head;
         if (message) {
           const readable = message.compression ? await decompressed(message) : message;
+          if (feed.head !== message) continue;
           yield readable.topic === subscription.topic ? readable : { ...readable, topic: subscription.topic };
           feed.handled(message);
           if (feed.queue.topic !== subscription.topic) for (const other of session.subscriptions) other.wakeup.notify();

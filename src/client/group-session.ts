@@ -1,9 +1,12 @@
 import { errorCode } from "../errors.js";
 import { isValidTopicName, RETRY_PREFIX } from "../format/names.js";
+import { PROPERTY } from "../format/properties.js";
 import type { Timer } from "../os/clock.js";
+import { RequestCode } from "../remoting/codes.js";
 import { Assignment, shareOf } from "./assignment.js";
 import type { Context } from "./context.js";
 import { Membership } from "./membership.js";
+import type { QueueFeed } from "./queue-feed.js";
 import { matchingQueues, type Route } from "./routes.js";
 import type { Subscription } from "./subscription.js";
 import { Wakeup } from "./wakeup.js";
@@ -11,6 +14,8 @@ import { Wakeup } from "./wakeup.js";
 const REBALANCE_INTERVAL_MS = 5000;
 const REBALANCE_RETRY_MS = 500;
 const COMMIT_INTERVAL_MS = 1000;
+/** A program's loops start one after another, so a retry waits this long for the loop of its topic. */
+const STRAY_GRACE_MS = 3000;
 
 /** A client's loops in one group. It keeps their queues assigned and their offsets committed. */
 export class GroupSession {
@@ -23,6 +28,7 @@ export class GroupSession {
   private running: Promise<void> | undefined;
   private rebalanceWanted = false;
   private commitTimer: Timer | undefined;
+  private lastJoinMs = 0;
   private closed = false;
 
   constructor(
@@ -48,6 +54,7 @@ export class GroupSession {
 
   add(subscription: Subscription): void {
     this.subscriptions.add(subscription);
+    this.lastJoinMs = this.context.clock.monotonicMs();
     this.membership.expire();
     this.rebalanceSoon();
     this.running ??= this.run();
@@ -130,11 +137,27 @@ export class GroupSession {
     for (const subscription of this.subscriptions) subscription.wakeup.notify();
   }
 
+  /** A retry of a topic that no loop consumes would block those behind it. Sent back, it ends as a dead letter. */
+  private async sendBackStrays(feed: QueueFeed): Promise<void> {
+    const { clock, logger, remoting } = this.context;
+    while (feed.head && clock.monotonicMs() - this.lastJoinMs >= STRAY_GRACE_MS) {
+      const message = feed.head;
+      const topic = message.properties[PROPERTY.retryTopic];
+      if (topic === undefined || [...this.subscriptions].some((loop) => !loop.pinned && loop.topic === topic)) return;
+      logger.warn({ topic, group: this.group }, "Sending back a retry of a topic that this client does not consume");
+      const fields = { offset: message.physicalOffset, group: this.group, delayLevel: 0, originTopic: topic };
+      await remoting.call(feed.queue.address, { code: RequestCode.CONSUMER_SEND_MSG_BACK, fields });
+      feed.handled(message);
+      this.wakeLoops();
+    }
+  }
+
   private scheduleCommit(): void {
     this.commitTimer = this.context.clock.after(COMMIT_INTERVAL_MS, () => {
       const assignments = [this.retries, ...[...this.subscriptions].map(({ assignment }) => assignment)];
       // What fails stays uncommitted, and is tried again.
-      void Promise.allSettled(assignments.map((assignment) => assignment.commit())).then(() => {
+      const commits = assignments.map((assignment) => assignment.commit());
+      void Promise.allSettled([...commits, ...this.retries.all().map((feed) => this.sendBackStrays(feed))]).then(() => {
         if (!this.closed) this.scheduleCommit();
       });
     });

@@ -109,7 +109,7 @@ export class QueueFeed {
   }
 
   /** Neither the messages nor the offsets of a deleted topic may be carried into a new one of the same name. */
-  private startOver(): void {
+  startOver(): void {
     this.from = "first";
     this.seek(undefined);
   }

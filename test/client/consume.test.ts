@@ -90,6 +90,19 @@ describe("one member", () => {
     expect([loop.messages, other.messages]).toMatchObject([[{ topic: "t", reconsumeTimes: 1 }], []]);
   });
 
+  test("is not blocked by a retry of a topic that it does not consume, and does not lose that one", async () => {
+    const { client, brokers } = await withMessages(1, ["ours"]);
+    await client.createTopic("dropped", { queues: 1 });
+    await send(client, "dropped", ["stray"]);
+    for (const topic of ["dropped", "t"]) {
+      const [{ physicalOffset: offset }] = await drain(client, { ...T, topic });
+      await remotingClient().call(brokers.a.address, { code: 36, fields: { offset, group: "g", delayLevel: 1 } });
+    }
+    await received(follow(client, T), ["ours"]);
+    const parked = brokers.a.store.read({ topic: "SCHEDULE_TOPIC_XXXX", queueId: 3 }).messages;
+    expect(bodiesOf(parked)).toEqual(["stray"]);
+  });
+
   test("may run one loop for each queue, but not two for the same", async () => {
     const { client } = await withMessages(2, numbered(4));
     const loops = [0, 1].map((queueId) => follow(client, { ...T, queueId }));
@@ -122,6 +135,18 @@ describe("when the topic is deleted", () => {
     await client.deleteTopic("t");
     expect(await loop.ended).toEqual(withCode("TOPIC_NOT_FOUND"));
     expect(await client.topicInfo("t")).toBeUndefined();
+  });
+
+  test.each(["deleteTopic", "purgeTopic"])("by the loop's own %s, nothing pulled earlier is yielded", async (verb) => {
+    const { client } = await withMessages(1, numbered(100));
+    const seen = [];
+    const run = async () => {
+      for await (const message of client.consume({ ...T, follow: false })) {
+        if (seen.push(message) === 1) await client[verb]("t");
+      }
+    };
+    await run().catch((error) => expect(error).toEqual(withCode("TOPIC_NOT_FOUND")));
+    expect(bodiesOf(seen)).toEqual(["0"]);
   });
 
   test("on one broker of two, the loop goes on with the other", async () => {
