@@ -21,7 +21,7 @@ export default defineConfig({
           globalSetup: "test/interop/support/build.js",
           // These tests mostly wait for JVMs, so several run at once.
           maxWorkers: 2,
-          maxConcurrency: 8,
+          maxConcurrency: 4,
           sequence: { groupOrder: 1 },
           testTimeout: 300_000,
           hookTimeout: 600_000,

@@ -6,6 +6,9 @@ import type { MappingPool } from "./mapping-pool.js";
 import { type Reference, ReferenceResource } from "./reference-resource.js";
 import { retryUntilDone } from "./retry.js";
 
+/** Unmapping this much takes less time than handing the job to another thread. */
+const MAX_INLINE_UNMAP_BYTES = 8 * 1024 * 1024;
+
 export interface MappedFileOptions {
   path: string;
   sizeBytes: number;
@@ -150,7 +153,7 @@ export class MappedFile extends ReferenceResource {
     const startMs = this.clock.monotonicMs();
     this.pool.forget(this);
     try {
-      if (this.unmapsAtOnce) this.mapping.unmapNow();
+      if (this.unmapsAtOnce || this.sizeBytes <= MAX_INLINE_UNMAP_BYTES) this.mapping.unmapNow();
       else await this.mapping.unmap();
     } catch (error) {
       this.pool.logger.error({ path: this.path, error: errorMessage(error) }, "Could not unmap a file");

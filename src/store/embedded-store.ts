@@ -29,8 +29,7 @@ export class EmbeddedStore implements Store {
   }
 
   get dataVersion(): Types.DataVersionValue {
-    const { counter, timestamp } = this.#core.topicConfigs.dataVersion;
-    return { counter, timestamp };
+    return this.#core.topicConfigs.dataVersion.value;
   }
 
   createTopic(

@@ -5,6 +5,7 @@ import { Consumers } from "./consumers.js";
 import type { Core } from "./core.js";
 import { DelayedDelivery } from "./delayed-delivery.js";
 import { Deletion } from "./deletion.js";
+import { DeletionFinisher } from "./deletion-finisher.js";
 import { Eraser } from "./erasure/eraser.js";
 import { toStoreError } from "./health.js";
 import { Housekeeping } from "./housekeeping.js";
@@ -31,6 +32,7 @@ export class Engine {
   readonly purge: Purge;
   readonly trimmer: Trimmer;
   readonly eraser: Eraser;
+  private readonly finisher: DeletionFinisher;
   private readonly delivery: DelayedDelivery;
   private readonly housekeeping: Housekeeping;
   private readonly follower: WriterFollower | undefined;
@@ -44,7 +46,8 @@ export class Engine {
     const reading = (this.reading = new Reading(core));
     const trimmer = (this.trimmer = new Trimmer(core));
     const eraser = (this.eraser = new Eraser(core, trimmer));
-    const deletion = (this.deletion = new Deletion(core, eraser));
+    const finisher = (this.finisher = new DeletionFinisher(core));
+    const deletion = (this.deletion = new Deletion(core, finisher, eraser));
     this.lookup = new Lookup(core);
     this.consumers = new Consumers(core, reading);
     this.inventory = new Inventory(core, reading);
@@ -52,12 +55,12 @@ export class Engine {
     this.purge = new Purge(core, { deletion, eraser, trimmer });
     this.delivery = new DelayedDelivery(core, reading.reader, appender);
     this.housekeeping = new Housekeeping(core, new Retention(core, reading, trimmer));
-    this.follower = lock ? undefined : new WriterFollower(core, (names) => void deletion.resume(names));
+    this.follower = lock ? undefined : new WriterFollower(core, (names) => void finisher.resume(names));
   }
 
   async start(unfinishedDeletions: readonly string[]): Promise<void> {
     const { topicConfigs, topics, settings, log, reserve } = this.core;
-    await this.deletion.resume(unfinishedDeletions);
+    await this.finisher.resume(unfinishedDeletions);
     for (const config of topicConfigs.configs.values()) topics.publish(config);
     if (settings.readOnly) return;
     reserve.refill();
@@ -91,7 +94,7 @@ export class Engine {
 
   async reclaimed(): Promise<void> {
     await this.core.changes.idle();
-    await this.deletion.finished();
+    await this.finisher.finished();
     await this.core.reclaimer.idle();
     await this.eraser.idle();
     await this.trimmer.idle();
@@ -107,7 +110,7 @@ export class Engine {
       mappedFiles: pool.mappedFiles,
       mappedBytes: pool.mappedBytes,
       pendingReclaimBytes: reclaimer.pendingBytes,
-      reclaimError: this.deletion.finishError ?? [...pool.stuckRemovals.values()][0],
+      reclaimError: this.finisher.finishError ?? [...pool.stuckRemovals.values()][0],
       topics: topics.list().length,
       queues: [...log.topicQueueTable.values()].reduce((sum, queues) => sum + queues.size, 0),
       commitLog: {
@@ -146,7 +149,7 @@ export class Engine {
       await Promise.allSettled([changes.idle(), checkpointer.idle()]);
       if (isOrderly && this.lock !== undefined) await this.saveAll(this.lock);
     } finally {
-      this.deletion.abandon(health.signal.reason);
+      this.finisher.abandon(health.signal.reason);
       await this.release();
     }
   }
@@ -160,7 +163,7 @@ export class Engine {
       return;
     }
     await flusher.sync();
-    await this.deletion.tryToFinish();
+    await this.finisher.tryToFinish();
     await allFinished(tables.map((table) => table.persist()));
     try {
       await journal.maintain();

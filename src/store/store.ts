@@ -27,7 +27,7 @@ export interface Store {
   /** Rises by one with each topic that is created, changed or deleted. */
   readonly dataVersion: DataVersionValue;
 
-  /** Durable when it resolves. An existing topic is no error, unless `queues` is given and differs: TOPIC_EXISTS. */
+  /** Durable when it resolves. An existing topic is no error, unless an option is given and differs: TOPIC_EXISTS. */
   createTopic(name: string, options?: CreateTopicOptions): Promise<TopicSummary & { created: boolean }>;
   /** Durable when it resolves. The number of queues can only grow. */
   updateTopic(name: string, changes: CreateTopicOptions & TopicSettings): Promise<TopicSummary>;

@@ -2,6 +2,7 @@ import { JettisonError, quote } from "../errors.js";
 import { checkTopicName } from "../format/names.js";
 import { MAX_QUEUES_PER_TOPIC, newTopicConfig, queueCount, type TopicConfig } from "../topics/topic-config.js";
 import { checkNumber, checkObject, checkType } from "./arguments.js";
+import { Batches } from "./batches.js";
 import type { Core } from "./core.js";
 import type { Deletion } from "./deletion.js";
 import type { JournalEntry } from "./journal/ledger.js";
@@ -31,23 +32,27 @@ interface Change extends Request {
 
 /** Creates and changes topics. Requests that wait side by side share one journal line and one rewrite of the table. */
 export class TopicAdmin {
-  private batch: { requests: Map<string, Request>; place: number } | undefined;
+  private readonly batches: Batches<Request>;
 
   constructor(
     private readonly core: Core,
     private readonly deletion: Deletion,
-  ) {}
+  ) {
+    this.batches = new Batches(core.changes, (requests) => this.apply(requests));
+  }
 
   create(name: string, options: CreateTopicOptions): Promise<Outcome> {
     this.check(name, options, "create");
     const { queues, ...settings } = options;
     return this.request(name, (current) => {
-      if (current === undefined || queues === undefined || queues === queueCount(current)) {
-        return { config: current ?? newTopicConfig(name, queues ?? DEFAULT_QUEUES), settings };
-      }
+      if (current === undefined) return { config: newTopicConfig(name, queues ?? DEFAULT_QUEUES), settings };
+      // Applying them here could expire messages, or lift a protection, that the caller knows nothing of.
+      const hasOtherSettings = this.settingsEntry({ name, before: current, settings }).length > 0;
+      if (!hasOtherSettings && (queues === undefined || queues === queueCount(current))) return { config: current };
+      const difference = hasOtherSettings ? "other settings" : `${queueCount(current)} queues, not ${queues}`;
       throw new JettisonError(
         "TOPIC_EXISTS",
-        `${quote(name)} exists with ${queueCount(current)} queues, not ${queues}. Update it, or delete it first.`,
+        `${quote(name)} exists with ${difference}. Update it, or delete it first.`,
       );
     });
   }
@@ -87,20 +92,8 @@ export class TopicAdmin {
   }
 
   private request(name: string, decide: Decide): Promise<Outcome> {
-    const { changes } = this.core;
-    // Joining a batch that has another task behind it would overtake that task.
-    if (this.batch?.place !== changes.queued || this.batch.requests.has(name)) {
-      const requests = new Map<string, Request>();
-      void changes.run(async () => {
-        if (this.batch?.requests === requests) this.batch = undefined;
-        await this.apply([...requests.values()]).catch((error: unknown) => {
-          for (const { outcome } of requests.values()) outcome.reject(error);
-        });
-      });
-      this.batch = { requests, place: changes.queued };
-    }
     const outcome = defer<Outcome>();
-    this.batch.requests.set(name, { name, decide, outcome });
+    this.batches.add({ name, decide, outcome }, [name]);
     return outcome.promise;
   }
 
@@ -178,7 +171,7 @@ export class TopicAdmin {
   }
 
   /** These settings are ours alone, and Java would drop them from `topics.json`. */
-  private settingsEntry({ name, before, settings = {} }: Change): JournalEntry[] {
+  private settingsEntry({ name, before, settings = {} }: Pick<Change, "name" | "before" | "settings">): JournalEntry[] {
     const current: TopicSettings = before === undefined ? {} : this.core.ledger.of(name);
     const isProtected = settings.protected ?? current.protected ?? false;
     const retentionMs = (settings.retentionMs === undefined ? current.retentionMs : settings.retentionMs) ?? undefined;

@@ -111,7 +111,7 @@ export interface DeleteOptions {
 }
 
 export interface Reclaimed {
-  /** `unmap` and `unlink` are time spent. `total` and `erased` run from the call that asked. */
+  /** `unmap` and `unlink` are time spent. `total`, which takes in any erasure, and `erased` run from the call. */
   timingsMs: { unmap: number; unlink: number; total: number; erased?: number };
   /**
    * After an erasure: the bytes overwritten, and the disk space that came back. Nobody can tell whose `damagedBytes` of

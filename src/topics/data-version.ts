@@ -21,6 +21,10 @@ export class DataVersion {
     this.timestamp = asNumber(fields.timestamp, "timestamp", 0);
   }
 
+  get value(): { counter: number; timestamp: number } {
+    return { counter: this.counter, timestamp: this.timestamp };
+  }
+
   get fields(): { counter: number; stateVersion: number; timestamp: number } {
     return { counter: this.counter, stateVersion: this.stateVersion, timestamp: this.timestamp };
   }

@@ -50,7 +50,7 @@ describe("a bad call gets a coded error and changes nothing", () => {
           { topic: "u", body: "x" },
         ]),
     ],
-    TOPIC_EXISTS: [(store) => store.createTopic("t", { queues: 2 })],
+    TOPIC_EXISTS: [{ queues: 2 }, { retentionMs: 1 }].map((options) => (store) => store.createTopic("t", options)),
     SYSTEM_TOPIC: ["SCHEDULE_TOPIC_XXXX", "TBW102", "rmq_sys_x"].flatMap((topic) => [
       (store) => store.deleteTopics(["t", topic]),
       (store) => store.purgeTopic(topic),

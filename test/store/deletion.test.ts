@@ -107,7 +107,10 @@ describe("a deleted topic", () => {
   });
 });
 
-test("many topics that are deleted in one call share their syncs", async () => {
+test.each([
+  ["in one call", (store, topics) => store.deleteTopics(topics)],
+  ["side by side", (store, topics) => Promise.all(topics.map((topic) => store.deleteTopic(topic)))],
+])("many topics that are deleted %s share their syncs, and each has its own data version", async (_, deleteAll) => {
   const syncsFor = async (count) => {
     const [clock, topics] = [new SimulatedClock(), numbered("t", count)];
     const disk = new SimulatedDisk({ seed: 1, clock });
@@ -116,7 +119,8 @@ test("many topics that are deleted in one call share their syncs", async () => {
     await store.appendBatch(topics.map((topic) => ({ topic, body: "x" })));
     let syncs = 0;
     disk.watch(({ call }) => (syncs += /sync/i.test(call) ? 1 : 0));
-    await store.deleteTopics(topics);
+    const versions = (await deleteAll(store, topics)).map(({ dataVersion }) => dataVersion.counter);
+    expect(versions).toEqual(topics.map((_, index) => count + index + 1));
     return syncs;
   };
   const forOne = await syncsFor(1);

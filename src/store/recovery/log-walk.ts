@@ -50,7 +50,7 @@ export async function walkLog(
       if (isNew) report.damage.push({ file, physicalOffset: badOffset, bytes: scanner.recordOffset - badOffset });
     }
     visit(scanner.record, scanner.recordOffset);
-    end.endOffset = scanner.position;
+    end.endOffset = end.stoppedAt = scanner.position;
     end.lastRecordOffset = scanner.recordOffset;
     end.lastStoreTimestamp = scanner.record.storeTimestamp;
     if (scanner.position < turnAt) continue;
