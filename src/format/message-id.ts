@@ -4,15 +4,19 @@ import { type Host, hostFromBytes } from "./host.js";
 const hex = (value: number, digits: number): string => value.toString(16).toUpperCase().padStart(digits, "0");
 
 // Neighbouring records share all but their last three digits, so an id is one join of two ready-made strings.
-const LOW_RANGE = 4096;
-const LOW_DIGITS = Array.from({ length: LOW_RANGE }, (_, value) => hex(value, 3));
-let last = { host: undefined as Host | undefined, high: 0, prefix: "" };
+const THREE_DIGITS = 0x1000;
+const SIX_DIGITS = 0x100_0000;
+const DIGITS = Array.from({ length: THREE_DIGITS }, (_, value) => hex(value, 3));
+const last = { host: undefined as Host | undefined, high: 0, highText: "", middle: 0, middleText: "" };
 
 /** RocketMQ's offset message id: address, port and physical offset, in upper-case hexadecimal. */
 export function messageId(host: Host, physicalOffset: number): string {
-  const high = Math.floor(physicalOffset / LOW_RANGE);
-  if (last.high !== high || last.host !== host) last = { host, high, prefix: host.hex + hex(high, 13) };
-  return last.prefix + LOW_DIGITS[physicalOffset - high * LOW_RANGE]!;
+  const high = Math.floor(physicalOffset / SIX_DIGITS);
+  const low = (physicalOffset - high * SIX_DIGITS) | 0;
+  if (last.high !== high || last.host !== host)
+    Object.assign(last, { host, high, highText: host.hex + hex(high, 10), middle: -1 });
+  if (last.middle !== low >> 12) last.middleText = last.highText + DIGITS[(last.middle = low >> 12)]!;
+  return last.middleText + DIGITS[low & (THREE_DIGITS - 1)]!;
 }
 
 export function parseMessageId(id: unknown): { host: Host; physicalOffset: number } {

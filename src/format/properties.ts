@@ -24,10 +24,6 @@ const RESERVED = new Map<string, string>([
 ]);
 const UNSUPPORTED = new Set(["TIMER_DELIVER_MS", "TIMER_DELAY_MS", "TIMER_DELAY_SEC", "TRAN_MSG"]);
 
-/** A lone surrogate would not come back from UTF-8 as it went in. */
-// eslint-disable-next-line no-control-regex
-const UNSTORABLE = /[\x01\x02\p{Surrogate}]/u;
-
 export function encodeProperty(name: string, value: string | number): string {
   return name + NAME_END + value + VALUE_END;
 }
@@ -81,7 +77,9 @@ function encodeUserProperties(properties: unknown): string {
 }
 
 function isStorable(value: unknown): value is string {
-  return typeof value === "string" && value !== "" && !UNSTORABLE.test(value);
+  if (typeof value !== "string" || value === "") return false;
+  // A lone surrogate would not come back from UTF-8 as it went in.
+  return !value.includes(NAME_END) && !value.includes(VALUE_END) && value.isWellFormed();
 }
 
 function checkText(value: unknown, what: string): string {
@@ -145,11 +143,19 @@ export function splitKeys(keys: string): string[] {
   return keys.includes(" ") ? keys.split(" ").filter((key) => key !== "") : [keys];
 }
 
+const NO_KEYS: readonly string[] = [];
+
 /** The keys under which a record is indexed. */
-export function indexKeysOf(text: string): string[] {
-  const keys = findProperty(text, PROPERTY.keys);
-  const all = keys === undefined ? [] : splitKeys(keys);
-  const uniqueKey = findProperty(text, PROPERTY.uniqueKey);
-  if (uniqueKey !== undefined) all.unshift(uniqueKey);
-  return all;
+export function indexKeysOf(text: string): readonly string[] {
+  return text === ""
+    ? NO_KEYS
+    : indexKeysFrom(findProperty(text, PROPERTY.keys), findProperty(text, PROPERTY.uniqueKey));
+}
+
+export function indexKeysFrom(
+  keys: string | readonly string[] | undefined,
+  uniqueKey: string | undefined,
+): readonly string[] {
+  const own = typeof keys !== "string" ? (keys ?? NO_KEYS) : keys === "" ? NO_KEYS : splitKeys(keys);
+  return uniqueKey === undefined ? own : [uniqueKey, ...own];
 }

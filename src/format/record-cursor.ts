@@ -16,6 +16,8 @@ export class RecordCursor {
   private topicBytes = 0;
   private propertiesAt = 0;
   private propertiesBytes = 0;
+  /** This record is known to have `lastTopic`. */
+  private isLastTopic = false;
 
   constructor(
     readonly region: Region,
@@ -52,6 +54,7 @@ export class RecordCursor {
     this.propertiesBytes = view.getInt16(this.propertiesAt - 2);
 
     this.start = start;
+    this.isLastTopic = false;
     this.sizeBytes = sizeBytes;
     this.sysFlag = sysFlag;
     return this.propertiesAt + this.propertiesBytes === recordEnd;
@@ -122,7 +125,10 @@ export class RecordCursor {
   }
 
   hasTopic(name: string): boolean {
-    return this.topicBytes === name.length && this.region.spells(this.topicAt, name);
+    if (this.isLastTopic) return name === this.lastTopic;
+    const isMatch = this.topicBytes === name.length && this.region.spells(this.topicAt, name);
+    this.isLastTopic = isMatch && name === this.lastTopic;
+    return isMatch;
   }
 
   get topic(): string {

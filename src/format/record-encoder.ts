@@ -1,3 +1,4 @@
+import { CRC_MASK, joinCrcs } from "./crc.js";
 import { type Host, IPV6_HOST_BYTES, writeHost } from "./host.js";
 import { writeInt64 } from "./int64.js";
 import {
@@ -66,7 +67,9 @@ export function encodeRecord(
 
   if (typeof body === "string") target.writeText(at, body, bodyBytes);
   else target.bytes.set(body, at);
-  view.setInt32(start + RECORD.bodyCrc, target.crc(at, bodyBytes));
+  const bodyAt = at;
+  const bodyCrc = target.wholeCrc(bodyAt, bodyBytes, 0);
+  view.setInt32(start + RECORD.bodyCrc, bodyCrc & CRC_MASK);
   at += bodyBytes;
 
   if (isV2) view.setUint8(at++, topic.length >> 8);
@@ -79,7 +82,9 @@ export function encodeRecord(
 
   // The size goes in late, so that Java, which ignores the seal, does not take a record that a kill cut short.
   view.setInt32(start + RECORD.sizeBytes, at + SEAL_BYTES - start);
-  writeSeal(view, at, target.crc(start, at - start));
+  const throughBodyCrc = joinCrcs(target.wholeCrc(start, bodyAt - start, 0), bodyCrc, bodyBytes);
+  const bodyEnd = bodyAt + bodyBytes;
+  writeSeal(view, at, target.wholeCrc(bodyEnd, at - bodyEnd, throughBodyCrc) & CRC_MASK);
 }
 
 function withHostFlags({ sysFlag, bornHost, storeHost }: RecordDraft): number {

@@ -1,4 +1,5 @@
-import { maskedCrc, SHORT_CRC_BYTES, shortMaskedCrc } from "./crc.js";
+import { crc32 } from "node:zlib";
+import { CRC_MASK, SHORT_CRC_BYTES, shortCrc } from "./crc.js";
 
 /** Below this, a loop beats a call into the runtime. */
 const SHORT_TEXT_LENGTH = 48;
@@ -30,9 +31,15 @@ export class Region {
     return new BufferView(this.buffer, this.byteOffset + at, lengthBytes);
   }
 
+  /** Masked, as RocketMQ stores it. */
   crc(at: number, lengthBytes: number): number {
-    if (lengthBytes <= SHORT_CRC_BYTES) return shortMaskedCrc(this.view, at, at + lengthBytes);
-    return maskedCrc(this.range(at, lengthBytes));
+    return this.wholeCrc(at, lengthBytes, 0) & CRC_MASK;
+  }
+
+  /** All 32 bits, going on from the CRC of what came before. */
+  wholeCrc(at: number, lengthBytes: number, earlierCrc: number): number {
+    if (lengthBytes <= SHORT_CRC_BYTES) return shortCrc(this.view, at, at + lengthBytes, earlierCrc);
+    return crc32(this.range(at, lengthBytes), earlierCrc >>> 0) | 0;
   }
 
   /** `lengthBytes` is the text's length in UTF-8. */

@@ -1,6 +1,5 @@
 import { javaHash } from "../format/java-hash.js";
 import { SCHEDULE_TOPIC } from "../format/names.js";
-import { findProperty, PROPERTY } from "../format/properties.js";
 
 /** The schedule topic has one queue for each level. A level beyond the table takes the longest delay. */
 export function delayOfQueueMs(delayLevelsMs: readonly number[], queueId: number): number {
@@ -10,9 +9,9 @@ export function delayOfQueueMs(delayLevelsMs: readonly number[], queueId: number
 /** What a queue entry holds beside the record's place: the tag's hash, or a parked message's due time. */
 export function tagsCodeOf(
   record: { topic: string; queueId: number; storeTimestamp: number },
-  properties: string,
+  tag: string | undefined,
   delayLevelsMs: readonly number[],
 ): number {
   if (record.topic === SCHEDULE_TOPIC) return record.storeTimestamp + delayOfQueueMs(delayLevelsMs, record.queueId);
-  return properties === "" ? 0 : javaHash(findProperty(properties, PROPERTY.tags) ?? "");
+  return tag === undefined ? 0 : javaHash(tag);
 }

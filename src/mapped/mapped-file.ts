@@ -8,6 +8,7 @@ import { retryUntilDone } from "./retry.js";
 
 /** Unmapping this much takes less time than handing the job to another thread. */
 const MAX_INLINE_UNMAP_BYTES = 8 * 1024 * 1024;
+const ZERO_PAGE = Buffer.alloc(4096);
 
 export interface MappedFileOptions {
   path: string;
@@ -49,8 +50,13 @@ export class MappedFile extends ReferenceResource {
     this.writable = mode !== "read";
     pool.makeRoom();
     this.mapping = withFile(pool.disk, path, mode, (file) => {
-      this.ensureLength(file, mode);
-      if (reserve) file.reserve(reserve.position, reserve.lengthBytes);
+      const foundBytes = file.stat().sizeBytes;
+      if (foundBytes < sizeBytes) this.lengthen(file, foundBytes, mode);
+      // Writing a new file's first page reserves it too, and caches it, and leaves choosing its block for later. A
+      // queue that is deleted before then has none to free.
+      const isFirstPage = foundBytes === 0 && reserve?.position === 0 && reserve.lengthBytes <= ZERO_PAGE.length;
+      if (isFirstPage) file.write(ZERO_PAGE.subarray(0, reserve.lengthBytes), 0);
+      else if (reserve) file.reserve(reserve.position, reserve.lengthBytes);
       return file.map(sizeBytes, { writable: this.writable, access });
     });
     pool.mappedFiles += 1;
@@ -58,9 +64,7 @@ export class MappedFile extends ReferenceResource {
   }
 
   /** Touching a mapping beyond its file's end raises SIGBUS. */
-  private ensureLength(file: OpenFile, mode: MappedFileOptions["mode"]): void {
-    const foundBytes = file.stat().sizeBytes;
-    if (foundBytes >= this.sizeBytes) return;
+  private lengthen(file: OpenFile, foundBytes: number, mode: MappedFileOptions["mode"]): void {
     if (mode === "create") return file.resize(this.sizeBytes);
     throw new JettisonError(
       "STORE_CORRUPT",

@@ -18,7 +18,12 @@ import { isDiskFull, toStoreError } from "./health.js";
 import * as Topics from "./topic-directory.js";
 
 const { PROPERTY } = Properties;
-const NO_KEYS: readonly string[] = [];
+
+/** With the tag and keys at hand, so that they need not be parsed out of the properties again. */
+interface Draft extends RecordDraft {
+  tag: string | undefined;
+  keys: readonly string[];
+}
 
 /** A loop of `await append()` never reaches the event loop by itself. It is sent there this often. */
 const TURN_INTERVAL_MS = 2;
@@ -36,7 +41,7 @@ export class Appender {
 
   constructor(private readonly core: Core) {}
 
-  draftOf(input: MessageInput, nowMs: number): RecordDraft {
+  draftOf(input: MessageInput, nowMs: number): Draft {
     checkObject(input, "A message");
     const { body, delayLevel } = input;
     const topic = this.core.topics.require(input.topic);
@@ -44,7 +49,7 @@ export class Appender {
     if (typeof body !== "string" && !(body instanceof Uint8Array)) {
       throw new JettisonError("INVALID_ARGUMENT", `The body is ${quote(body)}. Give a string or a Buffer.`);
     }
-    const draft: RecordDraft = {
+    const draft: Draft = {
       topic: topic.config.topicName,
       queueId: input.queueId ?? topic.nextQueueId % (topic.config.writeQueueNums || 1),
       body,
@@ -58,16 +63,18 @@ export class Appender {
       storeTimestamp: nowMs,
       storeHost: this.storeHost,
       reconsumeTimes: 0,
+      tag: input.tag,
+      keys: Properties.indexKeysFrom(input.keys, uniqueKeyOf(input)),
     };
     this.complete(draft, topic, delayLevel ?? 0, this.core.settings.maxMessageBytes);
     if (input.queueId === undefined) topic.nextQueueId = (topic.nextQueueId + 1) % (topic.config.writeQueueNums || 1);
     return draft;
   }
 
-  draftOfWire(message: WireMessage, nowMs: number, maxBodyBytes = this.core.settings.maxMessageBytes): RecordDraft {
+  draftOfWire(message: WireMessage, nowMs: number, maxBodyBytes = this.core.settings.maxMessageBytes): Draft {
     const topic = this.core.topics.require(message.topic);
     if (message.topic === SCHEDULE_TOPIC) throw Topics.systemTopicRefusal(message.topic, "append to");
-    const draft: RecordDraft = {
+    const draft: Draft = {
       topic: topic.config.topicName,
       queueId: message.queueId,
       body: message.body,
@@ -82,13 +89,15 @@ export class Appender {
       storeTimestamp: nowMs,
       storeHost: this.storeHost,
       reconsumeTimes: message.reconsumeTimes,
+      tag: Properties.findProperty(message.properties, PROPERTY.tags),
+      keys: Properties.indexKeysOf(message.properties),
     };
     const delayLevel = Math.trunc(Number(Properties.findProperty(draft.properties, PROPERTY.delayLevel) ?? 0));
     this.complete(draft, topic, delayLevel, maxBodyBytes);
     return draft;
   }
 
-  write(draft: RecordDraft): AppendResult {
+  write(draft: Draft): AppendResult {
     try {
       this.checkReserve();
       return this.put(draft);
@@ -98,7 +107,7 @@ export class Appender {
   }
 
   /** Writes all or none. */
-  writeAll(drafts: readonly RecordDraft[]): AppendResult[] {
+  writeAll(drafts: readonly Draft[]): AppendResult[] {
     if (drafts.length === 1) return [this.write(drafts[0]!)];
     const results: AppendResult[] = [];
     try {
@@ -128,7 +137,7 @@ export class Appender {
 
   /** Checks the queue and the sizes, and parks a delayed message. */
   private complete(
-    draft: RecordDraft,
+    draft: Draft,
     { config, isJavaOnly }: Topics.OpenTopic,
     delayLevel: number,
     maxBodyBytes: number,
@@ -154,19 +163,13 @@ export class Appender {
     }
   }
 
-  private put(draft: RecordDraft): AppendResult {
+  private put(draft: Draft): AppendResult {
     const { log, index, watchers, settings } = this.core;
-    const { topic, queueId, properties } = draft;
-    const keys = properties === "" ? NO_KEYS : Properties.indexKeysOf(properties);
+    const { topic, queueId, tag, keys } = draft;
     index.reserve(keys.length);
     const queue = log.queueFor(topic, queueId);
     const sizeBytes = recordSizeBytes(draft);
-    const physicalOffset = log.putMessage(
-      draft,
-      sizeBytes,
-      queue,
-      tagsCodeOf(draft, properties, settings.delayLevelsMs),
-    );
+    const physicalOffset = log.putMessage(draft, sizeBytes, queue, tagsCodeOf(draft, tag, settings.delayLevelsMs));
     if (keys.length > 0) index.put(topic, keys, physicalOffset, draft.storeTimestamp);
 
     if (settings.flush === "sync") watchers.notifyWhenDurable(queue);
@@ -177,16 +180,14 @@ export class Appender {
     return { queueId, queueOffset: queue.nextOffset - 1, msgId: messageId(draft.storeHost, physicalOffset) };
   }
 
-  private reserveFor(drafts: readonly RecordDraft[]): void {
+  private reserveFor(drafts: readonly Draft[]): void {
     const { log, index } = this.core;
     const counts = new Map<ConsumeQueue, number>();
-    let keys = 0;
-    for (const { topic, queueId, properties } of drafts) {
+    for (const { topic, queueId } of drafts) {
       const queue = log.queueFor(topic, queueId);
       counts.set(queue, (counts.get(queue) ?? 0) + 1);
-      if (properties !== "") keys += Properties.indexKeysOf(properties).length;
     }
-    index.reserve(keys);
+    index.reserve(drafts.reduce((sum, { keys }) => sum + keys.length, 0));
     log.writer.reserveFor(log.endOffset, drafts.map(recordSizeBytes));
     for (const [queue, count] of counts) queue.reserve(count);
   }
@@ -209,7 +210,14 @@ export class Appender {
   }
 }
 
-function park(draft: RecordDraft, delayLevel: number): void {
+/** Only what `encodeProperties` stores counts, and that is an object's own keys. */
+function uniqueKeyOf({ properties }: MessageInput): string | undefined {
+  return properties && Object.keys(properties).includes(PROPERTY.uniqueKey)
+    ? properties[PROPERTY.uniqueKey]
+    : undefined;
+}
+
+function park(draft: Draft, delayLevel: number): void {
   const properties = Properties.parseProperties(draft.properties)
     .set(PROPERTY.delayLevel, String(delayLevel))
     .set(PROPERTY.realTopic, draft.topic)

@@ -88,7 +88,8 @@ export class QueueReader {
     const hasCopies = holdsCopies(queue.topic);
     const records = this.copy(picks, hasCopies);
     const record = new RecordCursor(new Region(records), queue.topic);
-    let [readAt, keptBytes] = [0, 0];
+    let readAt = 0;
+    let keptBytes = 0;
     for (const { queueOffset, physicalOffset, sizeBytes } of picks) {
       if (readAt !== keptBytes) records.copyWithin(keptBytes, readAt, readAt + sizeBytes);
       readAt += sizeBytes;

@@ -81,6 +81,11 @@ describe("a record", () => {
     fc.assert(property, SEEDED);
   });
 
+  test.each([0, 1, 400, 401, 4095, 4096, 4097, 12_288, 1_234_567])("with a body of %d bytes is sealed", (bytes) => {
+    const [message] = fc.sample(messages, { ...SEEDED, numRuns: 1 });
+    expect(isSealed(encode({ ...message, body: Buffer.alloc(bytes, "seal") }))).toBe(true);
+  });
+
   test("fails its seal if any one bit is flipped", () => {
     const [message] = fc.sample(messages, { ...SEEDED, numRuns: 1 });
     const bytes = encode({ ...message, body: "paid", tag: "t" });

@@ -9,7 +9,12 @@ import { encodeState, type StoreState } from "./state-file.js";
 /** Recovery replays the log from the last checkpoint, so these bound its work. */
 const INTERVAL_BYTES = 64 * 1024 * 1024;
 const INTERVAL_MS = 5000;
-/** With many busy queues a checkpoint takes long. It then waits this many times as long before the next. */
+/**
+ * Each busy queue costs a checkpoint a page to write, and the next append a fault. So for this many of them, both
+ * intervals grow by their own length. A busy key index, with its scattered slots, counts as twice this many.
+ */
+const QUEUES_PER_INTERVAL = 1000;
+/** On a slow disk a checkpoint takes long. It then waits this many times as long before the next. */
 const REST_FACTOR = 3;
 
 /** Syncs the log, the queues and the index, then saves the state that recovery starts from. */
@@ -18,17 +23,17 @@ export class Checkpointer {
   sizeBytes = 0;
   private readonly serial = new Serial();
   private running = 0;
-  private last = { endOffset: 0, journalSeq: 0, endedMs: 0, tookMs: 0 };
+  private last = { endOffset: 0, journalSeq: 0, endedMs: 0, tookMs: 0, stretch: 1 };
 
   constructor(private readonly core: Core) {}
 
   get isDue(): boolean {
     const { log, journal, clock } = this.core;
-    const { endOffset, journalSeq, endedMs, tookMs } = this.last;
+    const { endOffset, journalSeq, endedMs, tookMs, stretch } = this.last;
     const sinceMs = clock.monotonicMs() - endedMs;
     if (this.running > 0 || sinceMs < REST_FACTOR * tookMs) return false;
-    if (log.endOffset - endOffset >= INTERVAL_BYTES) return true;
-    return sinceMs >= INTERVAL_MS && (log.endOffset !== endOffset || journal.ledger.seq !== journalSeq);
+    if (log.endOffset - endOffset >= stretch * INTERVAL_BYTES) return true;
+    return sinceMs >= stretch * INTERVAL_MS && (log.endOffset !== endOffset || journal.ledger.seq !== journalSeq);
   }
 
   /** Covers everything up to the call. Only a store that takes no more writes may ask for `isClosing`. */
@@ -62,13 +67,16 @@ export class Checkpointer {
     };
     const content = encodeState(state, log.topicQueueTable);
 
+    const queues = log.unsyncedQueues();
+    const stretch = 1 + Math.floor(queues.length / QUEUES_PER_INTERVAL) + (index.files.at(-1)?.isDirty ? 2 : 0);
+
     // Invariant: no `await` lies between taking the state and starting the syncs that make it true.
     try {
-      await allFinished([flusher.sync(), syncQueues(disk, settings.root, log.unsyncedQueues()), index.sync()]);
+      await allFinished([flusher.sync(), syncQueues(disk, settings.root, queues), index.sync()]);
     } catch (error) {
       throw health.fail(error);
     }
-    this.last = { ...this.last, endedMs: clock.monotonicMs(), tookMs: clock.monotonicMs() - startMs };
+    this.last = { ...this.last, stretch, endedMs: clock.monotonicMs(), tookMs: clock.monotonicMs() - startMs };
     await this.core.reserve.lend(async () => {
       await writeJavaCheckpoint(disk, paths.checkpoint, times, isClosing);
       await replaceWithBackup(disk, paths.state, content);

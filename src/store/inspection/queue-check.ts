@@ -1,6 +1,7 @@
 import { readInt64, viewOf } from "../../format/int64.js";
 import { QUEUE_ENTRY, QUEUE_ENTRY_BYTES } from "../../format/queue-entry.js";
 import { SCHEDULE_TOPIC } from "../../format/names.js";
+import { findProperty, PROPERTY } from "../../format/properties.js";
 import type { RecordCursor } from "../../format/record-cursor.js";
 import type { ConsumeQueue } from "../../log/consume-queue.js";
 import { tagsCodeOf } from "../../log/tags-code.js";
@@ -55,7 +56,7 @@ export class QueueCheck {
       queueOffset < queue.nextOffset &&
       readInt64(view, at + QUEUE_ENTRY.physicalOffset) === physicalOffset &&
       view.getInt32(at + QUEUE_ENTRY.sizeBytes) === record.sizeBytes &&
-      (!hasTagsCode || tagsCode === tagsCodeOf(record, record.properties, []));
+      (!hasTagsCode || tagsCode === tagsCodeOf(record, findProperty(record.properties, PROPERTY.tags), []));
     if (isRight) return;
     this.faults.add(
       "queue",

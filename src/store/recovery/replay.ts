@@ -1,4 +1,4 @@
-import { indexKeysOf } from "../../format/properties.js";
+import { findProperty, indexKeysOf, PROPERTY } from "../../format/properties.js";
 import type { RecordCursor } from "../../format/record-cursor.js";
 import { MIN_RECORD_BYTES } from "../../format/record-layout.js";
 import type { ConsumeQueue } from "../../log/consume-queue.js";
@@ -65,7 +65,7 @@ export class Replay {
       queue = this.makeWay(record, physicalOffset, isAlive);
       if (queue === undefined) return void this.misnumbered.push(physicalOffset);
     }
-    const tagsCode = tagsCodeOf(record, properties, settings.delayLevelsMs);
+    const tagsCode = tagsCodeOf(record, findProperty(properties, PROPERTY.tags), settings.delayLevelsMs);
     // More than one round fills the gap that damaged records have left.
     while (queue.nextOffset <= queueOffset) queue.put(physicalOffset, sizeBytes, tagsCode, storeTimestamp);
     this.replayedMessages += 1;
