@@ -2,12 +2,13 @@
 // the next start finds. Run it with `node examples/crash-test.js`.
 import assert from "node:assert/strict";
 import { openStore } from "jettison-mq";
-import { SimulatedDisk } from "jettison-mq/testing";
+import { SimulatedClock, SimulatedDisk } from "jettison-mq/testing";
 
 const ORDERS = ["o-1", "o-2", "o-3"];
 
-// Small files make each run quick.
-const open = (disk) => openStore({ dir: "/store", disk, commitLogFileSize: 4096, consumeQueueFileSize: 200 });
+// Small files make each run quick. On the real clock, a store whose disk has crashed would go on retrying its clean-up.
+const open = (disk) =>
+  openStore({ dir: "/store", disk, clock: new SimulatedClock(), commitLogFileSize: 4096, consumeQueueFileSize: 200 });
 
 /** The program under test. It must confirm no order that a crash could lose. */
 async function takeOrders(disk, confirm) {
