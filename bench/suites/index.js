@@ -1,4 +1,5 @@
 import { deleteMany, deleteTopic } from "./deletion.js";
+import { eraseSpace } from "./erase-space.js";
 import { interference } from "./interference.js";
 import { recovery, scale } from "./reopening.js";
 import { memory, startup, tcp } from "./servers.js";
@@ -11,6 +12,7 @@ export const SUITES = new Map([
   ["delete-many", deleteMany],
   ["stages", stages],
   ["interference", interference],
+  ["erase-space", eraseSpace],
   ["append", append],
   ["append-keyed", appendKeyed],
   ["append-spread", appendSpread],

@@ -1,6 +1,6 @@
 import type { Clock } from "../os/clock.js";
 
-const SLICE_MS = 1;
+const SLICE_MS = 0.5;
 
 /** Cuts long background work into slices, so that it never holds up the event loop. */
 export class Pacer {

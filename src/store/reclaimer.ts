@@ -12,7 +12,7 @@ import { Serial, unwatched } from "./serial.js";
 /** How long a holder may keep a removed file before its hold is revoked. */
 export const GRACE_PERIOD_MS = 3000;
 /** Enough to keep the disk's background threads busy. */
-const CONCURRENT_DESTROYS = 8;
+const CONCURRENT_DESTROYS = 4;
 
 export type ReclaimTimings = { unmap: number; unlink: number };
 
@@ -34,6 +34,7 @@ export class Reclaimer {
   private readonly trash: string;
   private readonly serial = new Serial();
   private readonly pending = new Map<Promise<unknown>, Discarded>();
+  private readonly unmapPacer: Pacer;
   private nextTrashNumber = 1;
 
   constructor(
@@ -42,6 +43,7 @@ export class Reclaimer {
     private readonly closing: AbortSignal,
   ) {
     this.trash = `${root}/${LAYOUT.trash}`;
+    this.unmapPacer = new Pacer(pool.clock);
   }
 
   /** Takes on what an earlier run left in the trash. Call it before anything is moved there. */
@@ -136,7 +138,7 @@ export class Reclaimer {
     // Holders are waited for outside the line, so that one of them does not hold up other topics.
     const held = streams.filter((files) => files.isHeld);
     await timed("unmap", () => allFinished(held.map((files) => files.shutdown(closing.aborted ? 0 : GRACE_PERIOD_MS))));
-    await this.serial.run(() => timed("unmap", () => this.forEach(streams, (files) => files.shutdown(0))));
+    await this.serial.run(() => timed("unmap", () => this.unmap(streams)));
     await timed("unlink", async () => {
       await this.forEach(streams, async (files) => {
         // Invariant: only paths in the trash are removed. The old path may belong to a new topic by now.
@@ -153,14 +155,18 @@ export class Reclaimer {
     return timings;
   }
 
+  /** Small files are unmapped on this thread, so all topics share one line and one pacer. */
+  private async unmap(streams: readonly MappedFileQueue[]): Promise<void> {
+    for (const files of streams) {
+      if (this.unmapPacer.isDue) await this.unmapPacer.giveWay();
+      await files.shutdown(0);
+    }
+  }
+
   private async forEach<T>(items: readonly T[], work: (item: T) => Promise<void>): Promise<void> {
-    const pacer = new Pacer(this.pool.clock);
     const left = items.values();
     const worker = async (): Promise<void> => {
-      for (const item of left) {
-        await work(item);
-        if (pacer.isDue) await pacer.giveWay();
-      }
+      for (const item of left) await work(item);
     };
     await allFinished(Array.from({ length: Math.min(CONCURRENT_DESTROYS, items.length) }, worker));
   }

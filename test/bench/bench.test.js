@@ -41,7 +41,10 @@ test("without Java, a tiny run measures every suite, says so, and leaves nothing
   expect(Object.keys(suites)).toEqual([...SUITES.keys()]);
   for (const { rows, stages } of Object.values(suites)) {
     const figures = [
-      ...rows.map(({ samples }) => samples.jettison[0]),
+      // Small interleaved messages share every block with live ones, so no space can come back.
+      ...rows
+        .filter(({ workload }) => !workload.endsWith("1 KiB interleaved"))
+        .map(({ samples }) => samples.jettison[0]),
       ...stages.map(({ timings }) => timings[0].reclaimed),
     ];
     expect(Math.min(...figures)).toBeGreaterThan(0);

@@ -14,8 +14,6 @@ const INTERVAL_MS = 5000;
  * intervals grow by their own length. A busy key index, with its scattered slots, counts as twice this many.
  */
 const QUEUES_PER_INTERVAL = 1000;
-/** On a slow disk a checkpoint takes long. It then waits this many times as long before the next. */
-const REST_FACTOR = 3;
 
 /** Syncs the log, the queues and the index, then saves the state that recovery starts from. */
 export class Checkpointer {
@@ -31,7 +29,8 @@ export class Checkpointer {
     const { log, journal, clock } = this.core;
     const { endOffset, journalSeq, endedMs, tookMs, stretch } = this.last;
     const sinceMs = clock.monotonicMs() - endedMs;
-    if (this.running > 0 || sinceMs < REST_FACTOR * tookMs) return false;
+    // On a slow disk, checkpoints get half of the time at most.
+    if (this.running > 0 || sinceMs < tookMs) return false;
     if (log.endOffset - endOffset >= stretch * INTERVAL_BYTES) return true;
     return sinceMs >= stretch * INTERVAL_MS && (log.endOffset !== endOffset || journal.ledger.seq !== journalSeq);
   }
