@@ -37,7 +37,11 @@ public final class StoreDriver {
     config.setStorePathCommitLog(dir + "/commitlog");
     config.setHaListenPort(0);
     MixAll.properties2Object(settings, config);
-    DefaultMessageStore store = Release.newStore(config);
+    DefaultMessageStore store;
+    // RocketMQ's constructor fills a static TreeMap without a lock, and tests open stores side by side.
+    synchronized (StoreDriver.class) {
+      store = Release.newStore(config);
+    }
     if (!store.load()) throw new IllegalStateException("RocketMQ cannot load " + dir);
     store.start();
     stores.put(dir, store);
