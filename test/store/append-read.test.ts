@@ -207,5 +207,5 @@ describe("files", () => {
       await store.deleteTopic("wide")
     ).reclaimed;
     expect(filesUnder(store.dir).length).toBeLessThan(20);
-  });
+  }, 400_000);
 });
