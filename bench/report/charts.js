@@ -34,7 +34,7 @@ function deletion(results) {
   const rows = gather(results, "rows").filter(({ chart }) => chart);
   const until = (end) => rows.filter(({ chart }) => chart.until === end);
   const series = [
-    ["RocketMQ, until the reply (all unlinked)", "rocketmq", "reply", COLOURS.peer, [-44, -16]],
+    ["RocketMQ, until the reply (all unlinked)", "rocketmq", "reply", COLOURS.peer, "right"],
     ["Jettison, until all is unlinked", "jettison", "reclaimed", COLOURS.light, [14, 6]],
     ["Jettison, until the reply", "jettison", "reply", COLOURS.dark, "bottom"],
   ];
@@ -85,7 +85,11 @@ function advantages(results) {
         color: COLOURS.dark,
         label: valueLabel("right", "×"),
         markLine: { ...level, data: [{ xAxis: 1 }] },
-        data: rows.map(advantage),
+        // A label goes on the side away from the target's mark.
+        data: rows.map((row) => ({
+          value: advantage(row),
+          label: { position: advantage(row) < row.target ? "left" : "right" },
+        })),
       },
     ].map((series) => ({ type: "scatter", ...series })),
   });
