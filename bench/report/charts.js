@@ -34,8 +34,8 @@ function deletion(results) {
   const rows = gather(results, "rows").filter(({ chart }) => chart);
   const until = (end) => rows.filter(({ chart }) => chart.until === end);
   const series = [
-    ["RocketMQ, until the reply (all unlinked)", "rocketmq", "reply", COLOURS.peer, "right"],
-    ["Jettison, until all is unlinked", "jettison", "reclaimed", COLOURS.light, [14, 6]],
+    ["RocketMQ, until the reply (all unlinked)", "rocketmq", "reply", COLOURS.peer, "left"],
+    ["Jettison, until all is unlinked", "jettison", "reclaimed", COLOURS.light, "top"],
     ["Jettison, until the reply", "jettison", "reply", COLOURS.dark, "bottom"],
   ];
   if (rows.length === 0) return undefined;
