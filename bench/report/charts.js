@@ -34,7 +34,7 @@ function deletion(results) {
   const rows = gather(results, "rows").filter(({ chart }) => chart);
   const until = (end) => rows.filter(({ chart }) => chart.until === end);
   const series = [
-    ["RocketMQ, until the reply (all unlinked)", "rocketmq", "reply", COLOURS.peer, "left"],
+    ["RocketMQ, until the reply (all unlinked)", "rocketmq", "reply", COLOURS.peer, [12, 8]],
     ["Jettison, until all is unlinked", "jettison", "reclaimed", COLOURS.light, "top"],
     ["Jettison, until the reply", "jettison", "reply", COLOURS.dark, "bottom"],
   ];
