@@ -9,9 +9,9 @@ import {
 } from "../format/index-layout.js";
 import { readInt64, viewOf } from "../format/int64.js";
 import type { OpenFile } from "../os/disk.js";
+import { PAGE_BYTES } from "./folios.js";
 
 const CHUNK_ENTRIES = 32_768;
-const PAGE_BYTES = 4096;
 
 export interface IndexHit {
   physicalOffset: number;

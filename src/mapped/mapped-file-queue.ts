@@ -130,15 +130,10 @@ export class MappedFileQueue {
 
   /** Destroys every file, then removes the directory. What the disk refuses is retried until `signal` fires. */
   async destroy(intervalForciblyMs: number, signal?: AbortSignal): Promise<void> {
-    const { disk, clock, spentMs } = this.pool;
     await this.shutdown(intervalForciblyMs);
     for (const file of this.mapped?.values() ?? []) await file.destroy(intervalForciblyMs, signal);
     this.mapped = undefined;
-    await retryUntilDone(this.pool, signal, async () => {
-      const startMs = clock.monotonicMs();
-      await disk.removeTree(this.currentDirectory);
-      spentMs.unlink += clock.monotonicMs() - startMs;
-    });
+    await retryUntilDone(this.pool, signal, () => this.pool.disk.removeTree(this.currentDirectory));
   }
 
   /** True if a holder, or a system call, would delay unmapping. */

@@ -138,11 +138,7 @@ export class MappedFile extends ReferenceResource {
    */
   async destroy(intervalForciblyMs: number, signal?: AbortSignal): Promise<void> {
     await this.shutdownAndCleanUp(intervalForciblyMs);
-    await retryUntilDone(this.pool, signal, async () => {
-      const startMs = this.clock.monotonicMs();
-      await this.pool.disk.unlink(this.path);
-      this.pool.spentMs.unlink += this.clock.monotonicMs() - startMs;
-    });
+    await retryUntilDone(this.pool, signal, () => this.pool.disk.unlink(this.path));
   }
 
   /** A loop of synchronous reads never lets a background unmap finish, so the budget needs one that does not wait. */
@@ -154,7 +150,6 @@ export class MappedFile extends ReferenceResource {
   }
 
   protected override async cleanup(): Promise<void> {
-    const startMs = this.clock.monotonicMs();
     this.pool.forget(this);
     try {
       if (this.unmapsAtOnce || this.sizeBytes <= MAX_INLINE_UNMAP_BYTES) this.mapping.unmapNow();
@@ -164,7 +159,6 @@ export class MappedFile extends ReferenceResource {
     }
     this.pool.mappedFiles -= 1;
     this.pool.mappedBytes -= this.sizeBytes;
-    this.pool.spentMs.unmap += this.clock.monotonicMs() - startMs;
   }
 
   private async whileHeld(position: number, lengthBytes: number, call: () => Promise<void>): Promise<boolean> {

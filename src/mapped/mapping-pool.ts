@@ -27,8 +27,6 @@ export class MappingPool {
   /** A file counts until its unmapping has finished. */
   mappedFiles = 0;
   mappedBytes = 0;
-  /** Time spent so far, summed over files. */
-  readonly spentMs = { unmap: 0, unlink: 0 };
   /** The latest error of each removal that is being retried. */
   readonly stuckRemovals = new Map<unknown, string>();
   private readonly maxMappedFiles: number;

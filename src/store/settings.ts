@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { JettisonError, quote } from "../errors.js";
 import { QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
+import { DEFAULT_MAX_MAPPED_FILES } from "../mapped/mapping-pool.js";
 import { checkNumber, checkObject, checkType } from "./arguments.js";
 import type { StoreOptions } from "./options.js";
 
@@ -24,7 +25,7 @@ const NUMBERS = {
   indexSlots: [5_000_000, 1, 100_000_000],
   indexEntries: [20_000_000, 2, 80_000_000],
   maxMessageBytes: [4 * MIB, 1, 256 * MIB],
-  maxMappedFiles: [30_000, 1, Number.MAX_SAFE_INTEGER],
+  maxMappedFiles: [DEFAULT_MAX_MAPPED_FILES, 1, Number.MAX_SAFE_INTEGER],
   eraseBytesPerSecond: [256 * MIB, KIB, Number.MAX_SAFE_INTEGER],
   reserveBytes: [MIB, 0, MAX_FILE_BYTES],
 } as const;
