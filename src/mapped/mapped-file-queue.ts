@@ -125,7 +125,9 @@ export class MappedFileQueue {
   /** Refuses further use, and resolves when every file is unmapped. */
   async shutdown(intervalForciblyMs: number): Promise<void> {
     this.isShutDown = true;
-    await Promise.all([...(this.mapped?.values() ?? [])].map((file) => file.shutdownAndCleanUp(intervalForciblyMs)));
+    // All are shut down before any is waited for, so that their holders share one interval.
+    for (const file of this.mapped?.values() ?? []) file.shutdown(intervalForciblyMs);
+    for (const file of this.mapped?.values() ?? []) await file.shutdownAndCleanUp(intervalForciblyMs);
   }
 
   /** Destroys every file, then removes the directory. What the disk refuses is retried until `signal` fires. */

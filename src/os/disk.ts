@@ -16,6 +16,8 @@ export interface Disk {
   /** "create" makes an empty file if there is none, and otherwise keeps the content. */
   open(path: string, mode: "read" | "write" | "create"): OpenFile;
   rename(from: string, to: string): void;
+  /** A hint: the file's blocks are not freed when it loses its name, but off the event loop, by calling the result. */
+  pin?(path: string): () => Promise<void>;
   /** A missing file is no error. */
   unlink(path: string): Promise<void>;
   /** Removes a directory with all that is in it. A missing directory is no error. */

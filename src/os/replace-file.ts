@@ -19,8 +19,13 @@ export async function replaceFiles(disk: Disk, paths: readonly string[], content
     await Promise.allSettled(paths.map((path) => disk.unlink(`${path}.tmp`)));
     throw error;
   }
-  for (const path of paths) disk.rename(`${path}.tmp`, path);
-  await disk.syncDirectory(dirname(paths[0]!));
+  // Freeing the old files takes longer than the renames, and can go on beside the sync.
+  const pins = paths.flatMap((path) => disk.pin?.(path) ?? []);
+  const renameAll = async (): Promise<void> => {
+    for (const path of paths) disk.rename(`${path}.tmp`, path);
+    await disk.syncDirectory(dirname(paths[0]!));
+  };
+  await allFinished([renameAll(), ...pins.map((letGo) => letGo())]);
 }
 
 export function writeDurably(disk: Disk, path: string, content: Uint8Array): Promise<void> {

@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { errorCode, JettisonError, quote } from "../errors.js";
 import type { DirectoryEntry, Disk, FileStatus, MapperName } from "./disk.js";
-import { foreground } from "./lanes.js";
+import { runInForeground } from "./lanes.js";
 import { libcMapper } from "./libc-mapper.js";
 import { callOnPool, libc, systemError, type NativeFunction } from "./libc.js";
 import { loadMmapIoMapper } from "./mmap-io-mapper.js";
-import { removeFile, removeTree } from "./removal.js";
+import { pin, removeFile, removeTree } from "./removal.js";
 import { SystemFile, toFileStatus } from "./system-file.js";
 import type { Mapper } from "./system-mapping.js";
 import { withDescriptor } from "./with-file.js";
@@ -25,6 +25,7 @@ export function systemDisk(mapper: MapperName = "libc"): Disk {
     makeDirectory: (path) => void fs.mkdirSync(path, { recursive: true }),
     open: (path, mode) => new SystemFile(path, mode, map),
     rename: (from, to) => fs.renameSync(from, to),
+    pin,
     unlink: removeFile,
     removeTree,
     syncDirectory: (path) => syncThroughDescriptor(path, fsync),
@@ -62,7 +63,7 @@ function stat(path: string): FileStatus | undefined {
 
 /** The descriptor is opened inside the lane, so that thousands of waiting syncs hold none. */
 function syncThroughDescriptor(path: string, sync: (fd: number) => Promise<void>): Promise<void> {
-  return foreground.run(() => withDescriptor(() => fs.openSync(path, "r"), fs.closeSync, sync));
+  return runInForeground(() => withDescriptor(() => fs.openSync(path, "r"), fs.closeSync, sync));
 }
 
 function syncFileSystem(syncfs: NativeFunction, path: string): Promise<void> {

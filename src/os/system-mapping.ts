@@ -1,7 +1,7 @@
 import { constants } from "node:os";
 import { JettisonError } from "../errors.js";
 import type { Mapping } from "./disk.js";
-import { foreground } from "./lanes.js";
+import { runInForeground } from "./lanes.js";
 import { C, callOnPool, libc, systemError } from "./libc.js";
 
 export interface MapRequest {
@@ -51,7 +51,7 @@ export class SystemMapping implements Mapping {
   async sync(position: number, lengthBytes: number): Promise<void> {
     const pages = this.#pagesOf(position, lengthBytes);
     if (lengthBytes === 0) return;
-    const errno = await foreground.run(() => callOnPool(libc().msync, ...pages, C.MS_SYNC));
+    const errno = await runInForeground(() => callOnPool(libc().msync, ...pages, C.MS_SYNC));
     if (errno !== undefined) throw systemError(errno, "msync", this.#path);
   }
 
@@ -61,7 +61,7 @@ export class SystemMapping implements Mapping {
     if (advice === undefined || !this.#region || !this.#contains(position, insideBytes)) return;
     const pages = this.#pagesOf(position, insideBytes);
     // Linux before 5.14 refuses this advice. The writer then takes the faults itself.
-    await foreground.run(() => callOnPool(libc().madvise, ...pages, advice)).catch(() => undefined);
+    await runInForeground(() => callOnPool(libc().madvise, ...pages, advice)).catch(() => undefined);
   }
 
   readAheadBelow(position: number): void {

@@ -12,7 +12,7 @@ import { Serial, unwatched } from "./serial.js";
 /** How long a holder may keep a removed file before its hold is revoked. */
 export const GRACE_PERIOD_MS = 3000;
 /** Enough to keep the disk's background threads busy. */
-const CONCURRENT_DESTROYS = 4;
+const CONCURRENT_DESTROYS = 16;
 
 export type ReclaimTimings = { unmap: number; unlink: number };
 
