@@ -65,10 +65,9 @@ export class CommitLog {
     return unsynced;
   }
 
-  /** Forgets a queue's next offset, so that a later queue of that name and id starts at 0. */
-  removeQueueFromTopicQueueTable(topic: string, queueId: number): void {
-    const queues = this.topicQueueTable.get(topic);
-    if (queues?.delete(queueId) && queues.size === 0) this.topicQueueTable.delete(topic);
+  /** Forgets the next offsets of the topic's queues, so that later queues of that name start at 0. */
+  removeQueueFromTopicQueueTable(topic: string): void {
+    this.topicQueueTable.delete(topic);
   }
 
   /**

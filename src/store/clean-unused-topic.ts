@@ -17,10 +17,8 @@ export function findUnusedTopics({ log, topicConfigs, topics }: Core): string[] 
 export function cleanUnusedTopic({ log }: Core, names: readonly string[]): Discarded[] {
   return names.map((name) => {
     const queues = log.queuesOf(name);
-    for (const queue of queues) {
-      queue.isDetached = true;
-      log.removeQueueFromTopicQueueTable(name, queue.queueId);
-    }
+    for (const queue of queues) queue.isDetached = true;
+    log.removeQueueFromTopicQueueTable(name);
     return new Discarded(name, queues);
   });
 }

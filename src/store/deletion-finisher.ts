@@ -38,11 +38,11 @@ export class DeletionFinisher {
 
   /** Everything on disk. Each step can be repeated. */
   async finish(): Promise<void> {
-    const { topicConfigs, offsets, reclaimer, reserve, journal, disk } = this.core;
+    const { reclaimer, reserve, journal, disk } = this.core;
     const deletions = [...this.unfinished.values()];
     if (deletions.length === 0) return;
     const moved = reserve.lend(() => reclaimer.moveToTrash(deletions.map(({ discarded }) => discarded)));
-    await allFinished([moved, topicConfigs.persist(), offsets.hasUnsavedRemoval ? offsets.persist() : moved]);
+    await allFinished([moved, this.saveTables()]);
     disk.reached?.("persisted");
     journal.markDone([...this.unfinished.keys()]);
     disk.reached?.("done");
@@ -50,6 +50,19 @@ export class DeletionFinisher {
     this.finishError = undefined;
     for (const { discarded, reclaimed } of deletions)
       reclaimer.reclaim(discarded).then(reclaimed.resolve, reclaimed.reject);
+  }
+
+  /** The part of `finish` that takes the topics out of the tables on disk. A failure is for `tryToFinish` to report. */
+  tryToSaveTables(): Promise<boolean> {
+    return this.saveTables().then(
+      () => true,
+      () => false,
+    );
+  }
+
+  private saveTables(): Promise<void> {
+    const { topicConfigs, offsets } = this.core;
+    return allFinished([topicConfigs.persist(), ...(offsets.hasUnsavedRemoval ? [offsets.persist()] : [])]);
   }
 
   /** Takes on deletions that the journal has as committed and not as done. */

@@ -23,6 +23,12 @@ interface Request {
   outcome: Deferred<Outcome>;
 }
 
+/**
+ * Each topic's directory costs a rename. A larger batch replies before them: the journal has it as unfinished until
+ * they are durable, and no other change to the topics runs before that.
+ */
+export const MAX_RENAMES_BEFORE_REPLY = 256;
+
 /** Deletes topics. docs/deletion.md explains the steps and why they come in this order. */
 export class Deletion {
   private readonly batches: Batches<Request>;
@@ -37,7 +43,7 @@ export class Deletion {
 
   /** With no names, this only sweeps. */
   deleteTopics(names: readonly string[], options: DeleteOptions): Promise<Outcome> {
-    const { topics, watchers, clock, disk } = this.core;
+    const { topics, watchers, flusher, clock, disk } = this.core;
     checkRemoval(this.core, names, options, "delete");
     const request = {
       names,
@@ -48,6 +54,8 @@ export class Deletion {
     };
     for (const name of names) watchers.notifyTopic(name);
     disk.reached?.("closed");
+    // The log can be on its way to the disk while the topics are counted.
+    if (names.length > 0) flusher.begin();
     this.batches.add(request, names);
     return request.outcome.promise;
   }
@@ -104,7 +112,8 @@ export class Deletion {
     );
     const committedMs = clock.monotonicMs();
     const reclaims = new Map(Array.from(all.keys(), (name) => [name, finisher.whenReclaimed(name)]));
-    await finisher.tryToFinish();
+    const repliesEarly = all.size > MAX_RENAMES_BEFORE_REPLY && (await finisher.tryToSaveTables());
+    if (!repliesEarly) await finisher.tryToFinish();
     core.topics.announce("deleted", [...versions.keys()]);
     if (erased.length > 0) eraser.start();
 
@@ -123,6 +132,7 @@ export class Deletion {
       });
       outcome.resolve({ results, swept });
     }
+    if (repliesEarly) await clock.nextTurn().then(() => finisher.tryToFinish());
   }
 
   /** Undefined if the name has neither a config nor a queue. */
@@ -130,9 +140,17 @@ export class Deletion {
     const { topicConfigs, log, clock } = this.core;
     const config = topicConfigs.configs.get(topic);
     if (config === undefined && !log.topicQueueTable.has(topic)) return undefined;
-    const size = { ...sizeOfTopic(this.core, topic), ...(config && { queues: queueCount(config) }) };
-    const details = { timeMs: clock.nowMs(), caller: callerOf(options), ...size };
-    return { kind: config ? "delete" : "sweep", topic, fence: log.endOffset, ...details };
+    const { queues, messages, bytes } = sizeOfTopic(this.core, topic);
+    return {
+      kind: config ? "delete" : "sweep",
+      topic,
+      fence: log.endOffset,
+      timeMs: clock.nowMs(),
+      caller: callerOf(options),
+      queues: config ? queueCount(config) : queues,
+      messages,
+      bytes,
+    };
   }
 
   /** The commit point. Returns the data version that each removal left. */

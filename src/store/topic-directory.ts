@@ -83,7 +83,7 @@ export class TopicDirectory {
 
   /** Returns the way to open these topics again, which does nothing to one that was removed meanwhile. */
   close(names: readonly string[]): () => void {
-    const topics = names.flatMap((name) => this.topics.get(name) ?? []);
+    const topics = names.map((name) => this.topics.get(name)).filter((topic) => topic !== undefined);
     for (const topic of topics) topic.closings += 1;
     return () => topics.forEach((topic) => (topic.closings -= 1));
   }

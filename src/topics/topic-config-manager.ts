@@ -11,8 +11,8 @@ const JAVA_DEFAULT_QUEUES = 16;
 export class TopicConfigManager extends ConfigManager {
   private table = new Map<string, TopicConfig>();
   private otherFields: Fields = {};
-  /** Each change rewrites the whole file, so each entry is encoded once and not once per change. */
-  private readonly encodedEntries = new WeakMap<TopicConfig, Buffer>();
+  /** Each change rewrites the whole file, so the entries are kept encoded, in the table's order. Made at the first. */
+  private encodedEntries: Map<string, Buffer> | undefined;
 
   constructor(environment: TableEnvironment) {
     super(environment, "topics.json");
@@ -24,12 +24,14 @@ export class TopicConfigManager extends ConfigManager {
 
   updateTopicConfig(config: TopicConfig): void {
     this.table.set(config.topicName, config);
+    this.encodedEntries?.set(config.topicName, encodeEntry(config));
     this.nextVersion();
   }
 
   /** False, with the version left alone, if the topic has no config. */
   deleteTopicConfig(name: string): boolean {
     if (!this.table.delete(name)) return false;
+    this.encodedEntries?.delete(name);
     this.nextVersion();
     return true;
   }
@@ -43,24 +45,21 @@ export class TopicConfigManager extends ConfigManager {
     const entries = Object.entries(asObject(topicConfigTable, "topicConfigTable"));
     this.table = new Map(entries.map(([name, fields]) => [name, decodeConfig(name, asObject(fields, "a topic"))]));
     this.otherFields = otherFields;
+    this.encodedEntries = undefined;
   }
 
   /** One topic to a line. */
   protected encode(): Buffer {
     const head = stringifyFastjson({ ...this.otherFields, dataVersion: this.dataVersion.fields }).slice(0, -1);
-    const entries = Array.from(this.table.values(), (config) => this.encodeEntry(config));
+    this.encodedEntries ??= new Map(Array.from(this.table, ([name, config]) => [name, encodeEntry(config)]));
+    const entries = [...this.encodedEntries.values()];
     if (entries.length > 0) entries[0] = entries[0]!.subarray(",".length);
     return Buffer.concat([Buffer.from(`${head},"topicConfigTable":{`), ...entries, Buffer.from("\n}}\n")]);
   }
+}
 
-  private encodeEntry(config: TopicConfig): Buffer {
-    let entry = this.encodedEntries.get(config);
-    if (entry === undefined) {
-      entry = Buffer.from(`,\n\t${JSON.stringify(config.topicName)}:${stringifyFastjson(config)}`);
-      this.encodedEntries.set(config, entry);
-    }
-    return entry;
-  }
+function encodeEntry(config: TopicConfig): Buffer {
+  return Buffer.from(`,\n\t${JSON.stringify(config.topicName)}:${stringifyFastjson(config)}`);
 }
 
 function decodeConfig(topicName: string, fields: Fields): TopicConfig {

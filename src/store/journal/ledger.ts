@@ -127,14 +127,16 @@ export class Ledger {
     if ("fence" in entry) {
       for (const name of FENCES_RAISED[entry.kind]!) topic[name] = Math.max(topic[name], entry.fence);
     }
-    if ("caller" in entry) this.history.push({ ...entry, seq: this.seq });
+    if ("caller" in entry) this.history.push({ seq: this.seq, ...entry });
 
-    const noSettings = { protected: undefined, retentionMs: undefined, resetSeq: this.seq };
     if (entry.kind === "delete" || entry.kind === "sweep") {
-      Object.assign(topic, noSettings, { created: undefined, unfinishedSeq: this.seq, deletedAtMs: entry.timeMs });
+      this.reset(topic, undefined);
+      topic.unfinishedSeq = this.seq;
+      topic.deletedAtMs = entry.timeMs;
     } else if (entry.kind === "create") {
+      this.reset(topic, { timeMs: entry.timeMs, queues: entry.queues });
       // A name is created only after its deletion has finished, so this stands in for a "done" line that was lost.
-      Object.assign(topic, noSettings, { created: { timeMs: entry.timeMs, queues: entry.queues }, unfinishedSeq: 0 });
+      topic.unfinishedSeq = 0;
     } else if (entry.kind === "settings") {
       Object.assign(topic, { protected: entry.protected, retentionMs: entry.retentionMs });
     } else if (entry.kind === "erase") {
@@ -143,6 +145,13 @@ export class Ledger {
       topic.erasedSeq = entry.throughSeq;
       if (topic.eraseSeq <= entry.throughSeq) topic.eraseSeq = 0;
     }
+  }
+
+  /** Nothing of a topic's settings outlives it. */
+  private reset(topic: TopicLedger, created: TopicLedger["created"]): void {
+    topic.created = created;
+    topic.protected = topic.retentionMs = undefined;
+    topic.resetSeq = this.seq;
   }
 
   private lowerFences(endOffset: number): void {
