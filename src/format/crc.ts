@@ -8,8 +8,8 @@ export function maskedCrc(bytes: Uint8Array): number {
   return bytes.length === 0 ? 0 : crc32(bytes) & CRC_MASK;
 }
 
-/** A call into zlib costs as much as this many bytes do in `shortCrc`, and most records are shorter. */
-export const SHORT_CRC_BYTES = 400;
+/** A call into native code costs as much as this many bytes do in `shortCrc`. */
+export const SHORT_CRC_BYTES = 300;
 
 /** Row r holds, for each byte, what it adds to the CRC when r more bytes follow it. */
 const TABLE = new Int32Array(16 * 256);

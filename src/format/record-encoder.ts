@@ -66,7 +66,7 @@ export function encodeRecord(
   at += RECORD_TAIL.body;
 
   if (typeof body === "string") target.writeText(at, body, bodyBytes);
-  else target.bytes.set(body, at);
+  else target.writeBytes(at, body);
   const bodyAt = at;
   const bodyCrc = target.wholeCrc(bodyAt, bodyBytes, 0);
   view.setInt32(start + RECORD.bodyCrc, bodyCrc & CRC_MASK);

@@ -9,10 +9,10 @@ const NAME_HIGH = NAME.readInt32BE(0);
 const NAME_LOW = NAME.readInt32BE(4);
 
 /** For each number below 10,000, its four digits in reverse, as one big-endian word. */
-const REVERSED_DIGITS = Int32Array.from({ length: 10_000 }, (_, value) => {
-  const digit = (power: number): number => 0x30 + (Math.floor(value / power) % 10);
-  return (digit(1) << 24) | (digit(10) << 16) | (digit(100) << 8) | digit(1000);
-});
+const REVERSED_DIGITS = new Int32Array(10_000).fill(0x3030_3030);
+for (let value = 1; value < REVERSED_DIGITS.length; value++) {
+  REVERSED_DIGITS[value] = ((0x30 + (value % 10)) << 24) | (REVERSED_DIGITS[(value / 10) | 0]! >> 8);
+}
 
 const lowDigits = (crc: number): number => REVERSED_DIGITS[crc % 10_000]!;
 const middleDigits = (crc: number): number => REVERSED_DIGITS[((crc / 10_000) | 0) % 10_000]!;

@@ -1,3 +1,5 @@
+// The global of this name is a getter, which each message would pay for.
+import { Buffer } from "node:buffer";
 import { JettisonError, quote } from "../errors.js";
 import { type Host, makeHost } from "../format/host.js";
 import type { AppendResult, MessageInput } from "../format/message.js";
@@ -19,10 +21,18 @@ import * as Topics from "./topic-directory.js";
 
 const { PROPERTY } = Properties;
 
-/** With the tag and keys at hand, so that they need not be parsed out of the properties again. */
+/** With the size, tag and keys at hand, so that they need not be worked out again. */
 interface Draft extends RecordDraft {
+  sizeBytes: number;
   tag: string | undefined;
   keys: readonly string[];
+}
+
+/** The appends since the event loop last had a turn: when and where they began, and the turn that ends them. */
+interface Run {
+  timeMs: number;
+  endOffset: number;
+  ended: Promise<void>;
 }
 
 /** A loop of `await append()` never reaches the event loop by itself. It is sent there this often. */
@@ -36,7 +46,7 @@ export class Appender {
   appendedBytes = 0;
   /** The last append found the disk full. */
   isDiskFull = false;
-  private lastTurn = { timeMs: 0, endOffset: 0 };
+  private run: Run | undefined;
   private flushTimer: Timer | undefined;
 
   constructor(private readonly core: Core) {}
@@ -63,6 +73,7 @@ export class Appender {
       storeTimestamp: nowMs,
       storeHost: this.storeHost,
       reconsumeTimes: 0,
+      sizeBytes: 0,
       tag: input.tag,
       keys: Properties.indexKeysFrom(input.keys, uniqueKeyOf(input)),
     };
@@ -89,6 +100,7 @@ export class Appender {
       storeTimestamp: nowMs,
       storeHost: this.storeHost,
       reconsumeTimes: message.reconsumeTimes,
+      sizeBytes: 0,
       tag: Properties.findProperty(message.properties, PROPERTY.tags),
       keys: Properties.indexKeysOf(message.properties),
     };
@@ -125,14 +137,19 @@ export class Appender {
     const { settings, flusher, log, clock } = this.core;
     if (settings.flush === "sync") return flusher.sync().then(() => result);
     this.flushTimer ??= clock.after(settings.flushIntervalMs, () => this.flushInBackground(), { keepAlive: true });
-    const { timeMs, endOffset } = this.lastTurn;
+    const { timeMs, endOffset, ended } = this.run ?? this.beginRun(nowMs);
     if (Math.abs(nowMs - timeMs) < TURN_INTERVAL_MS && log.endOffset - endOffset < TURN_INTERVAL_BYTES) return result;
-    this.lastTurn = { timeMs: nowMs, endOffset: log.endOffset };
-    return clock.nextTurn().then(() => result);
+    return ended.then(() => result);
   }
 
   stop(): void {
     this.flushTimer?.cancel();
+  }
+
+  private beginRun(timeMs: number): Run {
+    const { clock, log } = this.core;
+    const ended = clock.nextTurn().then(() => (this.run = undefined));
+    return (this.run = { timeMs, endOffset: log.endOffset, ended });
   }
 
   /** Checks the queue and the sizes, and parks a delayed message. */
@@ -157,18 +174,18 @@ export class Appender {
       const limit = MAX_PROPERTIES_BYTES - SEAL_BYTES;
       throw tooLarge("The tag, keys and properties have", draft.propertiesBytes, limit, "Move some into the body");
     }
-    if (recordSizeBytes(draft) > sizes.commitLog - BLANK_BYTES) {
+    draft.sizeBytes = recordSizeBytes(draft);
+    if (draft.sizeBytes > sizes.commitLog - BLANK_BYTES) {
       const remedy = "A record must fit in one CommitLog file: split the message";
-      throw tooLarge("The whole record has", recordSizeBytes(draft), sizes.commitLog - BLANK_BYTES, remedy);
+      throw tooLarge("The whole record has", draft.sizeBytes, sizes.commitLog - BLANK_BYTES, remedy);
     }
   }
 
   private put(draft: Draft): AppendResult {
     const { log, index, watchers, settings } = this.core;
-    const { topic, queueId, tag, keys } = draft;
+    const { topic, queueId, sizeBytes, tag, keys } = draft;
     index.reserve(keys.length);
     const queue = log.queueFor(topic, queueId);
-    const sizeBytes = recordSizeBytes(draft);
     const physicalOffset = log.putMessage(draft, sizeBytes, queue, tagsCodeOf(draft, tag, settings.delayLevelsMs));
     if (keys.length > 0) index.put(topic, keys, physicalOffset, draft.storeTimestamp);
 
@@ -188,7 +205,10 @@ export class Appender {
       counts.set(queue, (counts.get(queue) ?? 0) + 1);
     }
     index.reserve(drafts.reduce((sum, { keys }) => sum + keys.length, 0));
-    log.writer.reserveFor(log.endOffset, drafts.map(recordSizeBytes));
+    log.writer.reserveFor(
+      log.endOffset,
+      drafts.map(({ sizeBytes }) => sizeBytes),
+    );
     for (const [queue, count] of counts) queue.reserve(count);
   }
 
