@@ -1,13 +1,18 @@
 import { hostname } from "node:os";
 import { join, resolve } from "node:path";
 import { Properties, PropertiesNodeType } from "properties-file/parser";
-import { z } from "zod";
 import { quote } from "../errors.js";
-import type { BrokerConf } from "./broker-conf.js";
+import { count, delays, flag, mustBeOff, never, oneOf, path, Refusal, text, word } from "./conf-values.js";
 import type { BrokerOptions } from "./options.js";
+import { HOUR_MS } from "./settings.js";
 
-const HOUR_MS = 3_600_000;
-const DELAY_UNITS_MS: Record<string, number> = { s: 1000, m: 60_000, h: HOUR_MS, d: 24 * HOUR_MS };
+export interface BrokerConf {
+  /** Only what the file sets. */
+  options: BrokerOptions;
+  /** The keys that have no effect here, in the file's order. */
+  ignored: string[];
+}
+
 const PERMISSIONS = {
   "2": "write",
   "3": "write",
@@ -17,83 +22,66 @@ const PERMISSIONS = {
   "7": "read-write",
 } as const;
 
-const word = z.string().regex(/^\S+$/, "Give one word.");
-const path = z.string().regex(/^[^~]/, "Give the whole path: ~ is not expanded.");
-const flag = z.stringbool({ truthy: ["true"], falsy: ["false"], error: "Give true or false." });
-const count = z
-  .string()
-  .regex(/^\+?\d{1,15}$/, "Give a whole number, in plain digits.")
-  .transform(Number);
-const oneOf = <const Names extends readonly string[]>(names: Names, error = `Give ${names.join(" or ")}.`) =>
-  z.string().toUpperCase().pipe(z.enum(names, error));
-const delays = z
-  .string()
-  .toLowerCase()
-  .regex(/^\d+[smhd](\s+\d+[smhd])*$/, 'Give delays such as "1s 30s 5m 2h".')
-  .transform((text) => text.split(/\s+/).map((delay) => parseInt(delay) * DELAY_UNITS_MS[delay.at(-1)!]!));
-
 const NO_REPLICATION = "Jettison has no replication: run it as a master with no slaves, under a name of its own.";
 const OTHER_FORMAT = "Jettison reads only RocketMQ's default file store. Keep RocketMQ for this broker.";
-const mustBeOff = (reason: string) => flag.refine((on) => !on, reason);
 
-const SCHEMA = z
-  .object({
-    brokerClusterName: word,
-    brokerName: word,
-    brokerIP1: word,
-    bindAddress: word,
-    listenPort: count,
-    namesrvAddr: z.string(),
-    registerNameServerPeriod: count,
-    brokerPermission: oneOf(["2", "3", "4", "5", "6", "7"], "Give 2 (write), 4 (read) or 6 (both)."),
-    autoCreateTopicEnable: flag,
-    autoCreateSubscriptionGroup: flag,
-    defaultTopicQueueNums: count,
-    traceTopicEnable: flag,
+const SCHEMA = {
+  brokerClusterName: word,
+  brokerName: word,
+  brokerIP1: word,
+  bindAddress: word,
+  listenPort: count,
+  namesrvAddr: text,
+  registerNameServerPeriod: count,
+  brokerPermission: oneOf(["2", "3", "4", "5", "6", "7"], "Give 2 (write), 4 (read) or 6 (both)."),
+  autoCreateTopicEnable: flag,
+  autoCreateSubscriptionGroup: flag,
+  defaultTopicQueueNums: count,
+  traceTopicEnable: flag,
 
-    storePathRootDir: path,
-    storePathCommitLog: path,
-    flushDiskType: oneOf(["SYNC_FLUSH", "ASYNC_FLUSH"]),
-    flushIntervalCommitLog: count,
-    fileReservedTime: count,
-    mappedFileSizeCommitLog: count,
-    mappedFileSizeConsumeQueue: count,
-    enableConsumeQueueExt: flag,
-    mappedFileSizeConsumeQueueExt: count,
-    maxHashSlotNum: count,
-    maxIndexNum: count,
-    maxMessageSize: count,
-    messageDelayLevel: delays,
+  storePathRootDir: path,
+  storePathCommitLog: path,
+  flushDiskType: oneOf(["SYNC_FLUSH", "ASYNC_FLUSH"]),
+  flushIntervalCommitLog: count,
+  fileReservedTime: count,
+  mappedFileSizeCommitLog: count,
+  mappedFileSizeConsumeQueue: count,
+  enableConsumeQueueExt: flag,
+  mappedFileSizeConsumeQueueExt: count,
+  maxHashSlotNum: count,
+  maxIndexNum: count,
+  maxMessageSize: count,
+  messageDelayLevel: delays,
 
-    aclEnable: flag,
-    authenticationEnabled: flag,
-    authorizationEnabled: flag,
+  aclEnable: flag,
+  authenticationEnabled: flag,
+  authorizationEnabled: flag,
 
-    brokerId: oneOf(["0"], NO_REPLICATION),
-    brokerRole: oneOf(["ASYNC_MASTER"], NO_REPLICATION),
-    inSyncReplicas: oneOf(["1"], NO_REPLICATION),
-    minInSyncReplicas: oneOf(["1"], NO_REPLICATION),
-    enableDLegerCommitLog: mustBeOff(NO_REPLICATION),
-    enableControllerMode: mustBeOff(NO_REPLICATION),
-    duplicationEnable: mustBeOff(NO_REPLICATION),
-    storeType: oneOf(["DEFAULT"], OTHER_FORMAT),
-    messageStorePlugIn: z.never(OTHER_FORMAT),
-    readOnlyCommitLogStorePaths: z.never(OTHER_FORMAT),
-    enableLmq: mustBeOff(OTHER_FORMAT),
-    enableMultiDispatch: mustBeOff(OTHER_FORMAT),
-  })
-  .partial();
+  brokerId: oneOf(["0"], NO_REPLICATION),
+  brokerRole: oneOf(["ASYNC_MASTER"], NO_REPLICATION),
+  inSyncReplicas: oneOf(["1"], NO_REPLICATION),
+  minInSyncReplicas: oneOf(["1"], NO_REPLICATION),
+  enableDLegerCommitLog: mustBeOff(NO_REPLICATION),
+  enableControllerMode: mustBeOff(NO_REPLICATION),
+  duplicationEnable: mustBeOff(NO_REPLICATION),
+  storeType: oneOf(["DEFAULT"], OTHER_FORMAT),
+  messageStorePlugIn: never(OTHER_FORMAT),
+  readOnlyCommitLogStorePaths: never(OTHER_FORMAT),
+  enableLmq: mustBeOff(OTHER_FORMAT),
+  enableMultiDispatch: mustBeOff(OTHER_FORMAT),
+};
 
-type Conf = z.infer<typeof SCHEMA>;
+type Key = keyof typeof SCHEMA;
+type Conf = { [K in Key]?: Exclude<ReturnType<(typeof SCHEMA)[K]>, Refusal> };
 
 /** A key in another letter case still counts: to pass over `BrokerRole=SLAVE` would be unsafe. */
-const KEYS = new Map(Object.keys(SCHEMA.shape).map((key) => [key.toLowerCase(), key]));
+const KEYS = new Map(Object.keys(SCHEMA).map((key) => [key.toLowerCase(), key as Key]));
 
 /** Throws an Error whose message names each bad line. */
-export function parseBrokerConf(text: string, hasAccounts: boolean): BrokerConf {
-  const entries = new Map<string, { value: string; line: number }>();
+export function parseBrokerConf(content: string, hasAccounts: boolean): BrokerConf {
+  const entries = new Map<Key, { value: string; line: number }>();
   const ignored = new Set<string>();
-  for (const node of new Properties(text).nodes) {
+  for (const node of new Properties(content).nodes) {
     if (node.type !== PropertiesNodeType.PROPERTY) continue;
     const [written, value, line] = [node.key.trim(), node.value.trim(), node.startingLineNumber];
     if (!/^[\w.-]+$/.test(written)) {
@@ -105,7 +93,7 @@ export function parseBrokerConf(text: string, hasAccounts: boolean): BrokerConf 
     else entries.set(key, { value, line });
   }
 
-  const problem = (key: string, remedy: string): string => {
+  const problem = (key: Key, remedy: string): string => {
     const { line, value } = entries.get(key)!;
     return `Line ${line}: ${key} is ${quote(value)}. ${remedy}`;
   };
@@ -113,16 +101,16 @@ export function parseBrokerConf(text: string, hasAccounts: boolean): BrokerConf 
     if (!/^["']|\s#/.test(value)) continue;
     throw new Error(problem(key, "Write the bare value, with no quotes and no comment after it."));
   }
-  const parsed = SCHEMA.safeParse(Object.fromEntries(Array.from(entries, ([key, { value }]) => [key, value])));
-  const problems = parsed.success
-    ? conflicts(parsed.data, hasAccounts).map(([key, remedy]) => problem(key, remedy))
-    : parsed.error.issues.map((issue) => problem(String(issue.path[0]), issue.message));
-  if (!parsed.success || problems.length > 0) throw new Error(problems.join("\n"));
-  return { options: toOptions(parsed.data), ignored: [...ignored] };
+  const parsed = Array.from(entries, ([key, { value }]) => [key, SCHEMA[key](value)] as const);
+  const refused = parsed.flatMap(([key, value]) => (value instanceof Refusal ? [problem(key, value.remedy)] : []));
+  const conf = Object.fromEntries(parsed) as Conf;
+  const problems = refused.length > 0 ? refused : conflicts(conf, hasAccounts).map((each) => problem(...each));
+  if (problems.length > 0) throw new Error(problems.join("\n"));
+  return { options: toOptions(conf), ignored: [...ignored] };
 }
 
-function conflicts(conf: Conf, hasAccounts: boolean): [key: string, remedy: string][] {
-  const found: [string, string][] = [];
+function conflicts(conf: Conf, hasAccounts: boolean): [key: Key, remedy: string][] {
+  const found: [Key, string][] = [];
   for (const key of ["aclEnable", "authenticationEnabled", "authorizationEnabled"] as const) {
     if (conf[key] && !hasAccounts) found.push([key, "Jettison does not read RocketMQ's accounts. Give it its own."]);
   }

@@ -1,23 +1,14 @@
 import { readFile, stat } from "node:fs/promises";
 import { errorMessage, JettisonError } from "../errors.js";
-import type { BrokerOptions } from "./options.js";
+import { type BrokerConf, parseBrokerConf } from "./broker-conf-schema.js";
 
 const MAX_CONF_BYTES = 1024 * 1024;
-
-export interface BrokerConf {
-  /** Only what the file sets. */
-  options: BrokerOptions;
-  /** The keys that have no effect here, in the file's order. */
-  ignored: string[];
-}
 
 /**
  * Reads RocketMQ's `broker.conf`. A setting that would be unsafe to ignore is INVALID_CONFIG. That includes access
  * control, unless the caller says that it gives the broker accounts of its own.
  */
 export async function readBrokerConf(path: string, { hasAccounts = false } = {}): Promise<BrokerConf> {
-  // The parser and the schema library cost more to load than the rest of the broker.
-  const { parseBrokerConf } = await import("./broker-conf-schema.js");
   try {
     if ((await stat(path)).size > MAX_CONF_BYTES) throw new Error("It is over 1 MiB. Give a properties file.");
     return parseBrokerConf(new TextDecoder().decode(await readFile(path)), hasAccounts);
