@@ -4,8 +4,10 @@ import type { Hold, MappedFile } from "../mapped/mapped-file.js";
 import type { MappedFileQueue } from "../mapped/mapped-file-queue.js";
 import { alignedToFolios, FOLIO_BYTES } from "./folios.js";
 
-/** How far a busy writer's pages are reserved and faulted in ahead of it. A quiet one takes a folio at a time. */
+/** How far a busy writer's pages are reserved and faulted in ahead of it. A quiet one reserves a folio at a time. */
 const MAX_LEAD_BYTES = 8 * FOLIO_BYTES;
+/** A writer is busy if it fills a folio with no more syncs than this in between. */
+const MAX_SYNCS_WHILE_BUSY = 2;
 
 const WRITE_AHEAD_BYTES = 512 * 1024;
 
@@ -23,10 +25,10 @@ export class LogWriter {
   hasNewFile = false;
   private active: ActiveFile | undefined;
   /** Stream positions in the active file. Up to `readyEnd`, a record needs no preparation at all. */
-  private readyStart = 0;
   private readyEnd = 0;
   private reservedEnd = 0;
   private leadBytes = 0;
+  private syncsSincePreparing = Infinity;
   private writtenAheadEnd = 0;
   private writeAheadBytes = WRITE_AHEAD_BYTES / 32;
 
@@ -52,7 +54,7 @@ export class LogWriter {
   /** Makes the record's place writable through `region`, and returns it. If this throws, the log is as it was. */
   claim(endOffset: number, sizeBytes: number): number {
     // An append that was refused after its claim may have left the writer one file ahead of the log's end.
-    if (endOffset >= this.readyStart && endOffset + sizeBytes + BLANK_BYTES <= this.readyEnd) return endOffset;
+    if (endOffset + sizeBytes + BLANK_BYTES <= this.readyEnd && endOffset >= this.baseOffset) return endOffset;
     const physicalOffset = this.placeAfter(endOffset, sizeBytes);
     if (physicalOffset !== endOffset) {
       this.prepare(endOffset, BLANK_BYTES);
@@ -78,7 +80,7 @@ export class LogWriter {
       }
       end = physicalOffset + sizeBytes;
     }
-    if (start < this.readyStart || end + BLANK_BYTES > this.reservedEnd) this.reserve(start, end + BLANK_BYTES - start);
+    if (end + BLANK_BYTES > this.reservedEnd || start < this.baseOffset) this.reserve(start, end + BLANK_BYTES - start);
   }
 
   /**
@@ -87,6 +89,7 @@ export class LogWriter {
    */
   async extendSync(fromOffset: number, endOffset: number): Promise<number> {
     const { active } = this;
+    this.syncsSincePreparing += 1;
     const isWorthIt = this.flushMode === "sync" && endOffset - fromOffset <= WRITE_AHEAD_BYTES / 4;
     const start = Math.max(this.writtenAheadEnd, endOffset);
     if (!isWorthIt || active === undefined || start < active.baseOffset || start - endOffset > endOffset - fromOffset)
@@ -120,16 +123,18 @@ export class LogWriter {
       const region = file.region(0, file.sizeBytes);
       this.release();
       this.active = { file, hold: file.hold()!, region, baseOffset };
-      this.readyStart = baseOffset;
       this.reservedEnd = end;
       this.hasNewFile = true;
     } else if (offset + lengthBytes > this.reservedEnd) {
       this.reservedEnd = this.reserve(offset, lengthBytes).end;
     }
     this.readyEnd = this.reservedEnd;
-    if (this.flushMode === "async") return this.runAhead(offset + lengthBytes);
+    const isBusy = this.syncsSincePreparing <= MAX_SYNCS_WHILE_BUSY;
+    this.syncsSincePreparing = 0;
     // A sync writes each dirty folio whole. Read-ahead makes folios of megabytes, and without it they are single pages.
-    this.active.file.readAheadBelow(offset - baseOffset);
+    this.active.file.readAheadBelow(isBusy ? this.files.fileSizeBytes : offset - baseOffset);
+    if (isBusy) this.runAhead(offset + lengthBytes);
+    else this.leadBytes = 0;
   }
 
   /** Page faults cost an append more than all else, so another thread takes them first. */
