@@ -32,7 +32,7 @@ const importRules = LAYERS.flatMap((row, depth) =>
 );
 
 export default tseslint.config(
-  { ignores: ["dist", "store-data", "**/target", "**/node_modules", "bench/results"] },
+  { ignores: ["build", "dist", "store-data", "**/target", "**/node_modules", "bench/results"] },
   js.configs.recommended,
   tseslint.configs.recommended,
   { languageOptions: { globals: globals.node } },

@@ -1,8 +1,7 @@
 // Jettison's store in a process that a test can kill, with the methods of StoreDriver.java and the store's own.
 import { createInterface } from "node:readline";
-import { makeHost } from "../../../dist/format/host.js";
-import { encodeProperties } from "../../../dist/format/properties.js";
-import { brokerAccess, openStore } from "../../../dist/store/open-store.js";
+import { openStore } from "../../../dist/index.js";
+import { brokerAccess, encodeProperties, makeHost } from "../../../dist/internals.js";
 
 let store;
 
