@@ -7,13 +7,15 @@ import { fingerprint, writeJavaCheckpoint } from "./java-checkpoint.js";
 import { encodeState, type StoreState } from "./state-file.js";
 
 /** Recovery replays the log from the last checkpoint, so these bound its work. */
-const INTERVAL_BYTES = 64 * 1024 * 1024;
+const INTERVAL_BYTES = 32 * 1024 * 1024;
 const INTERVAL_MS = 5000;
 /**
  * Each busy queue costs a checkpoint a page to write, and the next append a fault. So for this many of them, both
- * intervals grow by their own length. A busy key index, with its scattered slots, counts as twice this many.
+ * intervals grow by their own length.
  */
-const QUEUES_PER_INTERVAL = 1000;
+const QUEUES_PER_INTERVAL = 500;
+/** A busy key index, with its scattered slots, costs as much as this many queues. */
+const INDEX_AS_QUEUES = 2500;
 
 /** Syncs the log, the queues and the index, then saves the state that recovery starts from. */
 export class Checkpointer {
@@ -67,7 +69,8 @@ export class Checkpointer {
     const content = encodeState(state, log.topicQueueTable);
 
     const queues = log.unsyncedQueues();
-    const stretch = 1 + Math.floor(queues.length / QUEUES_PER_INTERVAL) + (index.files.at(-1)?.isDirty ? 2 : 0);
+    const cost = queues.length + (index.files.at(-1)?.isDirty ? INDEX_AS_QUEUES : 0);
+    const stretch = 1 + Math.floor(cost / QUEUES_PER_INTERVAL);
 
     // Invariant: no `await` lies between taking the state and starting the syncs that make it true.
     try {

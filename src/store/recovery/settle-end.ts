@@ -33,8 +33,9 @@ export async function settleEnd(recovery: Recovery, start: StartPoint, end: LogE
   if (hasFenceBeyondEnd) entries.push({ kind: "lower", fence: endOffset });
   if (lock === undefined) return ledger.apply(ledger.seq, entries);
 
-  if (recovery.isDirty) await cutTail(core, torn, report);
+  // In this order the cut's sync saves the tail too, which is then written once and not twice.
   if (!isTakeover) dirtyAgain(core, log.durableOffset);
+  if (recovery.isDirty) await cutTail(core, torn, report);
   await core.flusher.sync();
   if (recovery.isDirty) await reserve.lend(() => core.syncedMark.reset(endOffset));
   if (entries.length > 0) await journal.commit(entries);
