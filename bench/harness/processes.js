@@ -7,6 +7,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 const KEPT_OUTPUT_CHARACTERS = 4000;
 const LISTEN_TIMEOUT_MS = 120_000;
 const running = new Set();
+/** Node parses these certificates at every start, which can take 100 ms, and nothing here speaks TLS. */
+const INHERITED_ENV = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
 
 /** A child process that the benchmark always ends, and whose last words go into its errors. */
 export class Child {
@@ -14,7 +16,7 @@ export class Child {
 
   constructor(name, [program, ...args], env = {}) {
     this.name = name;
-    this.process = spawn(program, args, { env: { ...process.env, ...env } });
+    this.process = spawn(program, args, { env: { ...INHERITED_ENV, ...env } });
     this.pid = this.process.pid;
     running.add(this);
     const keep = (text) => (this.#output = (this.#output + text).slice(-KEPT_OUTPUT_CHARACTERS));
