@@ -10,6 +10,7 @@ import type { QueueLocks } from "./queue-locks.js";
 import type { ReadPositions } from "./read-positions.js";
 import type { ReclaimTickets } from "./reclaim-tickets.js";
 import type { Registrar } from "./registrar.js";
+import type { ReplyMemory } from "./reply-memory.js";
 import type { Settings } from "./settings.js";
 import type { Traffic } from "./traffic.js";
 
@@ -23,6 +24,7 @@ export interface Context {
   readonly clients: ClientRegistry;
   readonly positions: ReadPositions;
   readonly heldPulls: HeldPulls;
+  readonly replyMemory: ReplyMemory;
   readonly locks: QueueLocks;
   readonly registrar: Registrar;
   readonly tickets: ReclaimTickets;

@@ -13,6 +13,7 @@ import { QueueLocks } from "./queue-locks.js";
 import { ReadPositions } from "./read-positions.js";
 import { ReclaimTickets } from "./reclaim-tickets.js";
 import { Registrar } from "./registrar.js";
+import { ReplyMemory } from "./reply-memory.js";
 import type { Settings } from "./settings.js";
 import { Traffic } from "./traffic.js";
 
@@ -27,6 +28,7 @@ export function createContext(store: Store, settings: Settings, options: ListenO
     clients: new ClientRegistry(clock, (group) => notifyMembers(context, group)),
     positions: new ReadPositions(clock),
     heldPulls: new HeldPulls(access, clock, settings.maxHeldPulls),
+    replyMemory: new ReplyMemory(),
     locks: new QueueLocks(clock),
     registrar: new Registrar(environment),
     tickets: new ReclaimTickets(clock),

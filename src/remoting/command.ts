@@ -34,6 +34,8 @@ export interface Reply {
   fields?: OutgoingFields | undefined;
   /** Not copied: it must not change, and must not be a view of a mapped file. */
   body?: Uint8Array | undefined;
+  /** From this call on, the body may change. If the connection ends first, the call may never come. */
+  onSent?: () => void;
 }
 
 export interface Request extends Reply {

@@ -220,7 +220,7 @@ export class Connection {
     if (this.closed) return;
     const head = encodeFrameHead(content, envelope);
     this.take(head.length + (content.body?.length ?? 0));
-    this.writer.write(head, content.body);
+    this.writer.write(head, content);
   }
 
   private take(bytes: number): void {

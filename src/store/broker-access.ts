@@ -24,6 +24,8 @@ export interface RecordQuery extends QueueAddress {
   maxBytes: number;
   /** Java hashes of the wanted tags. Undefined matches all. */
   tagsCodes: ReadonlySet<number> | undefined;
+  /** Gives the memory for the records, in place of a new buffer. */
+  allocate?: (sizeBytes: number) => Buffer;
 }
 
 export interface RecordBatch {

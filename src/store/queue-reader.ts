@@ -41,7 +41,9 @@ export class QueueReader {
     const searchEnd = Math.min(maxOffset, nextOffset + Math.max(query.max, MAX_ENTRIES_SEARCHED));
     while (queue !== undefined && batch.count === 0 && batch.nextOffset < searchEnd) {
       const picks = this.pick(queue, query, batch, searchEnd);
-      if (picks.length > 0) this.serve(queue, picks, batch, visit);
+      if (picks.length === 0) continue;
+      const records = (query.allocate ?? Buffer.allocUnsafe)(picks.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0));
+      this.serve(queue, picks, records, batch, visit);
     }
     this.damagedReads += batch.damaged.length;
     return batch;
@@ -81,12 +83,13 @@ export class QueueReader {
   private serve(
     queue: ConsumeQueue,
     picks: Choice[],
+    records: Buffer,
     batch: RecordBatch,
     visit?: (record: RecordCursor) => void,
   ): void {
     const { log, ledger, rewriting } = this.core;
     const hasCopies = holdsCopies(queue.topic);
-    const records = this.copy(picks, hasCopies);
+    this.copy(picks, records, hasCopies);
     const record = new RecordCursor(new Region(records), queue.topic);
     let readAt = 0;
     let keptBytes = 0;
@@ -116,9 +119,8 @@ export class QueueReader {
   }
 
   /** Neighbours in the log are copied as one. Erasure punches holes in copies, and a writer may do so under a reader. */
-  private copy(picks: Choice[], mayHaveHoles: boolean): Buffer {
+  private copy(picks: Choice[], records: Buffer, mayHaveHoles: boolean): void {
     const { log, settings } = this.core;
-    const records = Buffer.allocUnsafe(picks.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0));
     for (let index = 0, at = 0; index < picks.length;) {
       const start = picks[index]!.physicalOffset;
       let bytes = picks[index++]!.sizeBytes;
@@ -135,7 +137,6 @@ export class QueueReader {
       }
       at += bytes;
     }
-    return records;
   }
 }
 

@@ -72,6 +72,7 @@ function readPull(context: Context, request: Command, connection: Connection, sy
     max: limit(optionalInteger(request, "maxMsgNums"), 32, MAX_MESSAGES),
     maxBytes: limit(optionalInteger(request, "maxMsgBytes"), DEFAULT_REPLY_BYTES, MAX_REPLY_BYTES),
     tagsCodes,
+    allocate: context.replyMemory.lend,
     // A tool asks for the very offset that its user typed.
     reading: isToolGroup(group) ? undefined : positions.open(connection, topic, group),
   };
@@ -128,7 +129,8 @@ function attempt(context: Context, pull: Pull, last: boolean): Reply | undefined
   reading?.served(queueId, nextOffset);
   if (count > 0) {
     context.traffic.countDelivery(pull.group, count);
-    return pullReply(ResponseCode.SUCCESS, nextOffset, batch, batch.records);
+    const { fields } = pullReply(ResponseCode.SUCCESS, nextOffset, batch);
+    return { fields, body: batch.records, onSent: () => context.replyMemory.giveBack(batch.records) };
   }
   pull.offset = nextOffset;
   if (nextOffset === maxOffset && !last) return undefined;
@@ -140,9 +142,8 @@ function pullReply(
   code: number,
   nextBeginOffset: number,
   { minOffset, maxOffset }: { minOffset: number; maxOffset: number },
-  body?: Buffer,
 ): Reply {
-  return { code, fields: { nextBeginOffset, minOffset, maxOffset, suggestWhichBrokerId: MASTER_ID }, body };
+  return { code, fields: { nextBeginOffset, minOffset, maxOffset, suggestWhichBrokerId: MASTER_ID } };
 }
 
 function limit(asked: number | undefined, fallback: number, most: number): number {
