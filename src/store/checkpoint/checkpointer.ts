@@ -23,16 +23,16 @@ export class Checkpointer {
   sizeBytes = 0;
   private readonly serial = new Serial();
   private running = 0;
-  private last = { endOffset: 0, journalSeq: 0, endedMs: 0, tookMs: 0, stretch: 1 };
+  private last = { endOffset: 0, journalSeq: 0, endedMs: 0, extraMs: 0, stretch: 1 };
 
   constructor(private readonly core: Core) {}
 
   get isDue(): boolean {
     const { log, journal, clock } = this.core;
-    const { endOffset, journalSeq, endedMs, tookMs, stretch } = this.last;
+    const { endOffset, journalSeq, endedMs, extraMs, stretch } = this.last;
     const sinceMs = clock.monotonicMs() - endedMs;
-    // On a slow disk, checkpoints get half of the time at most.
-    if (this.running > 0 || sinceMs < tookMs) return false;
+    // On a slow disk, what a checkpoint adds to the log's own sync gets half of the time at most.
+    if (this.running > 0 || sinceMs < extraMs) return false;
     if (log.endOffset - endOffset >= stretch * INTERVAL_BYTES) return true;
     return sinceMs >= stretch * INTERVAL_MS && (log.endOffset !== endOffset || journal.ledger.seq !== journalSeq);
   }
@@ -50,7 +50,6 @@ export class Checkpointer {
   private async write(isClosing: boolean): Promise<void> {
     const { log, index, flusher, journal, health, disk, clock, paths, settings, sizes, topicConfigs } = this.core;
     health.checkNotFailed();
-    const startMs = clock.monotonicMs();
     const indexMs = index.files.findLast((file) => file.freeEntries === 0)?.header.lastTimestamp ?? 0;
     // Later records may share the last one's millisecond, and Java must not count those as synced.
     const syncedMs = Math.max(0, log.lastStoreTimestamp - (isClosing ? 0 : 1));
@@ -73,12 +72,14 @@ export class Checkpointer {
     const stretch = 1 + Math.floor(cost / QUEUES_PER_INTERVAL);
 
     // Invariant: no `await` lies between taking the state and starting the syncs that make it true.
+    const logSynced = flusher.sync().then(() => clock.monotonicMs());
     try {
-      await allFinished([flusher.sync(), syncQueues(disk, settings.root, queues), index.sync()]);
+      await allFinished([logSynced, syncQueues(disk, settings.root, queues), index.sync()]);
     } catch (error) {
       throw health.fail(error);
     }
-    this.last = { ...this.last, stretch, endedMs: clock.monotonicMs(), tookMs: clock.monotonicMs() - startMs };
+    const extraMs = clock.monotonicMs() - (await logSynced);
+    this.last = { ...this.last, stretch, endedMs: clock.monotonicMs(), extraMs };
     await this.core.reserve.lend(async () => {
       await writeJavaCheckpoint(disk, paths.checkpoint, times, isClosing);
       await replaceWithBackup(disk, paths.state, content);
