@@ -10,9 +10,12 @@ import { ErasurePlan } from "./erasure-plan.js";
 import { clearIntent, type Intent, readIntent, rewriteRecords, saveIntent } from "./rewrite.js";
 import { scrubSalvage } from "./scrub-salvage.js";
 
-/** Each batch costs three syncs, and its list must fit in the store's reserve of disk space. */
-const BATCH_BYTES = 16 * 1024 * 1024;
+/** Each batch costs three syncs, which hold up those of appends, so batches should be few. */
+const BATCH_BYTES = 64 * 1024 * 1024;
+/** A batch's list must fit in the store's reserve of disk space. */
 const BATCH_RECORDS = 2048;
+/** A larger set would stall the event loop each time it grows. */
+const BATCH_VICTIMS = 65_536;
 const RECORDS_PER_CLOCK_READ = 64;
 
 /** One walk over the log, which erases what was dead under these names when it began. */
@@ -131,7 +134,8 @@ export class ErasurePass {
         "Erasure cannot tell whose damaged bytes these are. Run store repair, then erase again",
       );
     };
-    for (let count = 1; scanner.position < softEnd && plan.records.length < BATCH_RECORDS; count++) {
+    const hasRoom = (): boolean => plan.records.length < BATCH_RECORDS && plan.victims.size < BATCH_VICTIMS;
+    for (let count = 1; scanner.position < softEnd && hasRoom(); count++) {
       if (!scanner.nextBelow(end, onDamage)) return;
       const { record } = scanner;
       plan.add(record);
