@@ -1,3 +1,4 @@
+import { crc32 } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { maskedCrc } from "../../src/format/crc.js";
@@ -58,6 +59,7 @@ describe("the values that RocketMQ gives", () => {
     const region = new Region(Buffer.from(Array.from({ length: 700 }, (_, index) => index * index + (index >> 3))));
     for (let length = 0; length < 690; length++) {
       expect(region.crc(length % 7, length)).toBe(maskedCrc(region.range(length % 7, length)));
+      expect(region.wholeCrc(9, length, region.wholeCrc(0, 9, 0)) >>> 0).toBe(crc32(region.range(0, 9 + length)));
     }
   });
 

@@ -2,9 +2,8 @@ import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import { constants } from "node:os";
 import { join } from "node:path";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { Lane } from "../../src/os/lanes.js";
+import { background } from "../../src/os/lanes.js";
 import { libc, systemError } from "../../src/os/libc.js";
 import { systemDisk } from "../../src/os/system-disk.js";
 import { mapFailure } from "../../src/os/system-mapping.js";
@@ -26,6 +25,8 @@ function replaceNative(name, replacement) {
   onTestFinished(() => void (libc()[name] = original));
 }
 
+const openDescriptors = () => fs.readdirSync("/dev/fd").length;
+
 describe("names", () => {
   test("what is missing is undefined to a look, and no error to a removal", async () => {
     const dir = scratchDirectory();
@@ -39,24 +40,43 @@ describe("names", () => {
     await expect(disk.syncDirectory(join(dir, "missing"))).rejects.toEqual(withCode("ENOENT"));
   });
 
-  test("a symbolic link is listed as what it points to, but a removal does not follow it", async () => {
-    const [tree, elsewhere] = [scratchDirectory(), scratchDirectory()];
-    fs.writeFileSync(join(elsewhere, "precious"), "kept");
-    disk.makeDirectory(join(tree, "a/b/c"));
-    fs.writeFileSync(join(tree, "a/b/c/file"), "");
-    for (const link of ["link", "a/link"]) fs.symlinkSync(elsewhere, join(tree, link));
-    fs.symlinkSync("nowhere", join(tree, "dangling"));
-    const kinds = Object.fromEntries(disk.list(tree).map(({ name, isDirectory }) => [name, isDirectory]));
-    expect(kinds).toEqual({ a: true, link: true, dangling: false });
+  test.each([false, true])(
+    "a removal does not follow a symbolic link, though a list does (wide: %s)",
+    async (isWide) => {
+      const wideness = vi.spyOn(background, "isWide", "get").mockReturnValue(isWide);
+      onTestFinished(() => wideness.mockRestore());
+      const descriptors = openDescriptors();
+      const [tree, elsewhere] = [scratchDirectory(), scratchDirectory()];
+      fs.writeFileSync(join(elsewhere, "precious"), "kept");
+      disk.makeDirectory(join(tree, "a/b/c"));
+      fs.writeFileSync(join(tree, "a/b/c/file"), "");
+      for (const link of ["link", "a/link"]) fs.symlinkSync(elsewhere, join(tree, link));
+      fs.symlinkSync("nowhere", join(tree, "dangling"));
+      const kinds = Object.fromEntries(disk.list(tree).map(({ name, isDirectory }) => [name, isDirectory]));
+      expect(kinds).toEqual({ a: true, link: true, dangling: false });
 
-    await disk.removeTree(join(tree, "link"));
-    await disk.removeTree(tree);
-    expect(disk.stat(tree)).toBeUndefined();
-    expect(disk.readFile(join(elsewhere, "precious")).toString()).toBe("kept");
+      await disk.removeTree(join(tree, "link"));
+      await disk.removeTree(tree);
+      expect(disk.stat(tree)).toBeUndefined();
+      expect(disk.readFile(join(elsewhere, "precious")).toString()).toBe("kept");
+      expect(openDescriptors()).toBe(descriptors);
+    },
+  );
+
+  test("a pin holds one descriptor until it is let go, and never fails", async () => {
+    const dir = scratchDirectory();
+    fs.writeFileSync(join(dir, "file"), "");
+    execFileSync("mkfifo", [join(dir, "pipe")]);
+    const descriptors = openDescriptors();
+    const pins = ["file", "pipe", "missing"].map((name) => disk.pin(join(dir, name)));
+    expect(openDescriptors()).toBe(descriptors + 2);
+    await Promise.all(pins.map((letGo) => letGo()));
+    expect(openDescriptors()).toBe(descriptors);
   });
 
-  test("thousands of removals put two requests at a time on the thread pool", async () => {
+  test("after a sync, thousands of removals put two requests at a time on the thread pool", async () => {
     const dir = scratchDirectory();
+    await disk.syncDirectory(dir);
     const requests = () => process.getActiveResourcesInfo().filter((kind) => kind === "FSReqCallback").length;
     const before = requests();
     const removals = Array.from({ length: 2000 }, (_, i) => disk.removeTree(join(dir, String(i))));
@@ -68,9 +88,9 @@ describe("names", () => {
     skip(process.platform !== "linux", "needs syncfs and /proc");
     const dir = fs.mkdtempSync("/dev/shm/jettison-");
     onTestFinished(() => fs.rmdirSync(dir));
-    const before = fs.readdirSync("/proc/self/fd").length;
+    const before = openDescriptors();
     await Promise.all(Array.from({ length: 1000 }, () => [disk.syncDirectory(dir), disk.syncFileSystem(dir)]).flat());
-    expect(fs.readdirSync("/proc/self/fd").length).toBe(before);
+    expect(openDescriptors()).toBe(before);
   });
 
   test("space is that of the directory's file system", () => {
@@ -195,27 +215,6 @@ describe("errors", () => {
     expect(() => fresh("mmap-io")).toThrow(withCode("MAPPER_UNAVAILABLE"));
     expect(() => fresh("mmap-io")).toThrow("npm install @riaskov/mmap-io");
   });
-});
-
-test("a lane runs tasks in order, within its width, and carries on after a failure", async () => {
-  const lane = new Lane(2);
-  const started = [];
-  let [running, mostRunning] = [0, 0];
-  const task = async (id) => {
-    started.push(id);
-    mostRunning = Math.max(mostRunning, ++running);
-    await nextTurn();
-    running--;
-    if (id % 2) throw new Error("odd");
-  };
-  for (const ids of [
-    [1, 2, 3, 4, 5],
-    [6, 7, 8, 9],
-  ]) {
-    await Promise.allSettled(ids.map((id) => lane.run(() => task(id))));
-  }
-  expect(started).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9]);
-  expect(mostRunning).toBe(2);
 });
 
 test("mmap-io loads whatever flags the host program was given", ({ skip }) => {

@@ -1,0 +1,60 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { describe, expect, test } from "vitest";
+import { Lane, YieldingLane } from "../../src/os/lanes.js";
+
+test("a lane runs tasks in order, within its width, and carries on after a failure", async () => {
+  const lane = new Lane(2);
+  const started = [];
+  let [running, mostRunning] = [0, 0];
+  const task = async (id) => {
+    started.push(id);
+    mostRunning = Math.max(mostRunning, ++running);
+    await nextTurn();
+    running--;
+    if (id % 2) throw new Error("odd");
+  };
+  for (const ids of [
+    [1, 2, 3, 4, 5],
+    [6, 7, 8, 9],
+  ]) {
+    await Promise.allSettled(ids.map((id) => lane.run(() => task(id))));
+  }
+  expect(started).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9]);
+  expect(mostRunning).toBe(2);
+});
+
+describe("a yielding lane", () => {
+  /** Runs 100 tasks, each of which moves the time on, and gives how many were running as each began. */
+  async function widthsOf(taskMs, onStart = () => {}) {
+    let [nowMs, running] = [0, 0];
+    const lane = new YieldingLane(() => nowMs);
+    const task = async (number) => {
+      const width = ++running;
+      onStart(lane, number);
+      await nextTurn();
+      nowMs += taskMs(number);
+      running--;
+      return width;
+    };
+    return Promise.all(Array.from({ length: 100 }, (_, number) => lane.run(() => task(number))));
+  }
+
+  test("widens to twelve while its tasks are quick, and stays at two while they are slow", async () => {
+    expect(Math.max(...(await widthsOf(() => 0)))).toBe(12);
+    expect(Math.max(...(await widthsOf(() => 5)))).toBe(2);
+  });
+
+  test("narrows once its tasks become slow", async () => {
+    const widths = await widthsOf((number) => (number < 50 ? 0 : 5));
+    expect([widths[49], Math.max(...widths.slice(65))]).toEqual([12, 2]);
+  });
+
+  test("gives way at once, and for 20 ms", async () => {
+    const widths = await widthsOf(
+      (number) => (number < 55 ? 0 : 1),
+      (lane, number) => number === 40 && lane.giveWay(),
+    );
+    expect([widths[39], Math.max(...widths.slice(42, 72))]).toEqual([12, 2]);
+    expect(Math.max(...widths.slice(80))).toBeGreaterThan(2);
+  });
+});
