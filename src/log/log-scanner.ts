@@ -20,6 +20,8 @@ export class LogScanner {
   /** The record that was found last. It lasts until the next call. */
   record = new RecordCursor(new Region(Buffer.alloc(0)));
   recordOffset = -1;
+  /** Where the files' closing blanks that it has stepped over begin. */
+  readonly blankOffsets: number[] = [];
   private chunkStart = 0;
   private chunkEnd = 0;
   /** Starts small, since many walks want one record. */
@@ -35,7 +37,10 @@ export class LogScanner {
 
   /** Steps to the record at `position`, past a file's closing blank. False if there is no sound one. */
   next(): boolean {
-    while (this.isBlankAt(this.position)) this.position = this.fileEndOf(this.position);
+    while (this.isBlankAt(this.position)) {
+      this.blankOffsets.push(this.position);
+      this.position = this.fileEndOf(this.position);
+    }
     if (!this.isRecordAt(this.position)) return false;
     this.position += this.record.sizeBytes;
     return true;

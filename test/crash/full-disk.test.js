@@ -3,8 +3,9 @@ import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
 import { liveThroughFullDisk, NEEDS } from "./harness/full-disk.js";
 import { mountPoint } from "./harness/mounts.js";
-import { openStore, SimulatedDisk } from "./harness/product.js";
+import { openStore, SimulatedClock, SimulatedDisk } from "./harness/product.js";
 
+const MIB = 1024 * 1024;
 const CHILD = fileURLToPath(new URL("harness/full-disk-child.js", import.meta.url));
 
 describe.each(["sync", "async"])("a full disk refuses writes alone, and only while it is full (%s flush)", (flush) => {
@@ -18,6 +19,25 @@ describe.each(["sync", "async"])("a full disk refuses writes alone, and only whi
     await liveThroughFullDisk(volume, need, flush);
     expect(disk.violations).toEqual([]);
   });
+
+  test.each([2.5, 3.9])(
+    "after a kill, where an unsynced %d MiB left the end of a log file unused",
+    async (mebibytes) => {
+      const disk = new SimulatedDisk({ seed: 1 });
+      const options = { dir: "/store", flush, commitLogFileSize: 8 * MIB, clock: new SimulatedClock() };
+      const store = await openStore({ ...options, disk });
+      await store.createTopic("t", { queues: 1 });
+      const append = (sizeBytes) => store.append({ topic: "t", body: Buffer.alloc(Math.floor(sizeBytes), 1) });
+      for (let count = 0; count < 58; count++) await Promise.all([append(100 * 1024), store.flush()]);
+      void append(mebibytes * MIB);
+
+      const full = disk.afterKill();
+      full.capacityBytes = full.usedBytes;
+      expect((await openStore({ ...options, disk: full })).topicInfo("t").messages).toBe(59);
+      const rebooted = await openStore({ ...options, disk: full.afterPowerLoss() });
+      expect(rebooted.read({ topic: "t", queueId: 0, offset: 57 }).messages).toHaveLength(2);
+    },
+  );
 });
 
 test.for([

@@ -1,3 +1,4 @@
+import { BLANK_BYTES } from "../../format/record-layout.js";
 import { withFile, withFileAsync } from "../../os/with-file.js";
 import { isAllZero, zeroRange } from "../../os/zero-range.js";
 import type { Core } from "../core.js";
@@ -61,15 +62,17 @@ export async function cutTail(core: Core, torn: readonly Range[], report: Recove
 }
 
 /**
- * Writes a stretch of the log over itself. If the last run ended on a failed sync, Linux has marked those pages clean
- * without saving them, and only a new write makes the next sync save them.
+ * Writes the unsynced end of the log over itself. If the last run ended on a failed sync, Linux has marked those pages
+ * clean without saving them, and only a new write makes the next sync save them.
  */
-export function dirtyAgain({ disk, log }: Core, fromOffset: number): void {
-  const { files, endOffset } = log;
+export function dirtyAgain({ disk, log }: Core, { blankOffsets }: LogEnd): void {
+  const { files, durableOffset, endOffset } = log;
   const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
-  for (let offset = fromOffset; offset < endOffset; offset = files.baseOf(offset) + files.fileSizeBytes) {
+  for (let offset = durableOffset; offset < endOffset; offset = files.baseOf(offset) + files.fileSizeBytes) {
     const base = files.baseOf(offset);
-    const end = Math.min(endOffset - base, files.fileSizeBytes);
+    // What follows a blank's header may have no disk blocks, and a full disk would have none to give.
+    const blankEnd = (blankOffsets.findLast((each) => files.baseOf(each) === base) ?? Infinity) + BLANK_BYTES;
+    const end = Math.min(Math.min(endOffset, blankEnd) - base, files.fileSizeBytes);
     withFile(disk, files.pathOf(base), "write", (file) => {
       for (let position = offset - base; position < end; position += CHUNK_BYTES) {
         const chunk = buffer.subarray(0, Math.min(CHUNK_BYTES, end - position));

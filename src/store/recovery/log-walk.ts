@@ -24,6 +24,8 @@ export interface LogEnd {
   lastStoreTimestamp: number;
   /** Where the walk found nothing sound: at the end, or at the start of the next file. */
   stoppedAt: number;
+  /** Where each file that the walk left behind has its closing blank. */
+  blankOffsets: readonly number[];
 }
 
 /** Visits each sound record up to the log's end, and finds that end. */
@@ -35,7 +37,8 @@ export async function walkLog(
 ): Promise<LogEnd> {
   const { log, clock, logger, settings } = core;
   const scanner = log.scan(from);
-  const end: LogEnd = { endOffset: from, lastRecordOffset: -1, lastStoreTimestamp: 0, stoppedAt: from };
+  const { blankOffsets } = scanner;
+  const end: LogEnd = { endOffset: from, lastRecordOffset: -1, lastStoreTimestamp: 0, stoppedAt: from, blankOffsets };
   let [turnAt, progressAt] = [from + TURN_BYTES, from + PROGRESS_BYTES];
   while (end.endOffset < limit) {
     if (!scanner.next()) {

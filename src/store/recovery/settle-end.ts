@@ -34,7 +34,7 @@ export async function settleEnd(recovery: Recovery, start: StartPoint, end: LogE
   if (lock === undefined) return ledger.apply(ledger.seq, entries);
 
   // In this order the cut's sync saves the tail too, which is then written once and not twice.
-  if (!isTakeover) dirtyAgain(core, log.durableOffset);
+  if (!isTakeover) await reserve.lend(async () => dirtyAgain(core, end));
   if (recovery.isDirty) await cutTail(core, torn, report);
   await core.flusher.sync();
   if (recovery.isDirty) await reserve.lend(() => core.syncedMark.reset(endOffset));
