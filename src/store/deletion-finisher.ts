@@ -74,6 +74,11 @@ export class DeletionFinisher {
     this.unfinished.clear();
   }
 
+  /** The length of the queue files that the reclaimer has yet to be given. */
+  get unfinishedBytes(): number {
+    return [...this.unfinished.values()].reduce((sum, { discarded }) => sum + discarded.fileBytes, 0);
+  }
+
   has(name: string): boolean {
     return this.unfinished.has(name);
   }

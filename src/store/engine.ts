@@ -109,7 +109,7 @@ export class Engine {
     return {
       mappedFiles: pool.mappedFiles,
       mappedBytes: pool.mappedBytes,
-      pendingReclaimBytes: reclaimer.pendingBytes,
+      pendingReclaimBytes: this.finisher.unfinishedBytes + reclaimer.pendingBytes,
       reclaimError: this.finisher.finishError ?? [...pool.stuckRemovals.values()][0],
       topics: topics.list().length,
       queues: [...log.topicQueueTable.values()].reduce((sum, queues) => sum + queues.size, 0),

@@ -25,6 +25,10 @@ export class Discarded {
     readonly topic: string,
     readonly queues: readonly ConsumeQueue[],
   ) {}
+
+  get fileBytes(): number {
+    return this.queues.reduce((sum, queue) => sum + queue.fileBytes, 0);
+  }
 }
 
 /** Renames directories into the trash, which is quick, and unmaps and unlinks their files in the background. */
@@ -73,7 +77,7 @@ export class Reclaimer {
 
   /** Resolves when the topic's files are unmapped and gone. Rejects only if the store closes while that is stuck. */
   reclaim(discarded: Discarded): Promise<ReclaimTimings> {
-    const bytes = discarded.queues.reduce((sum, queue) => sum + queue.fileBytes, 0);
+    const bytes = discarded.fileBytes;
     this.pendingBytes += bytes;
     const work = unwatched(this.destroy(discarded)).finally(() => {
       this.pendingBytes -= bytes;

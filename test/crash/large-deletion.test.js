@@ -56,6 +56,7 @@ test("after the reply, no crash brings a topic back or harms its successor", asy
 test.each(["reclaimed", "close"])("%s() straight after the reply waits for the files to go", async (method) => {
   const { disk, store } = await filled();
   await store.deleteTopics(DOOMED);
+  expect(store.stats().pendingReclaimBytes).toBe(DOOMED.length * TINY.consumeQueueFileSize);
   await store[method]();
   expect([namesIn(disk, "consumequeue"), namesIn(disk, "jettison/trash")]).toEqual([["kept"], []]);
 });
