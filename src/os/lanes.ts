@@ -47,6 +47,7 @@ const QUIET_MS = 20;
 /** A narrow lane that widens while its tasks are quick and nothing more urgent has needed the thread pool of late. */
 export class YieldingLane extends Lane {
   #narrowUntilMs = 0;
+  #lastEndMs = 0;
 
   constructor(private readonly nowMs: () => number) {
     super(NARROW_WIDTH);
@@ -59,10 +60,11 @@ export class YieldingLane extends Lane {
   override run<T>(task: () => Promise<T>): Promise<T> {
     return super.run(async () => {
       const startMs = this.nowMs();
+      if (startMs - this.#lastEndMs > QUIET_MS) this.width = NARROW_WIDTH;
       try {
         return await task();
       } finally {
-        const endMs = this.nowMs();
+        const endMs = (this.#lastEndMs = this.nowMs());
         const mayWiden = endMs - startMs < QUICK_MS && endMs >= this.#narrowUntilMs;
         this.width = mayWiden ? Math.min(this.width + 1, WIDE_WIDTH) : NARROW_WIDTH;
       }

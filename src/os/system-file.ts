@@ -97,6 +97,7 @@ export class SystemFile implements OpenFile {
   }
 
   async sync(): Promise<void> {
+    background.giveWay();
     await fdatasync(this.#fd);
   }
 

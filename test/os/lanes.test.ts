@@ -49,6 +49,16 @@ describe("a yielding lane", () => {
     expect([widths[49], Math.max(...widths.slice(65))]).toEqual([12, 2]);
   });
 
+  test("starts narrow again after a pause", async () => {
+    let nowMs = 0;
+    const lane = new YieldingLane(() => nowMs);
+    const isWideForNextTask = () => lane.run(async () => lane.isWide);
+    for (let count = 0; count < 10; count++) await isWideForNextTask();
+    expect(await isWideForNextTask()).toBe(true);
+    nowMs += 1000;
+    expect(await isWideForNextTask()).toBe(false);
+  });
+
   test("gives way at once, and for 20 ms", async () => {
     const widths = await widthsOf(
       (number) => (number < 55 ? 0 : 1),

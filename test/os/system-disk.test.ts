@@ -101,6 +101,13 @@ describe("names", () => {
 });
 
 describe("an open file", () => {
+  test("has removals give way to its sync", async () => {
+    const giveWay = vi.spyOn(background, "giveWay");
+    onTestFinished(() => giveWay.mockRestore());
+    await open().sync();
+    expect(giveWay).toHaveBeenCalled();
+  });
+
   test("keeps its content when created again, and reads up to its end", async () => {
     const path = join(scratchDirectory(), "file");
     open(path).write(Buffer.from("abcdef"), 2);
