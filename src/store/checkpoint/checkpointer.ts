@@ -16,6 +16,8 @@ const INTERVAL_MS = 5000;
 const QUEUES_PER_INTERVAL = 500;
 /** A busy key index, with its scattered slots, costs as much as this many queues. */
 const INDEX_AS_QUEUES = 2500;
+/** Idle queues cost their rows in the state file. This much of it counts as one busy queue. */
+const STATE_BYTES_AS_QUEUE = 2048;
 
 /** Syncs the log, the queues and the index, then saves the state that recovery starts from. */
 export class Checkpointer {
@@ -68,7 +70,8 @@ export class Checkpointer {
     const content = encodeState(state, log.topicQueueTable);
 
     const queues = log.unsyncedQueues();
-    const cost = queues.length + (index.files.at(-1)?.isDirty ? INDEX_AS_QUEUES : 0);
+    const indexCost = index.files.at(-1)?.isDirty ? INDEX_AS_QUEUES : 0;
+    const cost = queues.length + indexCost + content.length / STATE_BYTES_AS_QUEUE;
     const stretch = 1 + Math.floor(cost / QUEUES_PER_INTERVAL);
 
     // Invariant: no `await` lies between taking the state and starting the syncs that make it true.
