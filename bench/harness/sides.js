@@ -5,6 +5,7 @@ import { Child, Peer } from "./processes.js";
 
 const PEERS = join(import.meta.dirname, "../peers");
 const JETTISON_COMMAND = join(import.meta.dirname, "../../dist/cli/main.js");
+const NAMESRV_CLASS = "org.apache.rocketmq.namesrv.NamesrvStartup";
 const LOOPBACK = "127.0.0.1";
 
 /** Departures from RocketMQ's defaults. Each is in its favour, or keeps it from refusing or expiring the workload. */
@@ -80,13 +81,13 @@ export function rocketmqSide(settings, java) {
     newClientPeer: (dir) => javaClient(java, dir),
     async startServers(dir, options) {
       const start = (name, mainClass, conf) => {
-        const command = java.command(`org.apache.rocketmq.${mainClass}`, { home: dir, thrifty: options.thrifty });
+        const command = java.command(mainClass, { home: dir, thrifty: options.thrifty });
         const child = new Child(name, [...command, "-c", writeConf(join(dir, `${name}.conf`), conf)]);
         return child.listening(conf.listenPort);
       };
       return Promise.all([
-        start("namesrv", "namesrv.NamesrvStartup", { listenPort: options.ports.namesrv, bindAddress: LOOPBACK }),
-        start("broker", "broker.BrokerStartup", config(join(dir, "store"), options)),
+        start("namesrv", NAMESRV_CLASS, { listenPort: options.ports.namesrv, bindAddress: LOOPBACK }),
+        start("broker", "bench.PromptBroker", config(join(dir, "store"), options)),
       ]);
     },
   };

@@ -6,8 +6,7 @@ import { batchOfRound, newBatch } from "../peers/batch.js";
 import { perSecond, read, size, verify } from "./steps.js";
 
 const SENDERS = 16;
-const PATIENCE_MS = 2500;
-const START_ATTEMPTS = 6;
+const PATIENCE_MS = 60_000;
 const MEMORY_SAMPLE_MS = 50;
 
 const withClient = ({ side, dir }) => ({ client: side.newClientPeer(dir) });
@@ -15,25 +14,15 @@ const withClient = ({ side, dir }) => ({ client: side.newClientPeer(dir) });
 const traffic = ({ sends }, bodyBytes) =>
   newBatch({ name: "load", queues: 4, writers: SENDERS, bodyBytes, count: sends });
 
-/**
- * Starts a name server and a broker on an empty store, and gives the time to the first routed send. RocketMQ's broker
- * can lose a race with its own search for name servers, and then registers ten seconds late. Such a start is repeated.
- */
+/** Starts a name server and a broker on an empty store, and gives the time to the first routed send. */
 async function startServers({ side, dir, client }, number, { thrifty }) {
-  for (let attempt = 1; attempt <= START_ATTEMPTS; attempt++) {
-    const ports = await freePorts();
-    await client.call("aim", { namesrv: `127.0.0.1:${ports.namesrv}` });
-    const startMs = performance.now();
-    const children = await side.startServers(join(dir, `${number}-${attempt}`), { flush: "async", ports, thrifty });
-    const patienceMs = side.name === "rocketmq" ? attempt * PATIENCE_MS : 60_000;
-    const { unrouted } = await client.call("firstSend", { patienceMs });
-    const stop = () => Promise.all(children.map((child) => child.stop()));
-    if (!unrouted) return { ms: performance.now() - startMs, children, stop };
-    await stop();
-    if (side.name !== "rocketmq") break;
-    console.error("    RocketMQ's broker missed its name server, and is started again.");
-  }
-  throw new Error(`The ${side.name} broker started, but its name server gave no route to it.`);
+  const ports = await freePorts();
+  await client.call("aim", { namesrv: `127.0.0.1:${ports.namesrv}` });
+  const startMs = performance.now();
+  const children = await side.startServers(join(dir, String(number)), { flush: "async", ports, thrifty });
+  const { unrouted } = await client.call("firstSend", { patienceMs: PATIENCE_MS });
+  if (unrouted) throw new Error(`The ${side.name} broker started, but its name server gave no route to it.`);
+  return { ms: performance.now() - startMs, children, stop: () => Promise.all(children.map((child) => child.stop())) };
 }
 
 export async function tcp(bench) {
