@@ -135,7 +135,7 @@ function describe(topic, worlds, problems, calls) {
     return `${problems[index]}${worlds.length > 1 ? ` (if these took effect: ${assumed.join(", ") || "none"})` : ""}`;
   });
   const history = calls
-    .filter((call) => call.outcome !== "refused")
+    .filter((call) => call.outcome !== "refused" || isChange(call))
     .slice(-25)
     .map((call) => JSON.stringify({ ...call, topic: undefined, msgId: undefined }));
   return [`Topic ${topic}: ${lines.join("; ")}`, ...history].join("\n  ");

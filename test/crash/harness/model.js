@@ -55,6 +55,9 @@ export function disagreement(world, calls, seen, facts) {
   if (seen.exists && seen.queues.length !== world.queues) return `it has ${seen.queues.length} queues`;
   if (seen.exists && seen.retentionMs !== world.retentionMs) return `its retention is ${seen.retentionMs}`;
 
+  const unexplained = calls.find((call) => isAcceptedAppend(call) && !mayExistDuring(call, world));
+  if (unexplained) return `${marker(unexplained.id)} was accepted while there was no topic`;
+
   const present = new Set();
   for (const { call, message } of seen.messages) {
     const problem = problemWithMessage(call, message, world, facts);
@@ -66,6 +69,13 @@ export function disagreement(world, calls, seen, facts) {
     if (!call.delayLevel || call.delivered || facts.settled) return `LOST: ${marker(call.id)} is missing`;
   }
   return seen.exists ? problemWithQueues(world, calls, seen, facts) : undefined;
+}
+
+const isAcceptedAppend = ({ kind, outcome, isCopy }) => kind === "append" && outcome === "ok" && !isCopy;
+
+function mayExistDuring(call, { changes }) {
+  const lastDeletion = changes.findLast(({ kind, end }) => kind === "delete" && end < call.id);
+  return changes.some(({ kind, id }) => kind === "create" && id > (lastDeletion?.id ?? 0) && id < call.end);
 }
 
 function problemWithMessage(call, message, world, facts) {
