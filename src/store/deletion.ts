@@ -135,11 +135,11 @@ export class Deletion {
     if (repliesEarly) await clock.nextTurn().then(() => finisher.tryToFinish());
   }
 
-  /** Undefined if the name has neither a config nor a queue. */
+  /** Undefined if nothing is left under the name. A creation that failed may have left a config on the disk. */
   private removalOf(topic: string, options: DeleteOptions): Removal | undefined {
-    const { topicConfigs, log, clock } = this.core;
+    const { topicConfigs, log, ledger, clock } = this.core;
     const config = topicConfigs.configs.get(topic);
-    if (config === undefined && !log.topicQueueTable.has(topic)) return undefined;
+    if (!config && !log.topicQueueTable.has(topic) && !ledger.of(topic).created) return undefined;
     const { queues, messages, bytes } = sizeOfTopic(this.core, topic);
     return {
       kind: config ? "delete" : "sweep",

@@ -34,14 +34,16 @@ export class Housekeeping {
   }
 
   private tick(): void {
-    const { checkpointer, clock, offsets, groups, delayOffsets, changes, journal, reserve, settings } = this.core;
+    const { checkpointer, clock, changes, journal, reserve, settings } = this.core;
+    const { topicConfigs, offsets, groups, delayOffsets } = this.core;
     // On a full disk there are no appends to catch up with, and the reserve is for deletions.
     if (checkpointer.isDue && !reserve.isShort) this.run("checkpoint", () => checkpointer.save());
     if (clock.monotonicMs() - this.lastSlowMs < SLOW_TICK_MS) return;
     this.lastSlowMs = clock.monotonicMs();
 
     reserve.refill();
-    // The topic table is saved by the change that touches it.
+    // The topic table is saved by the change that touches it, so this is only for one that failed.
+    if (topicConfigs.isChanged) this.run(topicConfigs.path, () => changes.run(() => topicConfigs.persist()));
     for (const table of [offsets, groups, delayOffsets])
       if (table.isChanged) this.run(table.path, () => table.persist());
     if (journal.needsMaintenance) this.run("journal", () => changes.run(() => journal.maintain()));

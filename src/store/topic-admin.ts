@@ -121,7 +121,8 @@ export class TopicAdmin {
     const changed = changes.filter(({ config, before }) => config !== before);
     for (const { config } of changed) topicConfigs.updateTopicConfig(config);
     try {
-      if (changed.length > 0) await topicConfigs.persist();
+      // Also with nothing changed: the file may hold an earlier change that failed, and was undone in memory.
+      await topicConfigs.persist();
     } catch (error) {
       for (const { name, before } of changed) {
         if (before === undefined) topicConfigs.deleteTopicConfig(name);

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { openStore } from "../../src/index.js";
 import { systemDisk } from "../../src/os/system-disk.js";
 import { SimulatedClock, SimulatedDisk } from "../../src/testing/index.js";
@@ -18,6 +18,38 @@ test("close rejects if appends that were acknowledged could not be synced", asyn
   await disk.idle();
   expect(store.stats().health).toBe("failed");
   await expect(store.close()).rejects.toMatchObject(withCode("STORE_FAILED"));
+});
+
+describe("a topic table that was renamed into place, and then failed its sync", () => {
+  async function afterFailed(change) {
+    const clock = new SimulatedClock();
+    const disk = new SimulatedDisk({ seed: 1, clock });
+    const store = await openStore({ dir: "/store", ...SMALL, disk, clock });
+    await store.createTopic("old", { queues: 1 });
+    disk.fail({ code: "EIO", times: 1, when: ({ call, path }) => call === "syncDirectory" && path.endsWith("config") });
+    await expect(change(store)).rejects.toMatchObject(withCode("IO_ERROR"));
+    const restart = () => openStore({ dir: "/store", ...SMALL, disk: disk.afterKill(), clock: new SimulatedClock() });
+    return { store, disk, clock, restart };
+  }
+
+  test("does not outlive a deletion of the topic that it would have made", async () => {
+    const { store, restart } = await afterFailed((store) => store.createTopic("new"));
+    expect(await store.deleteTopic("new")).toMatchObject({ existed: false });
+    expect((await restart()).topicInfo("new")).toBeUndefined();
+  });
+
+  test("does not outlive an update that asks for what was there before", async () => {
+    const { store, restart } = await afterFailed((store) => store.updateTopic("old", { queues: 2 }));
+    await store.updateTopic("old", { queues: 1 });
+    expect((await restart()).topicInfo("old").queues).toBe(1);
+  });
+
+  test("is put right within a second", async () => {
+    const { disk, clock, restart } = await afterFailed((store) => store.createTopic("new"));
+    await clock.advance(1000);
+    for (let turn = 0; turn < 20; turn++) await disk.idle();
+    expect((await restart()).topicInfo("new")).toBeUndefined();
+  });
 });
 
 test("a moment at the descriptor limit does not stop the store", async () => {
