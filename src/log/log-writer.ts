@@ -108,6 +108,8 @@ export class LogWriter {
     this.active?.hold.release();
     this.active = undefined;
     this.readyEnd = this.reservedEnd = 0;
+    // The next preparation will not be due to a filled folio, and so says nothing of how busy the writer is.
+    this.syncsSincePreparing = Infinity;
   }
 
   private reserve(offset: number, lengthBytes: number): { file: MappedFile; end: number } {
@@ -118,6 +120,7 @@ export class LogWriter {
 
   private prepare(offset: number, lengthBytes: number): void {
     const baseOffset = this.files.baseOf(offset);
+    const isBusy = this.syncsSincePreparing <= MAX_SYNCS_WHILE_BUSY;
     if (this.active?.baseOffset !== baseOffset) {
       const { file, end } = this.reserve(offset, lengthBytes);
       const region = file.region(0, file.sizeBytes);
@@ -129,7 +132,6 @@ export class LogWriter {
       this.reservedEnd = this.reserve(offset, lengthBytes).end;
     }
     this.readyEnd = this.reservedEnd;
-    const isBusy = this.syncsSincePreparing <= MAX_SYNCS_WHILE_BUSY;
     this.syncsSincePreparing = 0;
     // A sync writes each dirty folio whole. Read-ahead makes folios of megabytes, and without it they are single pages.
     this.active.file.readAheadBelow(isBusy ? this.files.fileSizeBytes : offset - baseOffset);

@@ -74,6 +74,17 @@ test.each([
   expect(prefault.mock.calls.some(([, lengthBytes]) => lengthBytes >= 2 * MIB)).toBe(isAhead);
 });
 
+test("an erasure does not make a quiet writer count as busy", async () => {
+  const { store, append } = await simulated();
+  const prefault = vi.spyOn(MappedFile.prototype, "prefault");
+  for (let round = 0; round < 4; round++) {
+    await append();
+    await store.purgeTopic("t", { erase: true });
+    await store.reclaimed();
+  }
+  expect(prefault).not.toHaveBeenCalled();
+});
+
 test.each([
   ["commitlog", 2],
   ["consumequeue", 1],
