@@ -34,11 +34,24 @@ function deletion(results) {
   const rows = gather(results, "rows").filter(({ chart }) => chart);
   const until = (end) => rows.filter(({ chart }) => chart.until === end);
   const series = [
-    ["RocketMQ, until the reply (all unlinked)", "rocketmq", "reply", COLOURS.peer, [12, 8]],
-    ["Jettison, until all is unlinked", "jettison", "reclaimed", COLOURS.light, "top"],
-    ["Jettison, until the reply", "jettison", "reply", COLOURS.dark, "bottom"],
-  ];
+    ["RocketMQ, until the reply (all unlinked)", "rocketmq", "reply", COLOURS.peer],
+    ["Jettison, until all is unlinked", "jettison", "reclaimed", COLOURS.light],
+    ["Jettison, until the reply", "jettison", "reply", COLOURS.dark],
+  ]
+    .filter(([, side]) => rows[0]?.samples[side])
+    .map(([name, side, end, color]) => ({
+      name,
+      color,
+      values: until(end).map(({ samples }) => median(samples[side])),
+    }));
   if (rows.length === 0) return undefined;
+  // The lines cross, so each label goes by its point's rank.
+  const positionOf = (value, index) => {
+    const column = series.map(({ values }) => values[index]);
+    if (value === Math.max(...column)) return "top";
+    if (value === Math.min(...column)) return "bottom";
+    return index === 0 ? "left" : [12, 8];
+  };
   return svg(420, "Deleting a topic", `Median, on ${results.machine.fileSystem}. Lower is better.`, {
     grid: grid(80),
     legend,
@@ -50,16 +63,13 @@ function deletion(results) {
       data: until("reply").map(({ chart }) => chart.queues.toLocaleString("en")),
     },
     yAxis: { ...logAxis("Milliseconds, logarithmic"), nameGap: 56 },
-    series: series
-      .filter(([, side]) => rows[0].samples[side])
-      .map(([name, side, end, color, position]) => ({
-        type: "line",
-        name,
-        color,
-        symbolSize: 8,
-        label: { ...valueLabel(position), color },
-        data: until(end).map(({ samples }) => median(samples[side])),
-      })),
+    series: series.map(({ name, color, values }) => ({
+      type: "line",
+      name,
+      color,
+      symbolSize: 8,
+      data: values.map((value, index) => ({ value, label: { ...valueLabel(positionOf(value, index)), color } })),
+    })),
   });
 }
 
