@@ -1,5 +1,5 @@
 import { encodeProperty } from "../format/properties.js";
-import { silentLogger } from "../logger.js";
+import { guardLogger } from "../logger.js";
 import { systemClock } from "../os/clock.js";
 import type { ListenOptions } from "../remoting/server-options.js";
 import { brokerAccess } from "../store/open-store.js";
@@ -19,7 +19,8 @@ import { Traffic } from "./traffic.js";
 
 /** Starts nothing. */
 export function createContext(store: Store, settings: Settings, options: ListenOptions): Context {
-  const { clock = systemClock, logger = silentLogger } = options;
+  const { clock = systemClock } = options;
+  const logger = guardLogger(options.logger);
   const access = brokerAccess(store);
   const environment = { settings, store, access, clock, logger };
   const region = settings.traceTopic ? encodeProperty("MSG_REGION", REGION) : "";

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { JettisonError } from "../errors.js";
 import { checkGroupName } from "../format/names.js";
-import { silentLogger } from "../logger.js";
+import { guardLogger } from "../logger.js";
 import { systemClock } from "../os/clock.js";
 import { parseNameServers } from "../remoting/address.js";
 import { RemotingClient } from "../remoting/client.js";
@@ -28,7 +28,8 @@ import type { ConnectOptions } from "./types.js";
 /** Resolves once a name server has answered. Connections that are lost later are made again as they are needed. */
 export async function connect(options: ConnectOptions): Promise<Client> {
   const addresses = parseNameServers(options?.namesrv);
-  const { cluster, credentials, clock = systemClock, logger = silentLogger } = options;
+  const { cluster, credentials, clock = systemClock } = options;
+  const logger = guardLogger(options.logger);
   if (credentials && ![credentials.accessKey, credentials.secretKey].every((key) => key && typeof key === "string")) {
     throw new JettisonError("INVALID_ARGUMENT", "The credentials need both an accessKey and a secretKey.");
   }

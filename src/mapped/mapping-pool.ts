@@ -1,4 +1,4 @@
-import { type Logger, silentLogger } from "../logger.js";
+import { guardLogger, type Logger } from "../logger.js";
 import { type Clock, systemClock } from "../os/clock.js";
 import type { Disk, MapperName } from "../os/disk.js";
 import { systemDisk } from "../os/system-disk.js";
@@ -37,7 +37,7 @@ export class MappingPool {
   constructor(options: MappingPoolOptions = {}) {
     this.disk = options.disk ?? systemDisk(options.mapper);
     this.clock = options.clock ?? systemClock;
-    this.logger = options.logger ?? silentLogger;
+    this.logger = guardLogger(options.logger);
     this.maxMappedFiles = options.maxMappedFiles ?? DEFAULT_MAX_MAPPED_FILES;
   }
 

@@ -1,4 +1,4 @@
-import { silentLogger } from "../logger.js";
+import { guardLogger } from "../logger.js";
 import { systemClock, type Clock, type Timer } from "../os/clock.js";
 import { DEFAULT_NAMESRV_PORT } from "../remoting/address.js";
 import type { Metric } from "../remoting/monitoring.js";
@@ -28,7 +28,8 @@ export interface NameServer {
 }
 
 export async function startNameServer(options: NameServerOptions = {}): Promise<NameServer> {
-  const { clock = systemClock, logger = silentLogger, port = DEFAULT_NAMESRV_PORT } = options;
+  const { clock = systemClock, port = DEFAULT_NAMESRV_PORT } = options;
+  const logger = guardLogger(options.logger);
   const scanIntervalMs = positiveInteger("scanIntervalMs", options.scanIntervalMs ?? 10_000);
   const brokerTimeoutMs = positiveInteger("brokerTimeoutMs", options.brokerTimeoutMs ?? 120_000);
   const routes = new RouteInfoManager(clock, logger);

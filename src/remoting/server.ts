@@ -1,6 +1,6 @@
 import { createServer, type Socket } from "node:net";
 import { JettisonError, quote } from "../errors.js";
-import { silentLogger } from "../logger.js";
+import { guardLogger } from "../logger.js";
 import { systemClock } from "../os/clock.js";
 import { indexAccounts } from "./accounts.js";
 import { formatAddress } from "./address.js";
@@ -62,7 +62,7 @@ export class RemotingServer {
     this.connectionOptions = {
       handle: (request, connection) => this.dispatch(request, connection),
       clock: options.clock ?? systemClock,
-      logger: options.logger ?? silentLogger,
+      logger: guardLogger(options.logger),
       maxFrameBytes: limits.maxFrameBytes,
       idleTimeoutMs: limits.idleTimeoutMs,
       budget: new ByteBudget(limits.maxInFlightBytes, limits.maxInFlightBytesPerConnection),
