@@ -30,9 +30,11 @@ interface Change extends Request {
   settings?: TopicSettings | undefined;
 }
 
-/** Creates and changes topics. Requests that wait side by side share one journal line and one rewrite of the table. */
+/** Creates and changes topics. Requests that wait side by side share their journal lines and one rewrite of the table. */
 export class TopicAdmin {
   private readonly batches: Batches<Request>;
+  /** Topics whose change failed and was undone in memory. The file may hold it, so they wait for the table's next save. */
+  private readonly undoneNames = new Set<string>();
 
   constructor(
     private readonly core: Core,
@@ -98,38 +100,57 @@ export class TopicAdmin {
   }
 
   private async apply(requests: Request[]): Promise<void> {
-    const { topicConfigs, topics, journal, flusher, log, offsets, health } = this.core;
+    const { journal, health } = this.core;
     health.checkNotFailed();
     const byLowerCase = this.namesByLowerCase();
     const changes = requests.flatMap((request) => this.decide(request, byLowerCase));
-    const created = changes.filter(({ name, before }) => before === undefined && !topics.isSystem(name));
+    await this.fenceNewTopics(changes.filter(({ before }) => before === undefined));
+    await this.changeTable(changes);
+
+    // An existing topic's settings come last: a call that is rejected must not expire messages or lift a protection.
+    const waiting = changes.filter((change) => change.before !== undefined && this.settingsEntry(change).length > 0);
+    const entries = waiting.flatMap((change) => this.settingsEntry(change));
+    if (entries.length > 0) {
+      await journal.commit(entries).catch((error: unknown) => waiting.forEach(({ outcome }) => outcome.reject(error)));
+    }
+    for (const { outcome, config, before } of changes) outcome.resolve({ config, created: before === undefined });
+  }
+
+  private async fenceNewTopics(changes: Change[]): Promise<void> {
+    const { topics, journal, flusher, log, offsets, clock } = this.core;
+    const created = changes.filter(({ name }) => !topics.isSystem(name));
+    if (created.length === 0) return;
     await this.deletion.clearNames(created.map(({ name }) => name));
 
     // Java may have deleted a topic of this name, which leaves no fence. So every new topic gets one.
     const fence = log.endOffset;
-    const timeMs = this.core.clock.nowMs();
+    const timeMs = clock.nowMs();
     const entries = created.map(({ name: topic, config }): JournalEntry => {
       return { kind: "create", topic, fence, timeMs, queues: queueCount(config) };
     });
-    entries.push(...changes.flatMap((change) => this.settingsEntry(change)));
-    if (created.length > 0) await flusher.sync();
-    if (entries.length > 0) await journal.commit(entries);
+    await flusher.sync();
+    await journal.commit([...entries, ...created.flatMap((change) => this.settingsEntry(change))]);
     // Invariant: an earlier topic's offsets are durably gone before the new one exists.
     for (const { name } of created) offsets.removeTopic(name);
-    if (created.length > 0 && offsets.hasUnsavedRemoval) await offsets.persist();
+    if (offsets.hasUnsavedRemoval) await offsets.persist();
+  }
 
+  private async changeTable(changes: Change[]): Promise<void> {
+    const { topicConfigs, topics } = this.core;
     const changed = changes.filter(({ config, before }) => config !== before);
+    if (changed.length === 0 && !changes.some(({ name }) => this.undoneNames.has(name))) return;
     for (const { config } of changed) topicConfigs.updateTopicConfig(config);
     try {
-      // Also with nothing changed: the file may hold an earlier change that failed, and was undone in memory.
       await topicConfigs.persist();
     } catch (error) {
       for (const { name, before } of changed) {
         if (before === undefined) topicConfigs.deleteTopicConfig(name);
         else topicConfigs.updateTopicConfig(before);
+        this.undoneNames.add(name);
       }
       throw error;
     }
+    this.undoneNames.clear();
     for (const { config } of changed) topics.publish(config);
     topics.announce(
       "created",
@@ -139,7 +160,6 @@ export class TopicAdmin {
       "updated",
       changed.flatMap(({ name, before }) => (before ? [name] : [])),
     );
-    for (const { outcome, config, before } of changes) outcome.resolve({ config, created: before === undefined });
   }
 
   /** Undefined if the file system tells upper case from lower, as Linux's do. */

@@ -52,6 +52,52 @@ describe("a topic table that was renamed into place, and then failed its sync", 
   });
 });
 
+describe("while the disk refuses a file", () => {
+  async function refusing(fileName, settings = {}) {
+    const clock = new SimulatedClock();
+    const disk = new SimulatedDisk({ seed: 1, clock });
+    const store = await openStore({ dir: "/store", ...SMALL, disk, clock });
+    await store.createTopic("t", { queues: 1, ...settings });
+    await fill(store, "t", ["a", "b"]);
+    disk.fail({ code: "EIO", when: ({ call, path }) => call === "write" && path.includes(fileName) });
+    const restart = () => openStore({ dir: "/store", ...SMALL, disk: disk.afterKill(), clock: new SimulatedClock() });
+    return { store, disk, clock, restart };
+  }
+
+  test.for(["topics.json", "journal"])(
+    "%s, an update that is rejected expires nothing and lifts no protection",
+    async (fileName) => {
+      const { store, disk, clock, restart } = await refusing(fileName, { protected: true });
+      const update = store.updateTopic("t", { queues: 2, retentionMs: 1000, protected: false });
+      await expect(update).rejects.toMatchObject(withCode("IO_ERROR"));
+      for (let second = 0; second < 5; second++) await clock.advance(1000).then(() => disk.idle());
+
+      expect(store.topicInfo("t")).toMatchObject({ protected: true, retentionMs: undefined, messages: 2 });
+      expect((await restart()).topicInfo("t")).toMatchObject({
+        protected: true,
+        queues: store.topicInfo("t").queues,
+        messages: 2,
+      });
+    },
+  );
+
+  test("topics.json, another topic's failed creation does not keep a protected topic from being deleted", async () => {
+    const { store, restart } = await refusing("topics.json", { protected: true });
+    await expect(store.createTopic("other")).rejects.toMatchObject(withCode("IO_ERROR"));
+    await store.updateTopic("t", { protected: false });
+    expect(await store.deleteTopic("t")).toMatchObject({ existed: true, messages: 2 });
+    expect((await restart()).topicInfo("t")).toBeUndefined();
+  });
+
+  test("journal, a change that needs only the table is not rejected along with one that needs the journal", async () => {
+    const { store, disk } = await refusing("no such file");
+    await store.createTopic("u", { queues: 1 });
+    disk.fail({ code: "EIO", when: ({ call, path }) => call === "write" && path.includes("journal") });
+    const updates = [store.updateTopic("t", { protected: true }), store.updateTopic("u", { queues: 2 })];
+    expect((await Promise.allSettled(updates)).map(({ status }) => status)).toEqual(["rejected", "fulfilled"]);
+  });
+});
+
 test("a moment at the descriptor limit does not stop the store", async () => {
   const real = systemDisk();
   const disk = Object.create(real);
