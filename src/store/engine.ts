@@ -64,6 +64,8 @@ export class Engine {
     for (const config of topicConfigs.configs.values()) topics.publish(config);
     if (settings.readOnly) return;
     reserve.refill();
+    // Housekeeping tries again, and reports a failure.
+    await reserve.sync().catch(() => {});
     // The last run may have stopped between raising the log's start and removing the files below it.
     if ((log.files.list()[0] ?? Infinity) < log.minOffset) this.trimmer.dropLogBelow(log.minOffset).catch(() => {});
     else this.core.journal.logMinOffset = log.minOffset;

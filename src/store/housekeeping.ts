@@ -42,6 +42,7 @@ export class Housekeeping {
     this.lastSlowMs = clock.monotonicMs();
 
     reserve.refill();
+    this.run("reserve", () => reserve.sync());
     // The topic table is saved by the change that touches it, so this is only for one that failed.
     if (topicConfigs.isChanged) this.run(topicConfigs.path, () => changes.run(() => topicConfigs.persist()));
     for (const table of [offsets, groups, delayOffsets])

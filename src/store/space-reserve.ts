@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import type { Disk } from "../os/disk.js";
 import { withFile, withFileAsync } from "../os/with-file.js";
 import { isDiskFull } from "./health.js";
@@ -8,6 +9,8 @@ const FIRST_STEP_BYTES = 16 * 1024;
 export class SpaceReserve {
   /** Appends wait for the reserve to be whole again, or they would use up what it was kept for. */
   isShort = false;
+  /** A power cut may take back blocks that are not synced, and another program may then get them. */
+  private isUnsynced = false;
   private heldBytes = 0;
   private borrowers = 0;
 
@@ -70,6 +73,7 @@ export class SpaceReserve {
       withFile(this.disk, this.path, "create", (file) => {
         const { allocatedBytes, sizeBytes } = file.stat();
         const bytes = Math.min(wantedBytes, allocatedBytes + this.disk.space(this.path).freeBytes);
+        if (bytes > this.heldBytes) this.isUnsynced = true;
         if (bytes > sizeBytes) file.resize(bytes);
         if (bytes > 0) file.reserve(0, bytes);
         this.heldBytes = bytes;
@@ -77,6 +81,19 @@ export class SpaceReserve {
       this.isShort = this.heldBytes < wantedBytes;
     } catch (error) {
       if (isDiskFull(error)) this.isShort = true;
+    }
+  }
+
+  /** The file holds no data, so a failure loses nothing, and this can be tried again. */
+  async sync(): Promise<void> {
+    if (!this.isUnsynced) return;
+    this.isUnsynced = false;
+    try {
+      await withFileAsync(this.disk, this.path, "write", (file) => file.sync());
+      await this.disk.syncDirectory(dirname(this.path));
+    } catch (error) {
+      this.isUnsynced = true;
+      throw error;
     }
   }
 }

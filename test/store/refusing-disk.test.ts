@@ -98,6 +98,43 @@ describe("while the disk refuses a file", () => {
   });
 });
 
+describe("the reserve outlives a power cut, so that a disk that is full afterwards opens", () => {
+  const RESERVE_BYTES = 1024 * 1024;
+  const options = { dir: "/store", ...SMALL, reserveBytes: RESERVE_BYTES };
+
+  async function expectFullDiskOpens(disk) {
+    for (let cut = 0; cut < 20; cut++) {
+      const image = disk.afterPowerLoss();
+      image.capacityBytes = image.usedBytes;
+      expect(image.stat("/store/jettison/reserve")?.allocatedBytes).toBeGreaterThanOrEqual(RESERVE_BYTES);
+      const store = await openStore({ ...options, disk: image, clock: new SimulatedClock() });
+      await store.close();
+    }
+  }
+
+  test("from the start", async () => {
+    const clock = new SimulatedClock();
+    const disk = new SimulatedDisk({ seed: 1, clock });
+    await openStore({ ...options, disk, clock });
+    await expectFullDiskOpens(disk);
+  });
+
+  test("and after a deletion has drawn on it", async () => {
+    const clock = new SimulatedClock();
+    const disk = new SimulatedDisk({ seed: 1, clock });
+    const store = await openStore({ ...options, disk, clock });
+    await store.createTopic("t");
+    disk.capacityBytes = disk.usedBytes;
+    const calls = [];
+    disk.watch(({ call, path }) => path.endsWith("reserve") && calls.push(call));
+    await store.deleteTopic("t");
+    expect(calls).toContain("resize");
+    disk.capacityBytes = Infinity;
+    for (let second = 0; second < 2; second++) await clock.advance(1000).then(() => disk.idle());
+    await expectFullDiskOpens(disk);
+  });
+});
+
 test("a moment at the descriptor limit does not stop the store", async () => {
   const real = systemDisk();
   const disk = Object.create(real);
