@@ -1,5 +1,5 @@
 import { JettisonError, quote } from "../errors.js";
-import { withFile, withFileAsync } from "../os/with-file.js";
+import { syncFile, withFile } from "../os/with-file.js";
 import { MappedFile, type MappedFileOptions } from "./mapped-file.js";
 import type { MappingPool } from "./mapping-pool.js";
 import { retryUntilDone } from "./retry.js";
@@ -96,7 +96,7 @@ export class MappedFileQueue {
       const baseOffset = this.baseOf(offset);
       const endOffset = Math.min(toOffset, baseOffset + this.fileSizeBytes);
       if (!(await this.mappedFileAt(offset)?.flush(offset - baseOffset, endOffset - offset))) {
-        await withFileAsync(this.pool.disk, this.pathOf(offset), "write", (file) => file.sync());
+        await syncFile(this.pool.disk, this.pathOf(offset));
       }
       offset = endOffset;
     }

@@ -58,3 +58,7 @@ export async function withDescriptor<D, T>(
 export async function allFinished(work: Iterable<Promise<unknown>>): Promise<void> {
   for (const outcome of await Promise.allSettled(work)) if (outcome.status === "rejected") throw outcome.reason;
 }
+
+export function syncFile(disk: Disk, path: string): Promise<void> {
+  return withFileAsync(disk, path, "write", (file) => file.sync());
+}

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import type { Disk } from "../os/disk.js";
-import { withFile, withFileAsync } from "../os/with-file.js";
+import { syncFile, withFile, withFileAsync } from "../os/with-file.js";
 import { isDiskFull } from "./health.js";
 
 const FIRST_STEP_BYTES = 16 * 1024;
@@ -89,7 +89,7 @@ export class SpaceReserve {
     if (!this.isUnsynced) return;
     this.isUnsynced = false;
     try {
-      await withFileAsync(this.disk, this.path, "write", (file) => file.sync());
+      await syncFile(this.disk, this.path);
       await this.disk.syncDirectory(dirname(this.path));
     } catch (error) {
       this.isUnsynced = true;

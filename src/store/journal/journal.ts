@@ -1,6 +1,6 @@
 import type { Disk } from "../../os/disk.js";
 import { replaceWithBackup } from "../../os/replace-file.js";
-import { withFile, withFileAsync } from "../../os/with-file.js";
+import { syncFile, withFile, withFileAsync } from "../../os/with-file.js";
 import { encodeLine } from "../checked-lines.js";
 import type { Health } from "../health.js";
 import type { SpaceReserve } from "../space-reserve.js";
@@ -71,8 +71,7 @@ export class Journal {
     if (this.isMirrorSynced) return;
     const { endByte } = this;
     this.endByte = undefined;
-    for (const path of [this.path, `${this.path}.bak`])
-      await withFileAsync(this.disk, path, "write", (file) => file.sync());
+    for (const path of [this.path, `${this.path}.bak`]) await syncFile(this.disk, path);
     this.endByte = endByte;
     this.isMirrorSynced = true;
   }

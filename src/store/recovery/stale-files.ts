@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { clearStaleEntries } from "../../log/queue-files.js";
 import { MAX_SEPARATE_SYNCS } from "../../log/queue-sync.js";
-import { allFinished, withFileAsync } from "../../os/with-file.js";
+import { allFinished, syncFile } from "../../os/with-file.js";
 import type { Core } from "../core.js";
 import { Discarded } from "../reclaimer.js";
 import { listQueueIds, listTopicDirectories } from "./queue-directories.js";
@@ -45,6 +45,6 @@ export async function removeStaleQueueFiles(core: Core): Promise<void> {
   if (changedFiles.length + changedDirectories.size > MAX_SEPARATE_SYNCS && disk.syncFileSystem) {
     return disk.syncFileSystem(paths.queues);
   }
-  for (const path of changedFiles) await withFileAsync(disk, path, "write", (file) => file.sync());
+  for (const path of changedFiles) await syncFile(disk, path);
   for (const directory of changedDirectories) await disk.syncDirectory(directory);
 }
