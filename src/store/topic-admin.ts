@@ -108,9 +108,11 @@ export class TopicAdmin {
     await this.changeTable(changes);
 
     // An existing topic's settings come last: a call that is rejected must not expire messages or lift a protection.
-    const waiting = changes.filter((change) => change.before !== undefined && this.settingsEntry(change).length > 0);
-    const entries = waiting.flatMap((change) => this.settingsEntry(change));
-    if (entries.length > 0) {
+    const waiting = changes
+      .filter(({ before }) => before !== undefined)
+      .flatMap((change) => this.settingsEntry(change).map((entry) => ({ entry, outcome: change.outcome })));
+    if (waiting.length > 0) {
+      const entries = waiting.map(({ entry }) => entry);
       await journal.commit(entries).catch((error: unknown) => waiting.forEach(({ outcome }) => outcome.reject(error)));
     }
     for (const { outcome, config, before } of changes) outcome.resolve({ config, created: before === undefined });

@@ -53,12 +53,13 @@ describe("a topic table that was renamed into place, and then failed its sync", 
 });
 
 describe("while the disk refuses a file", () => {
-  async function refusing(fileName, settings = {}) {
+  async function refusing(fileName, settings = {}, otherTopics = []) {
     const clock = new SimulatedClock();
     const disk = new SimulatedDisk({ seed: 1, clock });
     const store = await openStore({ dir: "/store", ...SMALL, disk, clock });
     await store.createTopic("t", { queues: 1, ...settings });
     await fill(store, "t", ["a", "b"]);
+    for (const name of otherTopics) await store.createTopic(name, { queues: 1 });
     disk.fail({ code: "EIO", when: ({ call, path }) => call === "write" && path.includes(fileName) });
     const restart = () => openStore({ dir: "/store", ...SMALL, disk: disk.afterKill(), clock: new SimulatedClock() });
     return { store, disk, clock, restart };
@@ -90,9 +91,7 @@ describe("while the disk refuses a file", () => {
   });
 
   test("journal, a change that needs only the table is not rejected along with one that needs the journal", async () => {
-    const { store, disk } = await refusing("no such file");
-    await store.createTopic("u", { queues: 1 });
-    disk.fail({ code: "EIO", when: ({ call, path }) => call === "write" && path.includes("journal") });
+    const { store } = await refusing("journal", {}, ["u"]);
     const updates = [store.updateTopic("t", { protected: true }), store.updateTopic("u", { queues: 2 })];
     expect((await Promise.allSettled(updates)).map(({ status }) => status)).toEqual(["rejected", "fulfilled"]);
   });
