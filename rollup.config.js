@@ -1,12 +1,17 @@
 // Joins the compiler's modules in build/ into a few files in dist/. Node takes about a millisecond to load a module, and
 // V8 folds a constant into the hot paths only if it is not imported.
 
-const STORE_MODULE = /[\\/]build[\\/]((os|format|mapped|log|topics|store)[\\/](?!index\.js)|errors\.js|logger\.js)/;
+const STORE_MODULE =
+  /[\\/]build[\\/](api|os|format|mapped|log|catalog|messages|delivery|removal|recovery|inspection|store)[\\/]/;
 
 export default {
-  input: Object.fromEntries(
-    ["index", "mapped/index", "testing/index", "cli/main", "internals"].map((name) => [name, `build/${name}.js`]),
-  ),
+  input: {
+    index: "build/index.js",
+    "mapped/index": "build/entries/mapped.js",
+    "testing/index": "build/entries/testing.js",
+    "cli/main": "build/cli/main.js",
+    internals: "build/entries/internals.js",
+  },
   external: (id, importer) => importer !== undefined && !id.startsWith(".") && !/[\\/]build[\\/]/.test(id),
   output: {
     dir: "dist",

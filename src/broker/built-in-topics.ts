@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { isValidTopicName, SCHEDULE_TOPIC } from "../format/names.js";
 import type { BrokerAccess } from "../store/broker-access.js";
-import { newTopicConfig, PERM_INHERIT, PERM_READ, PERM_WRITE, type TopicConfig } from "../topics/topic-config.js";
+import { newTopicConfig, PERM_INHERIT, PERM_READ, PERM_WRITE, type TopicConfig } from "../format/topic-config.js";
 import type { Settings } from "./settings.js";
 
 /** A producer that finds no route for its topic borrows this one's. */

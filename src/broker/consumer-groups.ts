@@ -1,7 +1,7 @@
-import { JettisonError, quote } from "../errors.js";
+import { JettisonError, quote } from "../api/errors.js";
 import { checkGroupName } from "../format/names.js";
-import { newGroupConfig, type SubscriptionGroupConfig } from "../topics/subscription-group-manager.js";
-import type { Context } from "./context.js";
+import { newGroupConfig, type SubscriptionGroupConfig } from "../catalog/tables/subscription-group-manager.js";
+import type { Context } from "../doors/remoting/context.js";
 
 /** Past this many groups, only an admin can add one. */
 const MAX_AUTO_CREATED_GROUPS = 100_000;

@@ -1,5 +1,5 @@
-import { errorMessage } from "../errors.js";
-import type { Logger } from "../logger.js";
+import { errorMessage } from "../api/errors.js";
+import type { Logger } from "../api/logger.js";
 import type { Clock, Timer } from "../os/clock.js";
 import type { RemotingClient } from "../remoting/client.js";
 import { RequestCode } from "../remoting/codes.js";
@@ -11,7 +11,7 @@ import {
   takesChanges,
   unregisterBrokerRequest,
 } from "../remoting/registration.js";
-import type { TopicConfig } from "../topics/topic-config.js";
+import type { TopicConfig } from "../format/topic-config.js";
 
 const FIRST_RETRY_MS = 50;
 const LONGEST_RETRY_MS = 2000;

@@ -1,5 +1,5 @@
 import type { Clock } from "../os/clock.js";
-import type { QueueAddress } from "../store/types.js";
+import type { QueueAddress } from "../api/types.js";
 import { entryOf } from "./maps.js";
 
 /** Clients renew every 20 s and trust a lock for 30 s. */

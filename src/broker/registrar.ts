@@ -1,5 +1,5 @@
-import { JettisonError } from "../errors.js";
-import type { Logger } from "../logger.js";
+import { JettisonError } from "../api/errors.js";
+import type { Logger } from "../api/logger.js";
 import type { Clock, Timer } from "../os/clock.js";
 import { MASTER_ID, type TopicRouteData } from "../remoting/bodies.js";
 import { RemotingClient } from "../remoting/client.js";
@@ -8,8 +8,8 @@ import { decodeBody } from "../remoting/fields.js";
 import { expectSuccess } from "../remoting/remote-errors.js";
 import type { BrokerAccess } from "../store/broker-access.js";
 import type { Store } from "../store/store.js";
-import type { DataVersionValue } from "../store/types.js";
-import { PERM_INHERIT, type TopicConfig } from "../topics/topic-config.js";
+import type { DataVersionValue } from "../api/types.js";
+import { PERM_INHERIT, type TopicConfig } from "../format/topic-config.js";
 import { AUTO_CREATE_TOPIC } from "./built-in-topics.js";
 import { NameServerLink, type TopicSource } from "./name-server-link.js";
 import type { Settings } from "./settings.js";

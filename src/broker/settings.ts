@@ -1,11 +1,11 @@
-import { JettisonError, quote } from "../errors.js";
+import { JettisonError, quote } from "../api/errors.js";
 import { parseNameServers } from "../remoting/address.js";
 import { type ListenOptions, positiveInteger } from "../remoting/server-options.js";
 import type { Credentials } from "../remoting/signing.js";
 import type { StoreOptions } from "../store/options.js";
 import type { Store } from "../store/store.js";
-import { MAX_QUEUES_PER_TOPIC, PERM_READ, PERM_WRITE } from "../topics/topic-config.js";
-import type { BrokerOptions } from "./options.js";
+import { MAX_QUEUES_PER_TOPIC, PERM_READ, PERM_WRITE } from "../format/topic-config.js";
+import type { BrokerOptions } from "../serve/options.js";
 
 export const HOUR_MS = 3_600_000;
 const DEFAULT_PORT = 10_911;

@@ -1,4 +1,4 @@
-import { JettisonError, quote } from "../errors.js";
+import { JettisonError, quote } from "../api/errors.js";
 import { javaHash } from "../format/java-hash.js";
 
 /** Hashes of the wanted tags. Undefined matches every message. */

@@ -1,9 +1,9 @@
 // The topics that come into being without an admin's request.
 import { isValidTopicName, RETRY_PREFIX } from "../format/names.js";
-import type { SubscriptionGroupConfig } from "../topics/subscription-group-manager.js";
-import { newTopicConfig, PERM_INHERIT, type TopicConfig } from "../topics/topic-config.js";
-import type { Context } from "./context.js";
-import { noSuchTopic } from "./topic-lookup.js";
+import type { SubscriptionGroupConfig } from "../catalog/tables/subscription-group-manager.js";
+import { newTopicConfig, PERM_INHERIT, type TopicConfig } from "../format/topic-config.js";
+import type { Context } from "../doors/remoting/context.js";
+import { noSuchTopic } from "../doors/remoting/topic-lookup.js";
 
 /** Past this many topics, only an admin can add one. */
 const MAX_AUTO_CREATED_TOPICS = 100_000;

@@ -1,6 +1,6 @@
 import type * as Remote from "../client/types.js";
-import type { AppendResult, Message, MessageInput } from "../format/message.js";
-import type * as Local from "../store/types.js";
+import type { AppendResult, Message, MessageInput } from "../api/message.js";
+import type * as Local from "../api/types.js";
 
 type Later<T> = T | Promise<T>;
 /** What both give, and what only a cluster gives. */

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { resolve } from "node:path";
 import { pino } from "pino";
-import type { BrokerOptions } from "../broker/options.js";
-import type { Logger } from "../logger.js";
+import type { BrokerOptions } from "../serve/options.js";
+import type { Logger } from "../api/logger.js";
 import type { NameServer, NameServerOptions } from "../namesrv/start-name-server.js";
 import type { ListenOptions } from "../remoting/server-options.js";
 import { credentialsFromEnvironment, namesrvFromEnvironment } from "./environment.js";
@@ -124,7 +124,7 @@ async function startNameServer(options: NameServerOptions, started: Server[]): P
 
 async function startBroker(options: BrokerOptions, started: Server[]): Promise<Ready> {
   const dir = resolve(options.dir ?? DEFAULT_DIR);
-  const broker = await (await import("../broker/start-broker.js")).startBroker({ ...options, dir });
+  const broker = await (await import("../serve/start-broker.js")).startBroker({ ...options, dir });
   started.push(broker);
   return { broker: broker.address, dir, metricsPort: broker.metricsPort };
 }
@@ -143,7 +143,7 @@ async function brokerOptions(flags: BrokerFlags, listen: Listen): Promise<Broker
     autoCreateBlockMs: autoCreateBlock === "off" ? 0 : autoCreateBlock,
   };
   if (flags.config === undefined) return fromFlags;
-  const { readBrokerConf } = await import("../broker/broker-conf.js");
+  const { readBrokerConf } = await import("../serve/broker-conf.js");
   const { options, ignored } = await readBrokerConf(flags.config, { hasAccounts: listen.accounts !== undefined });
   if (ignored.length > 0) listen.logger.warn({ file: flags.config, keys: ignored }, "These keys have no effect");
   return { ...options, ...Object.fromEntries(Object.entries(fromFlags).filter(([, value]) => value !== undefined)) };

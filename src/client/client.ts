@@ -1,5 +1,5 @@
-import type { MessageInput } from "../format/message.js";
-import type * as Store from "../store/types.js";
+import type { MessageInput } from "../api/message.js";
+import type * as Store from "../api/types.js";
 import type {
   BrokerInfo,
   FromBroker,

@@ -1,4 +1,4 @@
-import type { Logger } from "../logger.js";
+import type { Logger } from "../api/logger.js";
 import type { Clock } from "../os/clock.js";
 import type { RemotingClient } from "../remoting/client.js";
 import type { NameServers } from "./name-servers.js";

@@ -1,4 +1,4 @@
-import { JettisonError, quote } from "../errors.js";
+import { JettisonError, quote } from "../api/errors.js";
 import { MASTER_ID, type ClusterInfo } from "../remoting/bodies.js";
 import type { RemotingClient } from "../remoting/client.js";
 import { RequestCode } from "../remoting/codes.js";

@@ -1,5 +1,5 @@
-import { errorCode, JettisonError, quote } from "../errors.js";
-import type { MessageInput } from "../format/message.js";
+import { errorCode, JettisonError, quote } from "../api/errors.js";
+import type { MessageInput } from "../api/message.js";
 import { sleep } from "../os/clock.js";
 import { ResponseCode } from "../remoting/codes.js";
 import { integerField, textField } from "../remoting/fields.js";

@@ -1,7 +1,7 @@
-import { errorMessage, JettisonError, quote } from "../errors.js";
+import { errorMessage, JettisonError, quote } from "../api/errors.js";
 import { decompressBody } from "../format/compression.js";
-import { decodeRecords } from "../format/record-decoder.js";
-import { SYS_FLAG } from "../format/record-layout.js";
+import { decodeRecords } from "../format/record/record-decoder.js";
+import { SYS_FLAG } from "../format/record/record-layout.js";
 import { PullFlag, RequestCode, ResponseCode } from "../remoting/codes.js";
 import { integerField } from "../remoting/fields.js";
 import { responseError } from "../remoting/remote-errors.js";

@@ -1,10 +1,10 @@
-import { JettisonError, quote } from "../errors.js";
+import { JettisonError, quote } from "../api/errors.js";
 import { parseMessageId } from "../format/message-id.js";
 import { PROPERTY } from "../format/properties.js";
 import { RequestCode, ResponseCode } from "../remoting/codes.js";
 import { expectSuccess } from "../remoting/remote-errors.js";
 import { positiveInteger } from "../remoting/server-options.js";
-import type { KeyQuery, QueueAddress, ReadOptions } from "../store/types.js";
+import type { KeyQuery, QueueAddress, ReadOptions } from "../api/types.js";
 import { mapLimited } from "./attempts.js";
 import type { Context } from "./context.js";
 import { askOffset, wholeNumber } from "./offsets.js";

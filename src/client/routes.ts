@@ -1,11 +1,11 @@
-import { errorCode, JettisonError, quote } from "../errors.js";
+import { errorCode, JettisonError, quote } from "../api/errors.js";
 import { checkTopicName } from "../format/names.js";
 import type { Clock } from "../os/clock.js";
 import { MASTER_ID, type MessageQueue, type TopicRouteData } from "../remoting/bodies.js";
 import { RequestCode } from "../remoting/codes.js";
 import { decodeBody } from "../remoting/fields.js";
-import type { QueueAddress } from "../store/types.js";
-import { MAX_QUEUES_PER_TOPIC, PERM_READ, PERM_WRITE } from "../topics/topic-config.js";
+import type { QueueAddress } from "../api/types.js";
+import { MAX_QUEUES_PER_TOPIC, PERM_READ, PERM_WRITE } from "../format/topic-config.js";
 import { compare, isNetworkError, type NameServers } from "./name-servers.js";
 import type { OnBroker } from "./types.js";
 

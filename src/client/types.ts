@@ -1,9 +1,9 @@
-import type { AppendResult, Message } from "../format/message.js";
-import type { Logger } from "../logger.js";
+import type { AppendResult, Message } from "../api/message.js";
+import type { Logger } from "../api/logger.js";
 import type { Clock } from "../os/clock.js";
 import type { ConnectedConsumer } from "../remoting/extensions.js";
 import type { Credentials } from "../remoting/signing.js";
-import type * as Store from "../store/types.js";
+import type * as Store from "../api/types.js";
 
 export type { ConnectedConsumer, Credentials };
 

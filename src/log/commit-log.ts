@@ -1,4 +1,4 @@
-import { encodeRecord, type RecordDraft } from "../format/record-encoder.js";
+import { encodeRecord, type RecordDraft } from "../format/record/record-encoder.js";
 import type { Region } from "../format/region.js";
 import type { MappedFile } from "../mapped/mapped-file.js";
 import type { MappedFileQueue } from "../mapped/mapped-file-queue.js";

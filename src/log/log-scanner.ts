@@ -1,7 +1,14 @@
-import { errorCode } from "../errors.js";
+import { errorCode } from "../api/errors.js";
 import { readInt64 } from "../format/int64.js";
-import { RecordCursor } from "../format/record-cursor.js";
-import { BLANK_BYTES, MAGIC_BLANK, MAGIC_V1, MAGIC_V2, MIN_RECORD_BYTES, RECORD } from "../format/record-layout.js";
+import { RecordCursor } from "../format/record/record-cursor.js";
+import {
+  BLANK_BYTES,
+  MAGIC_BLANK,
+  MAGIC_V1,
+  MAGIC_V2,
+  MIN_RECORD_BYTES,
+  RECORD,
+} from "../format/record/record-layout.js";
 import { Region } from "../format/region.js";
 import type { MappedFileQueue } from "../mapped/mapped-file-queue.js";
 import type { SealedRanges } from "./sealed-ranges.js";

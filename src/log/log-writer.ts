@@ -1,4 +1,4 @@
-import { BLANK_BYTES, MAGIC_BLANK, RECORD } from "../format/record-layout.js";
+import { BLANK_BYTES, MAGIC_BLANK, RECORD } from "../format/record/record-layout.js";
 import type { Region } from "../format/region.js";
 import type { Hold, MappedFile } from "../mapped/mapped-file.js";
 import type { MappedFileQueue } from "../mapped/mapped-file-queue.js";

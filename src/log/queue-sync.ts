@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import { errorCode } from "../errors.js";
+import { errorCode } from "../api/errors.js";
 import { QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
 import type { MappedFileQueue } from "../mapped/mapped-file-queue.js";
 import type { Disk } from "../os/disk.js";

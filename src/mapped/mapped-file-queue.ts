@@ -1,4 +1,4 @@
-import { JettisonError, quote } from "../errors.js";
+import { JettisonError, quote } from "../api/errors.js";
 import { syncFile, withFile } from "../os/with-file.js";
 import { MappedFile, type MappedFileOptions } from "./mapped-file.js";
 import type { MappingPool } from "./mapping-pool.js";

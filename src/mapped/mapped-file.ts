@@ -1,4 +1,4 @@
-import { errorMessage, JettisonError, quote } from "../errors.js";
+import { errorMessage, JettisonError, quote } from "../api/errors.js";
 import { Region } from "../format/region.js";
 import type { Mapping, OpenFile } from "../os/disk.js";
 import { withFile } from "../os/with-file.js";

@@ -1,4 +1,4 @@
-import { guardLogger, type Logger } from "../logger.js";
+import { guardLogger, type Logger } from "../api/logger.js";
 import { type Clock, systemClock } from "../os/clock.js";
 import type { Disk, MapperName } from "../os/disk.js";
 import { systemDisk } from "../os/system-disk.js";

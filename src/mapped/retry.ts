@@ -1,4 +1,4 @@
-import { errorCode, errorMessage } from "../errors.js";
+import { errorCode, errorMessage } from "../api/errors.js";
 import { pause } from "../os/clock.js";
 import type { MappingPool } from "./mapping-pool.js";
 

@@ -1,4 +1,4 @@
-import { JettisonError, quote } from "../errors.js";
+import { JettisonError, quote } from "../api/errors.js";
 import { MASTER_ID } from "../remoting/bodies.js";
 import { RequestCode } from "../remoting/codes.js";
 import type { Command } from "../remoting/command.js";

@@ -1,4 +1,4 @@
-import { JettisonError } from "../errors.js";
+import { JettisonError } from "../api/errors.js";
 import { RequestCode, ResponseCode } from "../remoting/codes.js";
 import type { Handlers } from "../remoting/connection.js";
 import { encodeBody, textField } from "../remoting/fields.js";

@@ -1,6 +1,6 @@
 // Reads what brokers send, and checks all of it before any table changes.
 import { inflateSync } from "node:zlib";
-import { errorMessage, JettisonError, quote } from "../errors.js";
+import { errorMessage, JettisonError, quote } from "../api/errors.js";
 import { maskedCrc } from "../format/crc.js";
 import { parseAddress } from "../remoting/address.js";
 import { ResponseCode } from "../remoting/codes.js";
@@ -20,7 +20,7 @@ import {
   type RegistrationOrder,
 } from "../remoting/registration.js";
 import { RemotingError } from "../remoting/remote-errors.js";
-import { asNumber, asObject } from "../topics/table-fields.js";
+import { asNumber, asObject } from "../format/fastjson/fields.js";
 import type { BrokerDataVersion, BrokerRegistration, TopicQueues, TopicTable } from "./types.js";
 
 export interface TopicChanges {

@@ -1,12 +1,12 @@
-import { JettisonError, quote } from "../errors.js";
-import type { Logger } from "../logger.js";
+import { JettisonError, quote } from "../api/errors.js";
+import type { Logger } from "../api/logger.js";
 import type { BrokerData, TopicRouteData } from "../remoting/bodies.js";
 import { RequestCode } from "../remoting/codes.js";
 import type { Command } from "../remoting/command.js";
 import type { Handlers } from "../remoting/connection.js";
 import { booleanField, decodeBody, encodeBody, optionalText, textField } from "../remoting/fields.js";
 import { describeCaller } from "../remoting/server.js";
-import { asObject } from "../topics/table-fields.js";
+import { asObject } from "../format/fastjson/fields.js";
 import type { BrokerGroup } from "./broker-group.js";
 import { ORDER_TOPIC_NAMESPACE, type KvConfigManager } from "./kv-config-manager.js";
 import { asList, asName, asQueues } from "./registration-body.js";

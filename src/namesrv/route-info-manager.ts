@@ -1,5 +1,5 @@
-import { JettisonError, quote } from "../errors.js";
-import type { Logger } from "../logger.js";
+import { JettisonError, quote } from "../api/errors.js";
+import type { Logger } from "../api/logger.js";
 import type { Clock } from "../os/clock.js";
 import { MASTER_ID } from "../remoting/bodies.js";
 import type { BrokerIdentity } from "../remoting/registration.js";

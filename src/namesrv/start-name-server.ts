@@ -1,4 +1,4 @@
-import { guardLogger } from "../logger.js";
+import { guardLogger } from "../api/logger.js";
 import { systemClock, type Clock, type Timer } from "../os/clock.js";
 import { DEFAULT_NAMESRV_PORT } from "../remoting/address.js";
 import type { Metric } from "../remoting/monitoring.js";

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { errorCode, JettisonError, quote } from "../errors.js";
+import { errorCode, JettisonError, quote } from "../api/errors.js";
 import type { DirectoryEntry, Disk, FileStatus, MapperName } from "./disk.js";
 import { runInForeground } from "./lanes.js";
 import { libcMapper } from "./libc-mapper.js";

@@ -1,6 +1,6 @@
 import { createConnection, type Socket } from "node:net";
-import { errorCode, errorMessage, JettisonError } from "../errors.js";
-import { silentLogger, type Logger } from "../logger.js";
+import { errorCode, errorMessage, JettisonError } from "../api/errors.js";
+import { silentLogger, type Logger } from "../api/logger.js";
 import { systemClock, type Clock } from "../os/clock.js";
 import { parseAddress } from "./address.js";
 import type { Command, HeaderFormat, Request } from "./command.js";

@@ -1,14 +1,14 @@
 import type { Socket } from "node:net";
-import { errorMessage, JettisonError } from "../errors.js";
-import type { Logger } from "../logger.js";
+import { errorMessage, JettisonError } from "../api/errors.js";
+import type { Logger } from "../api/logger.js";
 import type { Clock, Timer } from "../os/clock.js";
 import { formatAddress } from "./address.js";
-import type { ByteBudget } from "./byte-budget.js";
+import type { ByteBudget } from "./frames/byte-budget.js";
 import { ONEWAY_FLAG, RESPONSE_FLAG } from "./command.js";
 import type { Command, Envelope, HeaderFormat, Reply, Request } from "./command.js";
-import { FrameReader } from "./frame-reader.js";
-import { FrameWriter } from "./frame-writer.js";
-import { encodeFrameHead } from "./frame.js";
+import { FrameReader } from "./frames/frame-reader.js";
+import { FrameWriter } from "./frames/frame-writer.js";
+import { encodeFrameHead } from "./frames/frame.js";
 import { errorReply } from "./remote-errors.js";
 
 /** What it throws becomes an error reply. What it returns for a oneway request is dropped. */

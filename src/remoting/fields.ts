@@ -1,5 +1,5 @@
 // Reading a command's header fields and body. Whatever is missing or ill-formed is a coded error.
-import { JettisonError, quote } from "../errors.js";
+import { JettisonError, quote } from "../api/errors.js";
 import { parseFastjson, stringifyFastjson } from "../format/fastjson.js";
 import type { Command } from "./command.js";
 

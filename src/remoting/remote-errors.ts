@@ -1,4 +1,4 @@
-import { errorMessage, JettisonError, quote, type ErrorCode } from "../errors.js";
+import { errorMessage, JettisonError, quote, type ErrorCode } from "../api/errors.js";
 import { ResponseCode } from "./codes.js";
 import type { Command, Reply } from "./command.js";
 

@@ -1,8 +1,8 @@
-import { JettisonError, quote } from "../errors.js";
-import type { Logger } from "../logger.js";
+import { JettisonError, quote } from "../api/errors.js";
+import type { Logger } from "../api/logger.js";
 import type { Clock } from "../os/clock.js";
 import { DEFAULT_IDLE_TIMEOUT_MS } from "./connection.js";
-import { DEFAULT_MAX_FRAME_BYTES } from "./frame.js";
+import { DEFAULT_MAX_FRAME_BYTES } from "./frames/frame.js";
 import type { Account } from "./signing.js";
 
 export interface ServerLimits {

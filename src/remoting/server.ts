@@ -1,10 +1,10 @@
 import { createServer, type Socket } from "node:net";
-import { JettisonError, quote } from "../errors.js";
-import { guardLogger } from "../logger.js";
+import { JettisonError, quote } from "../api/errors.js";
+import { guardLogger } from "../api/logger.js";
 import { systemClock } from "../os/clock.js";
 import { indexAccounts } from "./accounts.js";
 import { formatAddress } from "./address.js";
-import { ByteBudget } from "./byte-budget.js";
+import { ByteBudget } from "./frames/byte-budget.js";
 import type { Command, Reply } from "./command.js";
 import { Connection, type ConnectionOptions, type Handler, type Handlers } from "./connection.js";
 import { listen, LOOPBACK_HOST, resolveListenHost } from "./listen.js";

@@ -1,9 +1,9 @@
 import type { Host } from "../format/host.js";
-import type { AppendResult, Message } from "../format/message.js";
-import type { ConsumerOffsetManager } from "../topics/consumer-offset-manager.js";
-import type { SubscriptionGroupManager } from "../topics/subscription-group-manager.js";
-import type { TopicConfig } from "../topics/topic-config.js";
-import type { KeyQuery, QueueAddress, QueueInfo } from "./types.js";
+import type { AppendResult, Message } from "../api/message.js";
+import type { ConsumerOffsetManager } from "../catalog/tables/consumer-offset-manager.js";
+import type { SubscriptionGroupManager } from "../catalog/tables/subscription-group-manager.js";
+import type { TopicConfig } from "../format/topic-config.js";
+import type { KeyQuery, QueueAddress, QueueInfo } from "../api/types.js";
 
 /** A message as it comes off the wire. */
 export interface WireMessage extends QueueAddress {

@@ -1,17 +1,17 @@
 import { MappingPool } from "../mapped/mapping-pool.js";
 import { Core } from "./core.js";
 import { Engine } from "./engine.js";
-import { isDiskFull, toStoreError } from "./health.js";
-import { pathsUnder } from "./layout.js";
+import { isDiskFull, toStoreError } from "../os/health.js";
+import { pathsUnder } from "../format/layout.js";
 import type { StoreOptions } from "./options.js";
-import { type Evidence, gatherEvidence } from "./recovery/evidence.js";
-import { findFileSizes } from "./recovery/file-sizes.js";
-import type { Recovery, RecoveryOptions } from "./recovery/context.js";
-import { recover } from "./recovery/recovery.js";
-import * as Directory from "./recovery/store-directory.js";
+import { type Evidence, gatherEvidence } from "../recovery/evidence.js";
+import { findFileSizes } from "../recovery/file-sizes.js";
+import type { Recovery, RecoveryOptions } from "../recovery/context.js";
+import { recover } from "../recovery/recovery.js";
+import * as Directory from "../recovery/store-directory.js";
 import { resolveSettings, type Settings } from "./settings.js";
-import { SpaceReserve } from "./space-reserve.js";
-import { StoreLock } from "./store-lock.js";
+import { SpaceReserve } from "../os/space-reserve.js";
+import { StoreLock } from "../recovery/store-lock.js";
 
 export interface OpenedEngine {
   engine: Engine;

@@ -1,4 +1,4 @@
-import type { Logger } from "../logger.js";
+import type { Logger } from "../api/logger.js";
 import type { Clock } from "../os/clock.js";
 import type { Disk, MapperName } from "../os/disk.js";
 

@@ -1,11 +1,11 @@
 import { systemDisk } from "../os/system-disk.js";
 import { checkType } from "./arguments.js";
-import { toStoreError } from "./health.js";
-import { inspect, type Inspection, storeOptionsOf } from "./inspection/inspect.js";
-import { patchLog } from "./inspection/patch-log.js";
+import { toStoreError } from "../os/health.js";
+import { inspect, type Inspection, storeOptionsOf } from "../inspection/inspect.js";
+import { patchLog } from "../inspection/patch-log.js";
 import type { RepairOptions, RepairReport } from "./inspection-types.js";
-import type { JournalEntry } from "./journal/ledger.js";
-import { LAYOUT } from "./layout.js";
+import type { JournalEntry } from "../catalog/journal/ledger.js";
+import { LAYOUT } from "../format/layout.js";
 import { openEngine } from "./open-engine.js";
 import type { StoreOptions } from "./options.js";
 import { resolveSettings } from "./settings.js";

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { JettisonError, quote } from "../errors.js";
+import { JettisonError, quote } from "../api/errors.js";
 import { QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
 import { DEFAULT_MAX_MAPPED_FILES } from "../mapped/mapping-pool.js";
 import { checkNumber, checkObject, checkType } from "./arguments.js";

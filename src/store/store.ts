@@ -1,4 +1,4 @@
-import type { AppendResult, Message, MessageInput } from "../format/message.js";
+import type { AppendResult, Message, MessageInput } from "../api/message.js";
 import type { Hold } from "../mapped/mapped-file.js";
 import type {
   ConsumeOptions,
@@ -19,7 +19,7 @@ import type {
   TopicSettings,
   TopicSummary,
   UnusedTopic,
-} from "./types.js";
+} from "../api/types.js";
 
 export interface Store {
   readonly dir: string;

@@ -1,4 +1,4 @@
-import { JettisonError, quote } from "../errors.js";
+import { JettisonError, quote } from "../api/errors.js";
 import { type Clock, systemClock, type Timer } from "../os/clock.js";
 
 interface PendingTimer {

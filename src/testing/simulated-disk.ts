@@ -1,4 +1,4 @@
-import { JettisonError, quote } from "../errors.js";
+import { JettisonError, quote } from "../api/errors.js";
 import { type Clock, systemClock } from "../os/clock.js";
 import type { DeletionStep } from "../os/disk.js";
 import { DirectoryTree } from "./directory-tree.js";

@@ -1,6 +1,6 @@
 import { getProperties } from "properties-file";
 import { expect, test } from "vitest";
-import { decodeRecords } from "../../src/format/record-decoder.js";
+import { decodeRecords } from "../../src/format/record/record-decoder.js";
 import { Answer, Code, Peer, runCluster } from "./support.js";
 
 const QUEUE = { brokerName: "broker-a", queueId: 0, topic: "orders" };

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readBrokerConf } from "../../src/broker/broker-conf.js";
+import { readBrokerConf } from "../../src/serve/broker-conf.js";
 import { runBroker, scratchDir } from "./support.js";
 
 const CONF = `# A broker of the shop

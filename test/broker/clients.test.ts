@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { SimulatedClock } from "../../src/testing/index.js";
+import { SimulatedClock } from "../../src/entries/testing.js";
 import { openStore } from "../../src/store/open-store.js";
 import {
   Answer,

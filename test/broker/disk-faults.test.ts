@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { openStore } from "../../src/store/open-store.js";
-import { SimulatedDisk } from "../../src/testing/index.js";
+import { SimulatedDisk } from "../../src/entries/testing.js";
 import { Answer, closedAfterTest, Code, PATIENTLY, runCluster, SMALL_FILES } from "./support.js";
 
 async function clusterOnSimulatedDisk() {

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { startBroker } from "../../src/broker/start-broker.js";
+import { startBroker } from "../../src/serve/start-broker.js";
 import { parseMessageId } from "../../src/format/message-id.js";
 import { openStore } from "../../src/store/open-store.js";
 import {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ReplyMemory } from "../../src/broker/reply-memory.js";
+import { ReplyMemory } from "../../src/doors/remoting/reply-memory.js";
 import { Peer, runCluster } from "./support.js";
 
 test("a block is lent again only after it is given back, and only once", () => {

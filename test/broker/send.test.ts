@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decodeBatch } from "../../src/broker/batch-body.js";
+import { decodeBatch } from "../../src/doors/remoting/batch-body.js";
 import { parseMessageId } from "../../src/format/message-id.js";
 import { Answer, batchBody, Code, Peer, runCluster, SHORT_DELAYS } from "./support.js";
 

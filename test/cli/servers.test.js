@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { startBroker } from "../../src/broker/start-broker.js";
+import { startBroker } from "../../src/serve/start-broker.js";
 import { connect } from "../../src/client/connect.js";
 import { startNameServer } from "../../src/namesrv/start-name-server.js";
 import {

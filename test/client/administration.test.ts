@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { RequestCode } from "../../src/remoting/codes.js";
 import { decodeBody, encodeBody } from "../../src/remoting/fields.js";
 import { registerBrokerRequest } from "../../src/remoting/registration.js";
-import { newTopicConfig } from "../../src/topics/topic-config.js";
+import { newTopicConfig } from "../../src/format/topic-config.js";
 import { eventually, remotingClient, serve, withCode } from "../remoting/support.js";
 import { bodiesOf, drain, follow, numbered, send, startCluster } from "./support.js";
 

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { startBroker } from "../../src/broker/start-broker.js";
+import { startBroker } from "../../src/serve/start-broker.js";
 import { connect } from "../../src/client/connect.js";
 import { startNameServer } from "../../src/namesrv/start-name-server.js";
 import { closedAfterTest } from "../remoting/support.js";

@@ -2,16 +2,16 @@ import { crc32 } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { maskedCrc } from "../../src/format/crc.js";
-import { encodeErasedRecord } from "../../src/format/erased-record.js";
+import { encodeErasedRecord } from "../../src/format/record/erased-record.js";
 import { makeHost } from "../../src/format/host.js";
 import { javaHash } from "../../src/format/java-hash.js";
 import { messageId, parseMessageId } from "../../src/format/message-id.js";
 import { encodeProperties, findProperty, parseProperties } from "../../src/format/properties.js";
-import { RecordCursor } from "../../src/format/record-cursor.js";
-import { decodeRecords } from "../../src/format/record-decoder.js";
-import { encodeRecord, recordSizeBytes } from "../../src/format/record-encoder.js";
+import { RecordCursor } from "../../src/format/record/record-cursor.js";
+import { decodeRecords } from "../../src/format/record/record-decoder.js";
+import { encodeRecord, recordSizeBytes } from "../../src/format/record/record-encoder.js";
 import { Region } from "../../src/format/region.js";
-import { decodeLines, encodeLine } from "../../src/store/checked-lines.js";
+import { decodeLines, encodeLine } from "../../src/format/checked-lines.js";
 
 const SEEDED = { seed: 20_261_225, numRuns: 500 };
 // eslint-disable-next-line no-control-regex

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { MappedFileQueue } from "../../src/mapped/index.js";
+import { MappedFileQueue } from "../../src/entries/mapped.js";
 import { describeEachMapper, kernelMappings, scratchDirectory } from "../os/mappers.js";
 import { systemFailure, watchedPool } from "./watched-pool.js";
 

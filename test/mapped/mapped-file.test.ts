@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { MappedFile } from "../../src/mapped/index.js";
+import { MappedFile } from "../../src/entries/mapped.js";
 import { describeEachMapper, kernelMappings, scratchDirectory } from "../os/mappers.js";
 import { systemFailure, watchedPool } from "./watched-pool.js";
 

@@ -1,5 +1,5 @@
 import { vi } from "vitest";
-import { MappingPool } from "../../src/mapped/index.js";
+import { MappingPool } from "../../src/entries/mapped.js";
 import { systemClock } from "../../src/os/clock.js";
 import { systemDisk } from "../../src/os/system-disk.js";
 

@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from "vitest";
-import { silentLogger } from "../../src/logger.js";
+import { silentLogger } from "../../src/api/logger.js";
 import { BatchUnregistrationService } from "../../src/namesrv/batch-unregistration-service.js";
 import { RouteInfoManager } from "../../src/namesrv/route-info-manager.js";
 import { RequestCode } from "../../src/remoting/codes.js";

@@ -3,7 +3,7 @@ import { RequestCode } from "../../src/remoting/codes.js";
 import { decodeBody, encodeBody } from "../../src/remoting/fields.js";
 import { registerBrokerRequest, unregisterBrokerRequest } from "../../src/remoting/registration.js";
 import { SimulatedClock } from "../../src/testing/simulated-clock.js";
-import { newTopicConfig } from "../../src/topics/topic-config.js";
+import { newTopicConfig } from "../../src/format/topic-config.js";
 import { closedAfterTest, remotingClient } from "../remoting/support.js";
 
 /** What a Java broker's periodic table always has. */

@@ -1,6 +1,6 @@
 import { Socket } from "node:net";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { JettisonError } from "../../src/errors.js";
+import { JettisonError } from "../../src/api/errors.js";
 import { SimulatedClock } from "../../src/testing/simulated-clock.js";
 import { ECHO, eventually, frame, jsonFrame, rawPeer, remotingClient, serve, withCode } from "./support.js";
 

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { createConnection } from "node:net";
 import { expect, onTestFinished, vi } from "vitest";
 import { RemotingClient } from "../../src/remoting/client.js";
-import { FrameReader } from "../../src/remoting/frame-reader.js";
-import { encodeFrameHead } from "../../src/remoting/frame.js";
+import { FrameReader } from "../../src/remoting/frames/frame-reader.js";
+import { encodeFrameHead } from "../../src/remoting/frames/frame.js";
 import { RemotingServer } from "../../src/remoting/server.js";
 
 export const ECHO = 7;

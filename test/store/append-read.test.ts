@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { SimulatedClock } from "../../src/testing/index.js";
+import { SimulatedClock } from "../../src/entries/testing.js";
 import { describeEachMapper } from "../os/mappers.js";
 import {
   bodiesOf,

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { openStore } from "../../src/index.js";
-import { encodeLine } from "../../src/store/checked-lines.js";
+import { encodeLine } from "../../src/format/checked-lines.js";
 import { scratchDirectory } from "../os/mappers.js";
 import { bodiesOf, fingerprintOf, open, reopen, storeWith, withCode } from "../support/stores.js";
 

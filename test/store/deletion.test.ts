@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { SimulatedClock, SimulatedDisk } from "../../src/testing/index.js";
+import { SimulatedClock, SimulatedDisk } from "../../src/entries/testing.js";
 import { describeEachMapper, kernelMappings } from "../os/mappers.js";
 import {
   bodiesOf,

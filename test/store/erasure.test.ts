@@ -4,7 +4,7 @@ import fs from "fs-extra";
 import { describe, expect, test, vi } from "vitest";
 import { repairStore, verifyStore } from "../../src/index.js";
 import { systemDisk } from "../../src/os/system-disk.js";
-import { SimulatedClock } from "../../src/testing/index.js";
+import { SimulatedClock } from "../../src/entries/testing.js";
 import * as Stores from "../support/stores.js";
 
 const { bodiesOf, fill, filesContaining, filesUnder, numbered, open, readAll, reopen, storeWith } = Stores;

@@ -1,8 +1,8 @@
 // When the store syncs, yields and checkpoints, on a clock that the test moves.
 import { afterEach, expect, test, vi } from "vitest";
 import { openStore } from "../../src/index.js";
-import { MappedFile } from "../../src/mapped/index.js";
-import { SimulatedClock, SimulatedDisk } from "../../src/testing/index.js";
+import { MappedFile } from "../../src/entries/mapped.js";
+import { SimulatedClock, SimulatedDisk } from "../../src/entries/testing.js";
 import { SMALL, withCode } from "../support/stores.js";
 
 const MIB = 1024 * 1024;

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { openStore } from "../../src/index.js";
 import { systemDisk } from "../../src/os/system-disk.js";
-import { SimulatedClock, SimulatedDisk } from "../../src/testing/index.js";
+import { SimulatedClock, SimulatedDisk } from "../../src/entries/testing.js";
 import { mountPoint } from "../crash/harness/mounts.js";
 import { bodiesOf, fill, reopen, SMALL, storeWith, withCode } from "../support/stores.js";
 

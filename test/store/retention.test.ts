@@ -1,7 +1,7 @@
 import { readdirSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { SimulatedClock } from "../../src/testing/index.js";
+import { SimulatedClock } from "../../src/entries/testing.js";
 import {
   bodiesOf,
   fill,

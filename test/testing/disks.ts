@@ -1,4 +1,4 @@
-import { SimulatedDisk } from "../../src/testing/index.js";
+import { SimulatedDisk } from "../../src/entries/testing.js";
 
 export function write(disk: SimulatedDisk, path: string, content: string | Buffer, position = 0) {
   const file = disk.open(path, "create");

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { SimulatedDisk } from "../../src/testing/index.js";
+import { SimulatedDisk } from "../../src/entries/testing.js";
 import { diskWith, map, text, write } from "./disks.js";
 
 const withCode = (code) => expect.objectContaining({ code });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { SimulatedDisk } from "../../src/testing/index.js";
+import { SimulatedDisk } from "../../src/entries/testing.js";
 import { diskWith, map, outcomes, text, write } from "./disks.js";
 
 const sectorStarts = (disk, path) => [...disk.readFile(path)].filter((_, at) => at % 512 === 0).join("");

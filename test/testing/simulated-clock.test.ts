@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { SimulatedClock } from "../../src/testing/index.js";
+import { SimulatedClock } from "../../src/entries/testing.js";
 
 test("timers fire in order and at their own times, also those that other timers set", async () => {
   const clock = new SimulatedClock({ nowMs: 1000 });

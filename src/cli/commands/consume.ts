@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { isUtf8 } from "node:buffer";
-import { errorMessage } from "../../errors.js";
+import { errorMessage } from "../../api/errors.js";
 import { decompressBody } from "../../format/compression.js";
 import { checkGroupName, checkTopicName } from "../../format/names.js";
 import type { Backend, ReadMessage } from "../backend.js";

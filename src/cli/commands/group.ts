@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { JettisonError, quote } from "../../errors.js";
+import { JettisonError, quote } from "../../api/errors.js";
 import { checkGroupName } from "../../format/names.js";
 import type { Backend, Group } from "../backend.js";
 import { destroy } from "../confirm.js";

@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { createReadStream } from "node:fs";
 import { addAbortSignal } from "node:stream";
-import { errorMessage, JettisonError, quote } from "../../errors.js";
-import type { MessageInput } from "../../format/message.js";
+import { errorMessage, JettisonError, quote } from "../../api/errors.js";
+import type { MessageInput } from "../../api/message.js";
 import { checkTopicName } from "../../format/names.js";
 import type { Backend } from "../backend.js";
 import { failInterrupted, interruption, UsageError } from "../exit.js";

@@ -1,4 +1,4 @@
-import { quote } from "../../errors.js";
+import { quote } from "../../api/errors.js";
 import { checkTopicName } from "../../format/names.js";
 import { destroy } from "../confirm.js";
 import { caller } from "../environment.js";

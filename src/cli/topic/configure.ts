@@ -1,4 +1,4 @@
-import { JettisonError } from "../../errors.js";
+import { JettisonError } from "../../api/errors.js";
 import { checkTopicName } from "../../format/names.js";
 import type { Backend, Topic } from "../backend.js";
 import { destroy } from "../confirm.js";

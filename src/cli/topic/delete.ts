@@ -1,4 +1,4 @@
-import { quote } from "../../errors.js";
+import { quote } from "../../api/errors.js";
 import { checkTopicName } from "../../format/names.js";
 import type { Backend, Deletion, UnusedTopic } from "../backend.js";
 import { destroy, type Preview, willAsk } from "../confirm.js";

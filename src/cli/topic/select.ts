@@ -1,5 +1,5 @@
 import picomatch from "picomatch";
-import { JettisonError, quote } from "../../errors.js";
+import { JettisonError, quote } from "../../api/errors.js";
 import { isGroupTopic, isSystemTopic } from "../../format/names.js";
 import type { Backend, Topic, TopicDetails } from "../backend.js";
 import { UsageError } from "../exit.js";

@@ -1,0 +1,210 @@
+import type { Message } from "./message.js";
+
+export interface DataVersionValue {
+  counter: number;
+  timestamp: number;
+}
+
+export interface QueueAddress {
+  topic: string;
+  queueId: number;
+}
+
+export interface TopicSettings {
+  /** A protected topic refuses deletion and purge. */
+  protected?: boolean | undefined;
+  /** Messages older than this are dropped, whatever the store's retention. Null lifts it. */
+  retentionMs?: number | null | undefined;
+}
+
+export interface CreateTopicOptions extends TopicSettings {
+  /** Default 4. */
+  queues?: number | undefined;
+}
+
+export interface TopicSummary {
+  name: string;
+  queues: number;
+  messages: number;
+  /** What the messages take in the CommitLog. */
+  bytes: number;
+  /** Undefined if nothing was ever written. */
+  lastWriteMs: number | undefined;
+  /** Undefined if Jettison did not create the topic. */
+  createdMs: number | undefined;
+  /** The consumer groups that have an offset on the topic. */
+  groups: string[];
+  system: boolean;
+  protected: boolean;
+  retentionMs: number | undefined;
+}
+
+export interface QueueInfo {
+  queueId: number;
+  minOffset: number;
+  /** One past the last readable message. */
+  maxOffset: number;
+  bytes: number;
+  lastWriteMs: number | undefined;
+}
+
+export interface TopicInfo extends TopicSummary {
+  queueDetails: QueueInfo[];
+  /** For each group, how many messages it has yet to read. */
+  lag: { group: string; unread: number }[];
+}
+
+export interface GroupInfo {
+  name: string;
+  unread: number;
+  offsets: (QueueAddress & { offset: number; maxOffset: number; unread: number })[];
+}
+
+export interface ReadOptions extends QueueAddress {
+  /** Default 0. An offset outside the queue moves to its nearer end. */
+  offset?: number | undefined;
+  /** Default 32. A read also stops at `maxBytes` (default 16 MiB), but not before its first message. */
+  max?: number | undefined;
+  maxBytes?: number | undefined;
+  /** Only messages with this tag, or one of these. A read may then find nothing and still advance `nextOffset`. */
+  tag?: string | readonly string[] | undefined;
+}
+
+export interface ReadResult {
+  messages: Message[];
+  nextOffset: number;
+  minOffset: number;
+  maxOffset: number;
+  /** The queue offsets that were passed over because their records are damaged. */
+  damaged: number[];
+}
+
+export interface ConsumeOptions {
+  topic: string;
+  group: string;
+  /** Ends the loop without an error. */
+  signal?: AbortSignal | undefined;
+  tag?: string | readonly string[] | undefined;
+  /** Default: every queue. */
+  queueId?: number | undefined;
+  /** Where a group starts in a queue for which it has no offset. Default "first". */
+  from?: "first" | "last" | undefined;
+  /** False ends the loop once it has caught up. Default true. */
+  follow?: boolean | undefined;
+}
+
+export interface KeyQuery {
+  topic: string;
+  key: string;
+  /** The newest this many, returned oldest first. Default 64. */
+  max?: number | undefined;
+  /** Bounds on the store time, both inclusive. */
+  fromMs?: number | undefined;
+  toMs?: number | undefined;
+}
+
+export interface DeleteOptions {
+  /** Also overwrite the topic's bytes in the CommitLog, in the background. */
+  erase?: boolean | undefined;
+  /** Who asks, for the history and the log. */
+  caller?: string | undefined;
+}
+
+export interface Reclaimed {
+  /** `unmap` and `unlink` are time spent. `total`, which takes in any erasure, and `erased` run from the call. */
+  timingsMs: { unmap: number; unlink: number; total: number; erased?: number };
+  /**
+   * After an erasure: the bytes overwritten, and the disk space that came back. Nobody can tell whose `damagedBytes` of
+   * the log are, so they are left until `repairStore` erases them.
+   */
+  erasure?: { erasedBytes: number; freedBytes: number; holesSupported: boolean; damagedBytes: number };
+}
+
+export interface DeleteResult {
+  topic: string;
+  existed: boolean;
+  queues: number;
+  messages: number;
+  bytes: number;
+  /** The other topics, all without a config, whose queues went too. */
+  swept: string[];
+  dataVersion: DataVersionValue;
+  /** `commit`: from the call to the commit point. `persist`: the tables and renames after it. */
+  timingsMs: { commit: number; persist: number; total: number };
+  /** Rejects with STORE_CLOSED if the store closes first. The work then resumes when the store is next opened. */
+  reclaimed: Promise<Reclaimed>;
+}
+
+export interface PurgeResult {
+  topic: string;
+  messages: number;
+  bytes: number;
+  reclaimed: Promise<Reclaimed>;
+}
+
+/** Queues that have no TopicConfig. */
+export interface UnusedTopic {
+  name: string;
+  queues: number;
+  messages: number;
+  bytes: number;
+}
+
+export interface HistoryEntry {
+  topic: string;
+  action: "delete" | "purge" | "sweep";
+  timeMs: number;
+  caller: string;
+  queues: number;
+  messages: number;
+  bytes: number;
+  /** How far it has come: no reader sees it; its queue files are gone too; its bytes are overwritten too. */
+  state: "unreadable" | "reclaimed" | "erased";
+  /** An erasure is asked for and not finished. */
+  erasing: boolean;
+}
+
+export interface StoreStats {
+  mappedFiles: number;
+  mappedBytes: number;
+  /** The length of the files that wait to be unlinked. */
+  pendingReclaimBytes: number;
+  /** Why clean-up is stuck. It is retried. */
+  reclaimError: string | undefined;
+  topics: number;
+  queues: number;
+  commitLog: { minOffset: number; maxOffset: number; durableOffset: number; files: number; fileSizeBytes: number };
+  /** The counters run from opening. */
+  appendedMessages: number;
+  appendedBytes: number;
+  damagedReads: number;
+  /** `scannedBytes` of `totalBytes` is the progress of the erasure under way; both are 0 when there is none. */
+  erasure: { pendingTopics: number; scannedBytes: number; totalBytes: number; erasedBytes: number; freedBytes: number };
+  disk: { freeBytes: number; totalBytes: number };
+  /** "disk-full" ends by itself. "failed" follows a failed sync, and lasts until the store is reopened. */
+  health: "ok" | "read-only" | "disk-full" | "failed";
+}
+
+/** What opening found and did. In a read-only store, what a writer would do. */
+export interface RecoveryReport {
+  lastStop: "new" | "clean" | "unclean";
+  /** RocketMQ was the last to run on the store. */
+  takenOver: boolean;
+  scannedBytes: number;
+  replayedMessages: number;
+  /** What was cut from the log's end, and the copy that was kept. */
+  tornTail: { physicalOffset: number; bytes: number; savedAs: string | undefined } | undefined;
+  /** Unreadable stretches that the scan passed over. */
+  damage: { file: string; physicalOffset: number; bytes: number }[];
+  rebuiltQueues: boolean;
+  rebuiltIndex: boolean;
+  /** Deletions that were committed before the stop, and finished now. */
+  finishedDeletions: string[];
+  /** Topics taken back because the topic table was lost or damaged. */
+  restoredTopics: string[];
+  /** Consumer offsets that were past their queue's end. */
+  pulledBackOffsets: number;
+  /** One sentence for each thing that an operator should know. */
+  warnings: string[];
+  durationMs: number;
+}

@@ -1,0 +1,59 @@
+import type { Disk } from "../../os/disk.js";
+import { checkFormatVersion, decodeLines } from "../../format/checked-lines.js";
+import { type JournalEntry, Ledger, type LedgerSnapshot } from "./ledger.js";
+
+export const JOURNAL_VERSION = 1;
+
+/** The first line is a base. Each change has the next number. A "done" line has the number of the change before it. */
+export interface JournalLine {
+  seq: number;
+  version?: number;
+  base?: LedgerSnapshot;
+  change?: JournalEntry[];
+  done?: string[];
+}
+
+export interface JournalLoad {
+  ledger: Ledger;
+  /** The length that both copies have, if they are the same and sound throughout. */
+  soundBytes: number | undefined;
+  /** The length of the first line, which is about what compaction would leave. */
+  baseBytes: number;
+  damaged: { path: string; offset: number }[];
+  /** The first change that is known to have been made, and is in neither copy. */
+  lostSeq: number | undefined;
+}
+
+/** Joins what is sound in the journal and in its mirror. `knownSeq` is a change that the checkpoint has seen. */
+export function readJournal(disk: Disk, path: string, knownSeq: number): JournalLoad {
+  const copies = [path, `${path}.bak`].map((copyPath) => {
+    const content = disk.readFile(copyPath);
+    return { path: copyPath, content, ...decodeLines<JournalLine>(content ?? Buffer.alloc(0)) };
+  });
+  const lines = copies.flatMap(({ values }) => values).sort((left, right) => left.seq - right.seq);
+  const base = lines.findLast((line) => line.version !== undefined);
+  if (base !== undefined) checkFormatVersion(path, base.version, JOURNAL_VERSION);
+
+  const ledger = new Ledger(base?.seq, base?.base);
+  let lostSeq = lines.length === 0 && copies.some(({ content }) => content !== undefined) ? 1 : undefined;
+  for (const { seq, change } of lines) {
+    if (change === undefined || seq <= ledger.seq) continue;
+    if (seq > ledger.seq + 1) lostSeq ??= ledger.seq + 1;
+    ledger.apply(seq, change);
+  }
+  for (const { seq, done } of lines) for (const topic of done ?? []) ledger.markFinished(topic, seq);
+  const highestSeq = Math.max(knownSeq, lines.at(-1)?.seq ?? 0);
+  if (highestSeq > ledger.seq) lostSeq ??= ledger.seq + 1;
+  ledger.seq = highestSeq;
+
+  const damaged = copies.flatMap(({ path, firstBadByte: offset }) => (offset === undefined ? [] : [{ path, offset }]));
+  const [main, mirror] = copies.map(({ content }) => content);
+  const isSound = damaged.length === 0 && lostSeq === undefined && mirror !== undefined && main?.equals(mirror);
+  return {
+    ledger,
+    soundBytes: isSound ? mirror.length : undefined,
+    baseBytes: main?.indexOf("\n") ?? 0,
+    damaged,
+    lostSeq,
+  };
+}

@@ -1,0 +1,119 @@
+import type { Disk } from "../../os/disk.js";
+import { replaceWithBackup } from "../../os/replace-file.js";
+import { syncFile, withFile, withFileAsync } from "../../os/with-file.js";
+import { encodeLine } from "../../format/checked-lines.js";
+import type { Health } from "../../os/health.js";
+import type { SpaceReserve } from "../../os/space-reserve.js";
+import { JOURNAL_VERSION, type JournalLine, type JournalLoad } from "./journal-reader.js";
+import type { JournalEntry, Ledger } from "./ledger.js";
+
+const MIN_COMPACTION_BYTES = 256 * 1024;
+
+/**
+ * The durable record of fences. A change is one line, so it is committed whole or not at all. Each line is also added
+ * to a mirror, so that damage to one copy revives nothing. Calls must not overlap.
+ */
+export class Journal {
+  ledger: Ledger;
+  /** The log's durable start. Fences below it guard nothing. */
+  logMinOffset = 0;
+  /** Undefined while the files must be written afresh before anything is added to them. */
+  private endByte: number | undefined;
+  private compactedBytes: number;
+  private isMirrorSynced = true;
+
+  constructor(
+    private readonly disk: Disk,
+    private readonly path: string,
+    load: JournalLoad,
+    private readonly guards: { health: Health; reserve: SpaceReserve },
+  ) {
+    this.ledger = load.ledger;
+    this.endByte = load.soundBytes;
+    this.compactedBytes = load.baseBytes;
+  }
+
+  get sizeBytes(): number {
+    return this.endByte ?? 0;
+  }
+
+  /** The change is durable when this resolves, and if it rejects with anything but STORE_FAILED, it never happened. */
+  async commit(change: JournalEntry[], onCommitted?: () => void): Promise<void> {
+    const seq = this.ledger.seq + 1;
+    const line = encodeLine({ seq, change } satisfies JournalLine);
+    this.guards.health.checkNotFailed();
+    if (this.endByte === undefined) await this.rewrite();
+    await this.guards.reserve.lend(() => this.appendDurably(line));
+    this.addUnsynced([`${this.path}.bak`], line);
+    // No checkpoint may come between these two: it would claim to reflect a change that it does not.
+    this.ledger.apply(seq, change);
+    onCommitted?.();
+  }
+
+  /** Needs no sync of its own. If the line is lost, the next start repeats steps that are safe to repeat. */
+  markDone(topics: string[]): void {
+    const { seq } = this.ledger;
+    for (const topic of topics) this.ledger.markFinished(topic, seq);
+    this.addUnsynced([this.path, `${this.path}.bak`], encodeLine({ seq, done: topics } satisfies JournalLine));
+  }
+
+  get needsMaintenance(): boolean {
+    return this.needsRewrite || !this.isMirrorSynced;
+  }
+
+  private get needsRewrite(): boolean {
+    return this.endByte === undefined || this.endByte > Math.max(MIN_COMPACTION_BYTES, 2 * this.compactedBytes);
+  }
+
+  /** Makes both copies sound and durable, and keeps them short. */
+  async maintain(): Promise<void> {
+    if (this.needsRewrite) return this.rewrite();
+    if (this.isMirrorSynced) return;
+    const { endByte } = this;
+    this.endByte = undefined;
+    for (const path of [this.path, `${this.path}.bak`]) await syncFile(this.disk, path);
+    this.endByte = endByte;
+    this.isMirrorSynced = true;
+  }
+
+  private async rewrite(): Promise<void> {
+    const { ledger } = this;
+    const content = encodeLine({ version: JOURNAL_VERSION, seq: ledger.seq, base: ledger.compact(this.logMinOffset) });
+    this.endByte = undefined;
+    await this.guards.reserve.lend(() => replaceWithBackup(this.disk, this.path, content));
+    this.endByte = this.compactedBytes = content.length;
+    this.isMirrorSynced = true;
+  }
+
+  private appendDurably(line: Buffer): Promise<void> {
+    const endByte = this.endByte!;
+    return withFileAsync(this.disk, this.path, "write", async (file) => {
+      try {
+        file.write(line, endByte);
+        await file.sync();
+      } catch (error) {
+        // The line may be on the disk all the same, and a later start would carry out a deletion that we called off.
+        try {
+          file.resize(endByte);
+          await file.sync();
+        } catch (undoError) {
+          throw this.guards.health.fail(undoError);
+        }
+        throw error;
+      }
+    });
+  }
+
+  private addUnsynced(paths: string[], line: Buffer): void {
+    const { endByte } = this;
+    if (endByte === undefined) return;
+    try {
+      for (const path of paths) withFile(this.disk, path, "write", (file) => file.write(line, endByte));
+      this.endByte = endByte + line.length;
+      this.isMirrorSynced = false;
+    } catch {
+      // Nothing depends on this line, and the next use writes both copies afresh.
+      this.endByte = undefined;
+    }
+  }
+}

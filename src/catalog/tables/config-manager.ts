@@ -1,0 +1,90 @@
+import { errorCode, errorMessage } from "../../api/errors.js";
+import { parseFastjson } from "../../format/fastjson.js";
+import type { Clock } from "../../os/clock.js";
+import type { Disk } from "../../os/disk.js";
+import { replaceWithBackup } from "../../os/replace-file.js";
+import { DataVersion } from "./data-version.js";
+import { asObject, type Fields } from "../../format/fastjson/fields.js";
+
+export interface TableEnvironment {
+  disk: Disk;
+  clock: Clock;
+  configDirectory: string;
+  /** Runs a write, and runs it again with the store's reserve of disk space freed if the disk is full. */
+  withReserve(write: () => Promise<void>): Promise<void>;
+}
+
+export interface TableLoad {
+  source: "main" | "backup" | "none";
+  /** The copies that exist and cannot be read. */
+  damaged: { path: string; problem: string }[];
+}
+
+/** One of the JSON tables under `config/`. */
+export abstract class ConfigManager {
+  readonly dataVersion: DataVersion;
+  readonly path: string;
+  /** The length of the file as last read or written. */
+  sizeBytes = 0;
+  private changes = 0;
+  protected persistedChanges = 0;
+  private writing: Promise<void> | undefined;
+
+  constructor(
+    protected readonly environment: TableEnvironment,
+    fileName: string,
+  ) {
+    this.path = `${environment.configDirectory}/${fileName}`;
+    this.dataVersion = new DataVersion(environment.clock.nowMs());
+  }
+
+  /** Replaces the table in memory, or throws MALFORMED_DATA and leaves it as it was. */
+  protected abstract decode(fields: Fields): void;
+  protected abstract encode(): Buffer;
+
+  load(): TableLoad {
+    const damaged: TableLoad["damaged"] = [];
+    for (const source of ["main", "backup"] as const) {
+      const path = source === "main" ? this.path : `${this.path}.bak`;
+      const content = this.environment.disk.readFile(path);
+      if (content === undefined) continue;
+      try {
+        const fields = asObject(parseFastjson(new TextDecoder().decode(content)), "the file");
+        this.dataVersion.load(fields.dataVersion);
+        this.decode(fields);
+        this.sizeBytes = content.length;
+        if (source === "backup") this.markChanged();
+        return { source, damaged };
+      } catch (error) {
+        if (errorCode(error) !== "MALFORMED_DATA") throw error;
+        damaged.push({ path, problem: errorMessage(error) });
+      }
+    }
+    if (damaged.length > 0) this.markChanged();
+    return { source: "none", damaged };
+  }
+
+  get isChanged(): boolean {
+    return this.changes !== this.persistedChanges;
+  }
+
+  /** Returns the number of this change. */
+  markChanged(): number {
+    return ++this.changes;
+  }
+
+  /** Resolves when every change made before the call is durable. Concurrent calls share writes. */
+  async persist(): Promise<void> {
+    const wanted = this.changes;
+    while (this.persistedChanges < wanted)
+      await (this.writing ??= this.write().finally(() => (this.writing = undefined)));
+  }
+
+  private async write(): Promise<void> {
+    const { changes, environment } = this;
+    const content = this.encode();
+    await environment.withReserve(() => replaceWithBackup(environment.disk, this.path, content));
+    this.sizeBytes = content.length;
+    this.persistedChanges = changes;
+  }
+}

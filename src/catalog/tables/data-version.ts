@@ -1,0 +1,31 @@
+import { asObject, asNumber } from "../../format/fastjson/fields.js";
+
+/** Tells one state of a table from another. Name servers and replicas compare it for equality. */
+export class DataVersion {
+  counter = 0;
+  stateVersion = 0;
+
+  constructor(public timestamp: number) {}
+
+  nextVersion(nowMs: number): void {
+    this.counter += 1;
+    this.timestamp = nowMs;
+  }
+
+  /** Takes on the value in a table. 4.x tables may have none. */
+  load(value: unknown): void {
+    if (value === undefined) return;
+    const fields = asObject(value, "dataVersion");
+    this.counter = asNumber(fields.counter, "counter", 0);
+    this.stateVersion = asNumber(fields.stateVersion, "stateVersion", 0);
+    this.timestamp = asNumber(fields.timestamp, "timestamp", 0);
+  }
+
+  get value(): { counter: number; timestamp: number } {
+    return { counter: this.counter, timestamp: this.timestamp };
+  }
+
+  get fields(): { counter: number; stateVersion: number; timestamp: number } {
+    return { counter: this.counter, stateVersion: this.stateVersion, timestamp: this.timestamp };
+  }
+}

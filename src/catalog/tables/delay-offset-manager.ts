@@ -1,0 +1,31 @@
+import { stringifyFastjson } from "../../format/fastjson.js";
+import { ConfigManager, type TableEnvironment } from "./config-manager.js";
+import { asOffsets, type Fields } from "../../format/fastjson/fields.js";
+
+/** `delayOffset.json`: for each delay level, the next offset to deliver. */
+export class DelayOffsetManager extends ConfigManager {
+  private byLevel = new Map<number, number>();
+
+  constructor(environment: TableEnvironment) {
+    super(environment, "delayOffset.json");
+  }
+
+  get offsets(): ReadonlyMap<number, number> {
+    return this.byLevel;
+  }
+
+  set(level: number, offset: number): void {
+    if (this.byLevel.get(level) === offset) return;
+    this.byLevel.set(level, offset);
+    this.markChanged();
+  }
+
+  protected decode(fields: Fields): void {
+    this.byLevel = asOffsets(fields.offsetTable, "offsetTable");
+  }
+
+  protected encode(): Buffer {
+    const fields = { dataVersion: this.dataVersion.fields, offsetTable: this.byLevel };
+    return Buffer.from(stringifyFastjson(fields, { pretty: true }));
+  }
+}

@@ -1,0 +1,92 @@
+import { JettisonError, quote } from "../../api/errors.js";
+import { stringifyFastjson } from "../../format/fastjson.js";
+import { ConfigManager, type TableEnvironment } from "./config-manager.js";
+import { asNumber, asObject, type Fields } from "../../format/fastjson/fields.js";
+import { MAX_QUEUES_PER_TOPIC, PERM_READ, PERM_WRITE, type TopicConfig } from "../../format/topic-config.js";
+
+/** What Java assumes where a count is missing. */
+const JAVA_DEFAULT_QUEUES = 16;
+
+/** `topics.json`. Changes are in memory until `persist`. */
+export class TopicConfigManager extends ConfigManager {
+  private table = new Map<string, TopicConfig>();
+  private otherFields: Fields = {};
+  /** Each change rewrites the whole file, so the entries are kept encoded, in the table's order. Made at the first. */
+  private encodedEntries: Map<string, Buffer> | undefined;
+
+  constructor(environment: TableEnvironment) {
+    super(environment, "topics.json");
+  }
+
+  get configs(): ReadonlyMap<string, TopicConfig> {
+    return this.table;
+  }
+
+  updateTopicConfig(config: TopicConfig): void {
+    this.table.set(config.topicName, config);
+    this.encodedEntries?.set(config.topicName, encodeEntry(config));
+    this.nextVersion();
+  }
+
+  /** False, with the version left alone, if the topic has no config. */
+  deleteTopicConfig(name: string): boolean {
+    if (!this.table.delete(name)) return false;
+    this.encodedEntries?.delete(name);
+    this.nextVersion();
+    return true;
+  }
+
+  private nextVersion(): void {
+    this.dataVersion.nextVersion(this.environment.clock.nowMs());
+    this.markChanged();
+  }
+
+  protected decode({ topicConfigTable, ...otherFields }: Fields): void {
+    const entries = Object.entries(asObject(topicConfigTable, "topicConfigTable"));
+    this.table = new Map(entries.map(([name, fields]) => [name, decodeConfig(name, asObject(fields, "a topic"))]));
+    this.otherFields = otherFields;
+    this.encodedEntries = undefined;
+  }
+
+  /** One topic to a line. */
+  protected encode(): Buffer {
+    const head = stringifyFastjson({ ...this.otherFields, dataVersion: this.dataVersion.fields }).slice(0, -1);
+    this.encodedEntries ??= new Map(Array.from(this.table, ([name, config]) => [name, encodeEntry(config)]));
+    const entries = [...this.encodedEntries.values()];
+    if (entries.length > 0) entries[0] = entries[0]!.subarray(",".length);
+    return Buffer.concat([Buffer.from(`${head},"topicConfigTable":{`), ...entries, Buffer.from("\n}}\n")]);
+  }
+}
+
+function encodeEntry(config: TopicConfig): Buffer {
+  return Buffer.from(`,\n\t${JSON.stringify(config.topicName)}:${stringifyFastjson(config)}`);
+}
+
+function decodeConfig(topicName: string, fields: Fields): TopicConfig {
+  const queues = (field: string): number => {
+    const count = asNumber(fields[field], field, JAVA_DEFAULT_QUEUES);
+    if (count >= 0 && count <= MAX_QUEUES_PER_TOPIC) return count;
+    throw new JettisonError("MALFORMED_DATA", `${field} of ${quote(topicName)} is not 0 to ${MAX_QUEUES_PER_TOPIC}`);
+  };
+  // A name with one bit wrong would leave a live topic without a config, and the next sweep would take it.
+  if (fields.topicName !== undefined && fields.topicName !== topicName) {
+    throw new JettisonError(
+      "MALFORMED_DATA",
+      `the entry ${quote(topicName)} has the topicName ${quote(fields.topicName)}`,
+    );
+  }
+  const attributes = Object.entries(asObject(fields.attributes ?? {}, "attributes"));
+  return {
+    ...fields,
+    attributes: Object.fromEntries(
+      attributes.map(([name, value]) => [name, typeof value === "string" ? value : quote(value)]),
+    ),
+    order: fields.order === true,
+    perm: asNumber(fields.perm, "perm", PERM_READ | PERM_WRITE),
+    readQueueNums: queues("readQueueNums"),
+    topicFilterType: typeof fields.topicFilterType === "string" ? fields.topicFilterType : "SINGLE_TAG",
+    topicName,
+    topicSysFlag: asNumber(fields.topicSysFlag, "topicSysFlag", 0),
+    writeQueueNums: queues("writeQueueNums"),
+  };
+}

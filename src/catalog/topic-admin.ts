@@ -1,0 +1,204 @@
+import { JettisonError, quote } from "../api/errors.js";
+import { checkTopicName } from "../format/names.js";
+import { MAX_QUEUES_PER_TOPIC, newTopicConfig, queueCount, type TopicConfig } from "../format/topic-config.js";
+import { checkNumber, checkObject, checkType } from "../store/arguments.js";
+import { Batches } from "./batches.js";
+import type { Core } from "../store/core.js";
+import type { Deletion } from "../removal/delete-topic.js";
+import type { JournalEntry } from "./journal/ledger.js";
+import { LAYOUT } from "../format/layout.js";
+import { type Deferred, defer } from "../os/serial.js";
+import { isJavaOnly, javaOnlyRefusal, systemTopicRefusal, topicNotFound } from "./topic-directory.js";
+import type { CreateTopicOptions, TopicSettings } from "../api/types.js";
+
+const DEFAULT_QUEUES = 4;
+
+/** What a topic is to become, given what it is when its turn comes. A throw refuses it. */
+type Decide = (current: TopicConfig | undefined) => { config: TopicConfig; settings?: TopicSettings };
+
+type Outcome = { config: TopicConfig; created: boolean };
+
+interface Request {
+  name: string;
+  decide: Decide;
+  outcome: Deferred<Outcome>;
+}
+
+interface Change extends Request {
+  before: TopicConfig | undefined;
+  config: TopicConfig;
+  settings?: TopicSettings | undefined;
+}
+
+/** Creates and changes topics. Requests that wait side by side share their journal lines and one rewrite of the table. */
+export class TopicAdmin {
+  private readonly batches: Batches<Request>;
+  /** Topics whose change failed and was undone in memory. The file may hold it, so they wait for the table's next save. */
+  private readonly undoneNames = new Set<string>();
+
+  constructor(
+    private readonly core: Core,
+    private readonly deletion: Deletion,
+  ) {
+    this.batches = new Batches(core.changes, (requests) => this.apply(requests));
+  }
+
+  create(name: string, options: CreateTopicOptions): Promise<Outcome> {
+    this.check(name, options, "create");
+    const { queues, ...settings } = options;
+    return this.request(name, (current) => {
+      if (current === undefined) return { config: newTopicConfig(name, queues ?? DEFAULT_QUEUES), settings };
+      // Applying them here could expire messages, or lift a protection, that the caller knows nothing of.
+      const hasOtherSettings = this.settingsEntry({ name, before: current, settings }).length > 0;
+      if (!hasOtherSettings && (queues === undefined || queues === queueCount(current))) return { config: current };
+      const difference = hasOtherSettings ? "other settings" : `${queueCount(current)} queues, not ${queues}`;
+      throw new JettisonError(
+        "TOPIC_EXISTS",
+        `${quote(name)} exists with ${difference}. Update it, or delete it first.`,
+      );
+    });
+  }
+
+  update(name: string, changes: CreateTopicOptions): Promise<Outcome> {
+    this.check(name, changes, "change");
+    const { queues, ...settings } = changes;
+    return this.request(name, (current) => {
+      if (current === undefined) throw topicNotFound(name);
+      if (queues === undefined || queues === queueCount(current)) return { config: current, settings };
+      checkNumber(queues, "The new number of queues", queueCount(current), MAX_QUEUES_PER_TOPIC);
+      return { config: { ...current, readQueueNums: queues, writeQueueNums: queues }, settings };
+    });
+  }
+
+  async put(configs: readonly TopicConfig[], ifAbsent: boolean): Promise<void> {
+    for (const config of configs) {
+      checkTopicName(config.topicName);
+      checkNumber(config.readQueueNums, "readQueueNums", 0, MAX_QUEUES_PER_TOPIC);
+      checkNumber(config.writeQueueNums, "writeQueueNums", 0, MAX_QUEUES_PER_TOPIC);
+    }
+    const decide =
+      (config: TopicConfig): Decide =>
+      (current) => ({ config: current && ifAbsent ? current : config });
+    await Promise.all(configs.map((config) => this.request(config.topicName, decide(config))));
+  }
+
+  private check(name: string, options: CreateTopicOptions, action: string): void {
+    checkTopicName(name);
+    checkObject(options, "The options", ["queues", "protected", "retentionMs"]);
+    if (this.core.topics.isSystem(name)) throw systemTopicRefusal(name, action);
+    if (options.queues !== undefined) checkNumber(options.queues, "queues", 1, MAX_QUEUES_PER_TOPIC);
+    checkType(options.protected, "protected", "boolean");
+    const storeMs = Math.min(this.core.settings.retentionMs, Number.MAX_SAFE_INTEGER);
+    if (options.retentionMs != null)
+      checkNumber(options.retentionMs, "retentionMs, which the store's own bounds,", 1, storeMs);
+  }
+
+  private request(name: string, decide: Decide): Promise<Outcome> {
+    const outcome = defer<Outcome>();
+    this.batches.add({ name, decide, outcome }, [name]);
+    return outcome.promise;
+  }
+
+  private async apply(requests: Request[]): Promise<void> {
+    const { journal, health } = this.core;
+    health.checkNotFailed();
+    const byLowerCase = this.namesByLowerCase();
+    const changes = requests.flatMap((request) => this.decide(request, byLowerCase));
+    await this.fenceNewTopics(changes.filter(({ before }) => before === undefined));
+    await this.changeTable(changes);
+
+    // An existing topic's settings come last: a call that is rejected must not expire messages or lift a protection.
+    const waiting = changes
+      .filter(({ before }) => before !== undefined)
+      .flatMap((change) => this.settingsEntry(change).map((entry) => ({ entry, outcome: change.outcome })));
+    if (waiting.length > 0) {
+      const entries = waiting.map(({ entry }) => entry);
+      await journal.commit(entries).catch((error: unknown) => waiting.forEach(({ outcome }) => outcome.reject(error)));
+    }
+    for (const { outcome, config, before } of changes) outcome.resolve({ config, created: before === undefined });
+  }
+
+  private async fenceNewTopics(changes: Change[]): Promise<void> {
+    const { topics, journal, flusher, log, offsets, clock } = this.core;
+    const created = changes.filter(({ name }) => !topics.isSystem(name));
+    if (created.length === 0) return;
+    await this.deletion.clearNames(created.map(({ name }) => name));
+
+    // Java may have deleted a topic of this name, which leaves no fence. So every new topic gets one.
+    const fence = log.endOffset;
+    const timeMs = clock.nowMs();
+    const entries = created.map(({ name: topic, config }): JournalEntry => {
+      return { kind: "create", topic, fence, timeMs, queues: queueCount(config) };
+    });
+    await flusher.sync();
+    await journal.commit([...entries, ...created.flatMap((change) => this.settingsEntry(change))]);
+    // Invariant: an earlier topic's offsets are durably gone before the new one exists.
+    for (const { name } of created) offsets.removeTopic(name);
+    if (offsets.hasUnsavedRemoval) await offsets.persist();
+  }
+
+  private async changeTable(changes: Change[]): Promise<void> {
+    const { topicConfigs, topics } = this.core;
+    const changed = changes.filter(({ config, before }) => config !== before);
+    if (changed.length === 0 && !changes.some(({ name }) => this.undoneNames.has(name))) return;
+    for (const { config } of changed) topicConfigs.updateTopicConfig(config);
+    try {
+      await topicConfigs.persist();
+    } catch (error) {
+      for (const { name, before } of changed) {
+        if (before === undefined) topicConfigs.deleteTopicConfig(name);
+        else topicConfigs.updateTopicConfig(before);
+        this.undoneNames.add(name);
+      }
+      throw error;
+    }
+    this.undoneNames.clear();
+    for (const { config } of changed) topics.publish(config);
+    topics.announce(
+      "created",
+      changed.flatMap(({ name, before }) => (before ? [] : [name])),
+    );
+    topics.announce(
+      "updated",
+      changed.flatMap(({ name, before }) => (before ? [name] : [])),
+    );
+  }
+
+  /** Undefined if the file system tells upper case from lower, as Linux's do. */
+  private namesByLowerCase(): Map<string, string> | undefined {
+    const { disk, settings, topicConfigs } = this.core;
+    if (disk.stat(`${settings.root}/${LAYOUT.queues.toUpperCase()}`) === undefined) return undefined;
+    return new Map(Array.from(topicConfigs.configs.keys(), (name) => [name.toLowerCase(), name]));
+  }
+
+  private decide(request: Request, byLowerCase: Map<string, string> | undefined): Change[] {
+    const before = this.core.topicConfigs.configs.get(request.name);
+    try {
+      const decision = request.decide(before);
+      // Such a topic can only come from Java, and cannot become another kind.
+      if (isJavaOnly(decision.config) !== (before !== undefined && isJavaOnly(before)))
+        throw javaOnlyRefusal(request.name);
+      const twin = byLowerCase?.get(request.name.toLowerCase()) ?? request.name;
+      if (twin !== request.name) {
+        throw new JettisonError(
+          "TOPIC_EXISTS",
+          `${quote(twin)} exists, and this file system ignores letter case. Choose another name.`,
+        );
+      }
+      byLowerCase?.set(request.name.toLowerCase(), request.name);
+      return [{ ...request, ...decision, before }];
+    } catch (error) {
+      request.outcome.reject(error);
+      return [];
+    }
+  }
+
+  /** These settings are ours alone, and Java would drop them from `topics.json`. */
+  private settingsEntry({ name, before, settings = {} }: Pick<Change, "name" | "before" | "settings">): JournalEntry[] {
+    const current: TopicSettings = before === undefined ? {} : this.core.ledger.of(name);
+    const isProtected = settings.protected ?? current.protected ?? false;
+    const retentionMs = (settings.retentionMs === undefined ? current.retentionMs : settings.retentionMs) ?? undefined;
+    if (isProtected === (current.protected ?? false) && retentionMs === current.retentionMs) return [];
+    return [{ kind: "settings", topic: name, protected: isProtected, retentionMs }];
+  }
+}

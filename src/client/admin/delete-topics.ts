@@ -1,0 +1,105 @@
+import { JettisonError, quote } from "../../api/errors.js";
+import { checkTopicName } from "../../format/names.js";
+import { MASTER_ID } from "../../remoting/bodies.js";
+import { RequestCode } from "../../remoting/codes.js";
+import { attemptEach, mapLimited, succeeded, sum, sumIfKnown, type Attempt } from "../attempts.js";
+import type { BrokerAdmin } from "./broker-admin.js";
+import type { Context } from "../context.js";
+import { javaCannot } from "./java-admin.js";
+import { outcome, summarize } from "../outcomes.js";
+import { withReclaimed } from "./reclaiming.js";
+import { prepareChange } from "./survey.js";
+import type { RemoteDeleteOptions, RemoteDeleteResult, ServerAddress, ServerOutcome } from "../types.js";
+
+/**
+ * Asks every broker, not just those in the route: a route can be missing while the topic is not. Brokers come before
+ * name servers, or their next registration would bring the route back. The caller judges the outcomes.
+ */
+export async function deleteEverywhere(
+  context: Context,
+  names: readonly string[],
+  options: RemoteDeleteOptions = {},
+): Promise<RemoteDeleteResult[]> {
+  if (!Array.isArray(names)) throw new JettisonError("INVALID_ARGUMENT", `${quote(names)} is not an array of names.`);
+  const topics = [...new Set<string>(names)];
+  for (const topic of topics) checkTopicName(topic);
+  if (topics.length === 0) return [];
+  const erase = eraseOption(options);
+
+  const { answers, failures } = await prepareChange(context, "all", (admin) => admin.checkDeletion(topics, erase));
+  const admins = answers.map(({ admin }) => admin);
+  if (erase) await checkErasable(admins, topics);
+  // Looked up first, since a Jettison broker takes the route with it.
+  const { nameServers } = context;
+  const routed = await attemptEach(nameServers.servers, ({ address }) => nameServers.topicsAt(address));
+  const onBrokers = await attemptEach(admins, (admin) => admin.deleteTopics(topics, erase));
+  const onNameServers = await Promise.all(routed.map((before) => deleteRoutes(context, before, topics)));
+
+  const results = topics.map((topic, index) => {
+    context.routes.forget(topic);
+    const outcomes = [
+      ...onBrokers.map((attempt) => {
+        const { status, error } = attempt.ok ? attempt.value[index]! : { status: "failed" as const, ...attempt };
+        return outcome(attempt.subject.broker, status, error);
+      }),
+      ...failures,
+      ...onNameServers.map((byTopic) => byTopic[index]!),
+    ];
+    const parts = succeeded(onBrokers)
+      .filter(({ subject }) => subject.broker.brokerId === MASTER_ID)
+      .map(({ subject, value }) => ({ admin: subject, ...value[index]! }));
+    const result = {
+      topic,
+      existed: outcomes.some(({ status }) => status === "done"),
+      queues: sum(parts, ({ queues }) => queues),
+      messages: sum(parts, ({ messages }) => messages),
+      bytes: sumIfKnown(parts, ({ bytes }) => bytes),
+      swept: [...new Set(parts.flatMap(({ swept }) => swept))],
+      ...summarize(outcomes),
+    };
+    const tickets = parts.flatMap(({ admin, ticket }) => (ticket === undefined ? [] : { admin, ticket }));
+    return [topic, withReclaimed(context, result, tickets)] as const;
+  });
+  const byTopic = new Map(results);
+  return names.map((name: string) => byTopic.get(name)!);
+}
+
+/** Anything but a boolean is refused: to take "true" for false would leave bytes that were meant to go. */
+export function eraseOption({ erase = false }: RemoteDeleteOptions): boolean {
+  if (typeof erase === "boolean") return erase;
+  throw new JettisonError("INVALID_ARGUMENT", `erase is ${quote(erase)}. Give true or false.`);
+}
+
+/** A topic that no broker holds may have been deleted from a Java broker, whose log then still has its bytes. */
+async function checkErasable(admins: readonly BrokerAdmin[], topics: readonly string[]): Promise<void> {
+  const java = admins.find(({ kind }) => kind === "rocketmq");
+  if (!java) return;
+  const lists = await mapLimited(
+    admins.filter(({ kind }) => kind === "jettison"),
+    (admin) => admin.listTopics(),
+  );
+  const held = new Set(lists.flat().map(({ name }) => name));
+  const unknown = topics.find((topic) => !held.has(topic));
+  if (unknown) throw javaCannot(java.broker, `erase what it may once have held of ${quote(unknown)}`);
+}
+
+/** One outcome for each topic. The route goes even if a broker failed: one that has the topic registers it again. */
+async function deleteRoutes(
+  context: Context,
+  before: Attempt<ServerAddress, string[]>,
+  topics: string[],
+): Promise<ServerOutcome[]> {
+  const { nameServers, remoting } = context;
+  const server = before.subject;
+  try {
+    if (!before.ok) throw before.error;
+    const routed = new Set(before.value);
+    return await mapLimited(topics, async (topic) => {
+      const fields = { topic, clusterName: nameServers.cluster };
+      await remoting.call(server.address, { code: RequestCode.DELETE_TOPIC_IN_NAMESRV, fields });
+      return outcome(server, routed.has(topic) ? "done" : "absent");
+    });
+  } catch (error) {
+    return topics.map(() => outcome(server, "failed", error));
+  }
+}

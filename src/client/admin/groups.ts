@@ -1,0 +1,60 @@
+import { JettisonError, quote } from "../../api/errors.js";
+import { checkGroupName } from "../../format/names.js";
+import { RequestCode } from "../../remoting/codes.js";
+import { groupBy, sum } from "../attempts.js";
+import type { Context } from "../context.js";
+import { isSlaveRefusal } from "./java-admin.js";
+import { distinctConsumers, fromBrokers } from "./listing.js";
+import { compare } from "../name-servers.js";
+import { requireComplete, summarize } from "../outcomes.js";
+import { change, list, prepareChange } from "./survey.js";
+import type { ListOptions, Outcomes, RemoteGroupInfo, ServerOutcome } from "../types.js";
+
+export async function listGroups(context: Context, options?: ListOptions): Promise<RemoteGroupInfo[]> {
+  const byName = groupBy(fromBrokers(await list(context, options, (admin) => admin.listGroups())), ({ name }) => name);
+  const groups = [...byName].map(([name, parts]) => ({
+    name,
+    unread: sum(parts, ({ unread }) => unread),
+    offsets: parts.flatMap(({ brokerName, offsets }) => offsets.map((offset) => ({ ...offset, brokerName }))),
+    consumers: distinctConsumers(parts),
+  }));
+  return groups.sort((a, b) => compare(a.name, b.name));
+}
+
+export async function groupInfo(
+  context: Context,
+  name: string,
+  options?: ListOptions,
+): Promise<RemoteGroupInfo | undefined> {
+  checkGroupName(name);
+  return (await listGroups(context, options)).find((group) => group.name === name);
+}
+
+export async function deleteGroup(context: Context, name: string): Promise<Outcomes & { existed: boolean }> {
+  checkGroupName(name);
+  const survey = await prepareChange(context, "all", async (admin) => {
+    const group = (await admin.listGroups()).find((candidate) => candidate.name === name);
+    if (!group?.consumers.length) return group !== undefined;
+    const members = group.consumers.map(({ clientId }) => quote(clientId)).join(", ");
+    throw new JettisonError("GROUP_BUSY", `The group ${quote(name)} has the members ${members}. Stop them first.`);
+  });
+  const holders = new Set(survey.answers.filter(({ value }) => value).map(({ admin }) => admin));
+  // RocketMQ 4 and 5 have different names for the flag.
+  const fields = { groupName: name, cleanOffset: true, removeOffset: true };
+  const { outcomes } = await change<ServerOutcome["status"]>(
+    survey.answers.map(({ admin }) => admin),
+    async (admin) => {
+      if (!holders.has(admin)) return "absent";
+      try {
+        await context.remoting.call(admin.broker.address, { code: RequestCode.DELETE_SUBSCRIPTIONGROUP, fields });
+        return "done";
+      } catch (error) {
+        if (isSlaveRefusal(error)) return "follows-master";
+        throw error;
+      }
+    },
+    (status) => status,
+  );
+  const result = { existed: holders.size > 0, ...summarize([...outcomes, ...survey.failures]) };
+  return requireComplete("Deleting the group", result.outcomes, result);
+}

@@ -1,0 +1,113 @@
+import { checkTopicName, isSystemTopic } from "../../format/names.js";
+import { RequestCode, ResponseCode } from "../../remoting/codes.js";
+import type { ConnectedConsumer } from "../../remoting/extensions.js";
+import { decodeBody } from "../../remoting/fields.js";
+import type * as Store from "../../api/types.js";
+import { attemptEach, groupBy, sum, sumIfKnown } from "../attempts.js";
+import type { BrokerTopic } from "./broker-admin.js";
+import type { Context } from "../context.js";
+import { compare } from "../name-servers.js";
+import { describeError } from "../outcomes.js";
+import { adminOf, list, type Answer } from "./survey.js";
+import type { BrokerInfo, FromBroker, ListOptions, RemoteTopicInfo, RemoteTopicSummary } from "../types.js";
+
+export async function listBrokers(context: Context): Promise<BrokerInfo[]> {
+  const attempts = await attemptEach(await context.nameServers.brokers(), async (broker) => {
+    const { kind } = await adminOf(context, broker);
+    const response = await context.remoting.request(broker.address, { code: RequestCode.GET_BROKER_RUNTIME_INFO });
+    // RocketMQ 4 fails this request in its first second, and is healthy all the same.
+    if (response.code !== ResponseCode.SUCCESS) return { kind, version: undefined };
+    return { kind, version: decodeBody<{ table?: Record<string, string> }>(response).table?.brokerVersionDesc };
+  });
+  return attempts.map((attempt) => {
+    const { cluster, brokerName, brokerId, address } = attempt.subject;
+    const { kind, version } = attempt.ok ? attempt.value : {};
+    const error = attempt.ok ? undefined : describeError(attempt.error);
+    return { cluster, brokerName, brokerId, address, kind, version, error };
+  });
+}
+
+export async function listTopics(context: Context, options?: ListOptions): Promise<RemoteTopicSummary[]> {
+  const routed = await context.nameServers.topics();
+  const parts = groupBy(fromBrokers(await list(context, options, (admin) => admin.listTopics())), ({ name }) => name);
+  const names = [...new Set([...parts.keys(), ...routed])].sort(compare);
+  return names.map((name) => mergeTopic(name, parts.get(name) ?? []));
+}
+
+export async function topicInfo(
+  context: Context,
+  name: string,
+  options?: ListOptions,
+): Promise<RemoteTopicInfo | undefined> {
+  checkTopicName(name);
+  const answers = await list(context, options, async (admin) => [(await admin.topicInfo(name)) ?? []].flat());
+  const parts = fromBrokers(answers);
+  if (parts.length === 0 && !(await context.nameServers.topics()).has(name)) return undefined;
+  const summary = mergeTopic(name, parts);
+  const groups = new Set(parts.flatMap(({ lag }) => lag.map(({ group }) => group)));
+  return {
+    ...summary,
+    queueDetails: parts.flatMap(({ brokerName, queueDetails }) => queueDetails.map((one) => ({ ...one, brokerName }))),
+    // On a broker where a group has no offset, it has everything still to read.
+    lag: [...groups].sort(compare).map((group) => ({
+      group,
+      unread: sum(parts, ({ lag, messages }) => lag.find((entry) => entry.group === group)?.unread ?? messages),
+    })),
+  };
+}
+
+export async function listUnusedTopics(
+  context: Context,
+  options?: ListOptions,
+): Promise<FromBroker<Store.UnusedTopic>[]> {
+  const answers = await list(
+    context,
+    options,
+    async (admin) => (await admin.extension("LIST_UNUSED_TOPICS", {})).topics,
+  );
+  return fromBrokers(answers);
+}
+
+export async function history(
+  context: Context,
+  options?: ListOptions & { topic?: string | undefined },
+): Promise<FromBroker<Store.HistoryEntry>[]> {
+  const query = { topic: options?.topic };
+  const answers = await list(context, options, async (admin) => (await admin.extension("HISTORY", query)).entries);
+  return fromBrokers(answers).sort((a, b) => a.timeMs - b.timeMs);
+}
+
+export async function stats(context: Context, options?: ListOptions): Promise<FromBroker<Store.StoreStats>[]> {
+  return fromBrokers(await list(context, options, async (admin) => [await admin.extension("STATS", {})]));
+}
+
+export function fromBrokers<T>(answers: readonly Answer<readonly T[]>[]): FromBroker<T>[] {
+  return answers.flatMap(({ admin, value }) => value.map((item) => ({ ...item, brokerName: admin.broker.brokerName })));
+}
+
+/** A consumer is connected to each broker of its topic, and counts once. */
+export function distinctConsumers(parts: readonly { consumers: ConnectedConsumer[] }[]): ConnectedConsumer[] {
+  const all = parts.flatMap(({ consumers }) => consumers);
+  return [...new Map(all.map((consumer) => [`${consumer.group} ${consumer.clientId}`, consumer])).values()];
+}
+
+function mergeTopic(name: string, parts: readonly FromBroker<BrokerTopic>[]): RemoteTopicSummary {
+  const extreme = (pick: typeof Math.min, key: "lastWriteMs" | "createdMs" | "retentionMs"): number | undefined => {
+    const known = parts.flatMap((part) => part[key] ?? []);
+    return known.length > 0 ? pick(...known) : undefined;
+  };
+  return {
+    name,
+    queues: sum(parts, ({ queues }) => queues),
+    messages: sum(parts, ({ messages }) => messages),
+    bytes: sumIfKnown(parts, ({ bytes }) => bytes),
+    lastWriteMs: extreme(Math.max, "lastWriteMs"),
+    createdMs: extreme(Math.min, "createdMs"),
+    groups: [...new Set(parts.flatMap(({ groups }) => groups))].sort(compare),
+    system: isSystemTopic(name) || parts.some(({ system }) => system),
+    protected: parts.some((part) => part.protected),
+    retentionMs: extreme(Math.min, "retentionMs"),
+    brokers: parts.map(({ brokerName }) => brokerName),
+    consumers: distinctConsumers(parts),
+  };
+}

@@ -1,0 +1,47 @@
+import { errorCode } from "../../api/errors.js";
+import { sleep } from "../../os/clock.js";
+import type { BrokerAdmin } from "./broker-admin.js";
+import type { Context } from "../context.js";
+import { isNetworkError } from "../name-servers.js";
+import type { Reclaiming, RemoteReclaimed } from "../types.js";
+
+export interface Ticket {
+  admin: BrokerAdmin;
+  ticket: string;
+}
+
+const HOLD_MS = 15_000;
+const POLL_MS = 250;
+/** The work resumes when the broker is back, so a restart is waited out. */
+const MAX_OUTAGE_MS = 60_000;
+
+/** Adds `reclaimed` as a getter, so that a caller who does not care pays nothing and is left no rejected promise. */
+export function withReclaimed<Result extends { topic: string }>(
+  context: Context,
+  result: Result,
+  tickets: readonly Ticket[],
+): Result & Reclaiming {
+  let reclaimed: Promise<RemoteReclaimed[]> | undefined;
+  return Object.defineProperty(result, "reclaimed", {
+    get: () => (reclaimed ??= Promise.all(tickets.map((ticket) => awaitReclaimed(context, result.topic, ticket)))),
+  }) as Result & Reclaiming;
+}
+
+async function awaitReclaimed({ clock }: Context, topic: string, { admin, ticket }: Ticket): Promise<RemoteReclaimed> {
+  const { brokerName } = admin.broker;
+  for (let heardMs = clock.monotonicMs(); ;) {
+    try {
+      const answer = await admin.extension("AWAIT_RECLAIMED", { ticket, waitMs: HOLD_MS });
+      heardMs = clock.monotonicMs();
+      if (answer.state === "done") return { ...answer.reclaimed, brokerName };
+      if (answer.state === "unknown") {
+        const { entries } = await admin.extension("HISTORY", { topic });
+        if (entries.every(({ state, erasing }) => state !== "unreadable" && !erasing)) return { brokerName };
+      }
+    } catch (error) {
+      const restarting = isNetworkError(error) || errorCode(error) === "STORE_CLOSED";
+      if (!restarting || clock.monotonicMs() - heardMs > MAX_OUTAGE_MS) throw error;
+    }
+    await sleep(clock, POLL_MS);
+  }
+}

@@ -1,0 +1,94 @@
+import type { Context } from "../context.js";
+import { QueueFeed, type FeedOptions } from "./queue-feed.js";
+import type { RoutedQueue } from "../routes.js";
+import { attemptEach } from "../attempts.js";
+
+/**
+ * A member's part of the queues: consecutive ones, with the first members taking one more where they do not divide.
+ * Members do not confer, so this must give what RocketMQ's clients work out by default.
+ */
+export function shareOf<Queue>(queues: readonly Queue[], memberIds: readonly string[], memberId: string): Queue[] {
+  const place = memberIds.toSorted().indexOf(memberId);
+  if (place < 0) return [];
+  const startOf = (position: number): number =>
+    position * Math.floor(queues.length / memberIds.length) + Math.min(position, queues.length % memberIds.length);
+  return queues.slice(startOf(place), startOf(place + 1));
+}
+
+/** The feeds that this client runs for one topic of a group. */
+export class Assignment {
+  /** The feeds that have a message, in the order of their turns. */
+  private readonly ready = new Set<QueueFeed>();
+  private readonly feeds = new Map<string, QueueFeed>();
+  /** The queues that were there at the start. "last" applies to no other: a queue added later is all new. */
+  private initial: Set<string> | undefined;
+  private closed = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly options: FeedOptions,
+  ) {}
+
+  all(): QueueFeed[] {
+    return [...this.feeds.values()];
+  }
+
+  /** The next feed whose head is wanted. It then goes to the back, so that no queue starves the others. */
+  nextReady(wanted: (feed: QueueFeed) => boolean = () => true): QueueFeed | undefined {
+    for (const feed of this.ready) {
+      if (feed.head && !wanted(feed)) continue;
+      this.ready.delete(feed);
+      if (!feed.head) continue;
+      this.ready.add(feed);
+      return feed;
+    }
+    return undefined;
+  }
+
+  /** Starts and stops feeds so that they are those of `mine`. */
+  async assign(mine: readonly RoutedQueue[], allQueues: readonly RoutedQueue[]): Promise<void> {
+    if (this.closed) return;
+    this.initial ??= new Set(allQueues.map(keyOf));
+    const wanted = new Map(mine.map((queue) => [keyOf(queue), queue]));
+    const lost = this.all().filter(({ queue }) => wanted.get(keyOf(queue))?.address !== queue.address);
+    for (const feed of lost) this.drop(feed);
+    await this.commit(lost).catch((err: unknown) => this.context.logger.warn({ err }, "Cannot commit an offset"));
+    for (const [key, queue] of wanted) {
+      if (this.closed || this.feeds.has(key)) continue;
+      const from = this.initial.has(key) ? this.options.from : "first";
+      const onProgress = (feed: QueueFeed): void => {
+        this.ready.add(feed);
+        this.options.onProgress(feed);
+      };
+      this.feeds.set(key, new QueueFeed(this.context, queue, { ...this.options, from, onProgress }));
+    }
+  }
+
+  drop(feed: QueueFeed): void {
+    feed.stop();
+    this.feeds.delete(keyOf(feed.queue));
+  }
+
+  /** The queue went with its topic, so if it comes back, all of it is new. */
+  forget(feed: QueueFeed): void {
+    this.drop(feed);
+    this.initial?.delete(keyOf(feed.queue));
+  }
+
+  /** Tries every feed, and then throws the first failure. */
+  async commit(feeds = this.all()): Promise<void> {
+    const failure = (await attemptEach(feeds, (feed) => feed.commit())).find(({ ok }) => !ok);
+    if (failure) throw failure.error;
+  }
+
+  close(): Promise<void> {
+    this.closed = true;
+    const feeds = this.all();
+    for (const feed of feeds) this.drop(feed);
+    return this.commit(feeds);
+  }
+}
+
+function keyOf({ queueId, brokerName }: RoutedQueue): string {
+  return `${queueId} ${brokerName}`;
+}

@@ -1,0 +1,147 @@
+import { errorCode } from "../../api/errors.js";
+import { RequestCode } from "../../remoting/codes.js";
+import type { Context } from "../context.js";
+import { askOffset, storedOffset, storeOffset } from "../offsets.js";
+import { pull } from "../pull.js";
+import type { RoutedQueue } from "../routes.js";
+import type { RemoteMessage } from "../types.js";
+import { Wakeup } from "../wakeup.js";
+
+export interface FeedOptions {
+  group: string;
+  tags: readonly string[] | undefined;
+  from: "first" | "last";
+  follow: boolean;
+  /** It has messages, or has caught up. */
+  onProgress: (feed: QueueFeed) => void;
+  /** The feed tries again by itself, unless this stops it. `failures` counts those in a row. */
+  onError: (feed: QueueFeed, error: unknown, failures: number) => void;
+}
+
+/** How a broker refuses a commit once the topic has been deleted, or the group's offsets have been reset. */
+const OUTDATED = new Set<string | undefined>(["TOPIC_NOT_FOUND", "INVALID_ARGUMENT"]);
+const MESSAGES_PER_PULL = 128;
+const HOLD_MS = 15_000;
+const RETRY_STEP_MS = 100;
+const MAX_RETRY_MS = 1000;
+
+/** Pulls one queue for a group, one batch ahead at most, and knows how far its messages have been handled. */
+export class QueueFeed {
+  /** It has seen the queue's end at least once. */
+  caughtUp = false;
+  stopped = false;
+
+  /** Pulled and not yet handled. The first stays here while the loop's body runs. */
+  private waiting: RemoteMessage[] = [];
+  private nextOffset: number | undefined;
+  private storedOffset: number | undefined;
+  private committing: Promise<void> = Promise.resolve();
+  private from: FeedOptions["from"];
+  private readonly wakeup: Wakeup;
+
+  constructor(
+    private readonly context: Context,
+    readonly queue: RoutedQueue,
+    private readonly options: FeedOptions,
+  ) {
+    this.wakeup = new Wakeup(context.clock);
+    this.from = options.from;
+    void this.run();
+  }
+
+  get head(): RemoteMessage | undefined {
+    return this.waiting[0];
+  }
+
+  /** The head is done with. If the feed was moved or stopped meanwhile, it is no longer the head, and nothing happens. */
+  handled(message: RemoteMessage): void {
+    if (this.head !== message) return;
+    this.waiting.shift();
+    if (this.waiting.length === 0) this.wakeup.notify();
+  }
+
+  /** Drops what is waiting. Without an offset, it asks the broker where the group stands. */
+  seek(offset: number | undefined): void {
+    this.waiting = [];
+    this.nextOffset = offset;
+    this.wakeup.notify();
+  }
+
+  /** Stores how far the feed has come, if that has changed. Commits leave one after another, so none is overtaken. */
+  commit(): Promise<void> {
+    const done = this.committing.then(async () => {
+      const offset = this.head?.queueOffset ?? this.nextOffset;
+      if (offset === undefined || offset === this.storedOffset) return;
+      try {
+        await storeOffset(this.context, this.queue, this.options.group, offset);
+        this.storedOffset = offset;
+      } catch (error) {
+        if (!OUTDATED.has(errorCode(error))) throw error;
+        this.startOver();
+      }
+    });
+    this.committing = done.catch(() => {});
+    return done;
+  }
+
+  /** What has not been handled is left to the queue's next reader. */
+  stop(): void {
+    this.nextOffset = this.head?.queueOffset ?? this.nextOffset;
+    this.waiting = [];
+    this.stopped = true;
+    this.wakeup.notify();
+  }
+
+  private async run(): Promise<void> {
+    let failures = 0;
+    while (!this.stopped && (this.options.follow || !this.caughtUp)) {
+      try {
+        if (this.waiting.length > 0) await this.wakeup.wait();
+        else if (this.nextOffset === undefined) await this.findStart();
+        else await this.fetch(this.nextOffset);
+        failures = 0;
+      } catch (error) {
+        if (errorCode(error) === "TOPIC_NOT_FOUND") this.startOver();
+        if (!this.stopped) this.options.onError(this, error, ++failures);
+        if (!this.stopped) await this.wakeup.wait(Math.min(failures * RETRY_STEP_MS, MAX_RETRY_MS));
+      }
+    }
+  }
+
+  /** Neither the messages nor the offsets of a deleted topic may be carried into a new one of the same name. */
+  startOver(): void {
+    this.from = "first";
+    this.seek(undefined);
+  }
+
+  private async findStart(): Promise<void> {
+    const { context, queue, options } = this;
+    this.storedOffset = await storedOffset(context, queue, options.group);
+    const code = this.from === "last" ? RequestCode.GET_MAX_OFFSET : RequestCode.GET_MIN_OFFSET;
+    const start = this.storedOffset ?? (await askOffset(context, queue, code));
+    if (this.stopped) return;
+    this.nextOffset ??= start;
+    // Otherwise the queue's next reader would start at a later end, and skip what came between.
+    if (this.from === "last") await this.commit();
+  }
+
+  private async fetch(offset: number): Promise<void> {
+    const { group, tags, onProgress } = this.options;
+    const holdMs = this.caughtUp ? HOLD_MS : 0;
+    const batch = await pull(this.context, this.queue, { group, tags, offset, max: MESSAGES_PER_PULL, holdMs });
+    if (this.stopped || this.nextOffset !== offset) return;
+    // The queue has become shorter: its end was lost, or the topic was made anew. To go to its end would skip messages.
+    if (batch.moved && offset > batch.maxOffset) {
+      const stored = await storedOffset(this.context, this.queue, group);
+      if (this.stopped) return;
+      if ((stored ?? 0) <= batch.maxOffset) return this.startOver();
+    }
+    this.waiting = batch.messages;
+    this.nextOffset = batch.nextOffset;
+    const stuck = batch.nextOffset === offset;
+    if (stuck || (!batch.moved && batch.nextOffset >= batch.maxOffset)) this.caughtUp = true;
+    onProgress(this);
+    // A broker that answers at once with nothing, as one that is stopping does, must not be asked in a tight loop.
+    if (stuck && holdMs > 0) await this.wakeup.wait(RETRY_STEP_MS);
+  }
+}

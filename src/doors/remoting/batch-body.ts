@@ -1,0 +1,35 @@
+import { JettisonError } from "../../api/errors.js";
+
+/** An item is its size, two unused words, its flag, its body after a 4-byte length, and properties after a 2-byte one. */
+const ITEM = { flag: 12, bodyBytes: 16, body: 20 } as const;
+const PROPERTIES_LENGTH_BYTES = 2;
+
+export interface BatchItem {
+  flag: number;
+  body: Buffer;
+  properties: string;
+}
+
+/** The messages in the body of a batch send. Their bodies share its memory. */
+export function decodeBatch(batch: Buffer): BatchItem[] {
+  const items: BatchItem[] = [];
+  let at = 0;
+  do {
+    const end = at + ITEM.body <= batch.length ? at + batch.readUInt32BE(at) : Infinity;
+    if (end > batch.length) throw malformed(at);
+    const bodyEnd = at + ITEM.body + batch.readUInt32BE(at + ITEM.bodyBytes);
+    const propertiesAt = bodyEnd + PROPERTIES_LENGTH_BYTES;
+    if (propertiesAt > end || propertiesAt + batch.readUInt16BE(bodyEnd) !== end) throw malformed(at);
+    items.push({
+      flag: batch.readInt32BE(at + ITEM.flag),
+      body: batch.subarray(at + ITEM.body, bodyEnd),
+      properties: batch.toString("utf8", propertiesAt, end),
+    });
+    at = end;
+  } while (at < batch.length);
+  return items;
+}
+
+function malformed(at: number): JettisonError {
+  return new JettisonError("MALFORMED_DATA", `The batch has no whole message at byte ${at}. None of it is stored.`);
+}

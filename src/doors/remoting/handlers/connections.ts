@@ -1,0 +1,62 @@
+// What an operator can learn about connected clients, from the broker or from the clients themselves.
+import { quote } from "../../../api/errors.js";
+import { RequestCode, ResponseCode } from "../../../remoting/codes.js";
+import type { Command, Reply } from "../../../remoting/command.js";
+import { encodeBody, textField } from "../../../remoting/fields.js";
+import { RemotingError } from "../../../remoting/remote-errors.js";
+import type { Client, Subscription } from "../../../broker/client-registry.js";
+import type { Context, RequestTable } from "../context.js";
+import { parseTags } from "../../../broker/tag-filter.js";
+
+export const CONNECTION_REQUESTS: RequestTable = {
+  open: {
+    [RequestCode.GET_CONSUMER_CONNECTION_LIST]: listConsumers,
+    [RequestCode.GET_PRODUCER_CONNECTION_LIST]: ({ clients }, request) => {
+      const group = textField(request, "producerGroup");
+      const connectionSet = clients.producers.of(group).map(describeClient);
+      if (connectionSet.length > 0) return { body: encodeBody({ connectionSet }) };
+      return { code: ResponseCode.SYSTEM_ERROR, remark: `No producer of the group ${quote(group)} is connected.` };
+    },
+    [RequestCode.QUERY_SUBSCRIPTION_BY_CONSUMER]: ({ clients }, request) => {
+      const [group, topic] = [textField(request, "group"), textField(request, "topic")];
+      const subscription = clients.subscriber(group, topic)?.subscriptions.get(topic);
+      return {
+        body: encodeBody({ group, topic, subscriptionData: subscription && describeSubscription(subscription) }),
+      };
+    },
+  },
+  // The answer holds the client's settings and, on request, its stack traces.
+  admin: { [RequestCode.GET_CONSUMER_RUNNING_INFO]: askConsumer },
+};
+
+function listConsumers({ clients }: Context, request: Command): Reply {
+  const group = textField(request, "consumerGroup");
+  const members = clients.consumers.of(group);
+  const { consumeType, messageModel, consumeFromWhere } = members.at(-1) ?? offline(`No member of ${quote(group)}`);
+  const subscriptions = members.flatMap((member) => [...member.subscriptions.values()]);
+  const subscriptionTable = new Map(subscriptions.map((entry) => [entry.topic, describeSubscription(entry)]));
+  const connectionSet = members.map(describeClient);
+  return { body: encodeBody({ connectionSet, consumeFromWhere, consumeType, messageModel, subscriptionTable }) };
+}
+
+async function askConsumer({ clients }: Context, request: Command): Promise<Reply> {
+  const [consumerGroup, clientId] = [textField(request, "consumerGroup"), textField(request, "clientId")];
+  const member = clients.consumers.of(consumerGroup).findLast((consumer) => consumer.clientId === clientId);
+  const { connection } = member ?? offline(`No client ${quote(clientId)} of ${quote(consumerGroup)}`);
+  // Only these fields go on: the admin's signature is not for the client to see.
+  const fields = { consumerGroup, clientId, jstackEnable: request.fields.jstackEnable ?? "false" };
+  const { code, remark, body } = await connection.request({ code: request.code, fields });
+  return { code, remark, body };
+}
+
+function describeClient({ clientId, connection, language, version }: Client): object {
+  return { clientAddr: connection.remoteAddress, clientId, language, version };
+}
+
+function describeSubscription({ tagsCodes, ...subscription }: Subscription): object {
+  return { ...subscription, codeSet: tagsCodes ?? [], tagsSet: parseTags(subscription.subString) };
+}
+
+function offline(who: string): never {
+  throw new RemotingError(ResponseCode.CONSUMER_NOT_ONLINE, "REMOTE_ERROR", `${who} is connected.`);
+}

@@ -1,0 +1,119 @@
+// The requests that only Jettison has: the store's own verbs, for our client and command line.
+import { JettisonError, quote } from "../../../api/errors.js";
+import { checkTopicName } from "../../../format/names.js";
+import {
+  ExtensionCode,
+  type ExtensionName,
+  type ExtensionReply,
+  EXTENSIONS_VERSION,
+} from "../../../remoting/extensions.js";
+import { decodeBody, encodeBody } from "../../../remoting/fields.js";
+import { describeCaller } from "../../../remoting/server.js";
+import type { CreateTopicOptions, DeleteOptions } from "../../../api/types.js";
+import { asNumber, type Fields } from "../../../format/fastjson/fields.js";
+import { asFlag, asList, asText } from "../body-fields.js";
+import type { BrokerHandler, Context, RequestTable } from "../context.js";
+import { deleteTopics } from "../../../broker/topic-deletion.js";
+
+type Extension<Name extends ExtensionName> = (
+  context: Context,
+  body: Fields,
+  caller: string,
+) => ExtensionReply<Name> | Promise<ExtensionReply<Name>>;
+
+export const EXTENSION_REQUESTS: RequestTable = {
+  open: byCode({
+    ABOUT: () => ({ extensionsVersion: EXTENSIONS_VERSION }),
+    STATS: ({ store }) => store.stats(),
+    LIST_TOPICS: ({ store, clients }) => {
+      const consumers = clients.consumersByTopic();
+      return { topics: store.listTopics().map((topic) => ({ ...topic, consumers: consumers.get(topic.name) ?? [] })) };
+    },
+    TOPIC_INFO: ({ store, clients }, body) => {
+      const info = store.topicInfo(topicOf(body));
+      return { info: info ? { ...info, consumers: clients.consumersByTopic().get(info.name) ?? [] } : null };
+    },
+    LIST_GROUPS: ({ store, clients }) => ({
+      groups: store.listGroups().map((group) => ({ ...group, consumers: clients.consumersOfGroup(group.name) })),
+    }),
+    LIST_UNUSED_TOPICS: ({ store }) => ({ topics: store.listUnusedTopics() }),
+    HISTORY: ({ store }, body) => ({
+      entries: store.history({ topic: body.topic === undefined ? undefined : topicOf(body) }),
+    }),
+    AWAIT_RECLAIMED: ({ tickets }, { ticket, waitMs }) =>
+      tickets.wait(asText(ticket, "ticket"), asNumber(waitMs, "waitMs", 0)),
+  }),
+  admin: byCode({
+    CREATE_TOPIC: (context, body, caller) => {
+      context.logger.info({ topics: [topicOf(body)], caller }, "Asked to create or update topics");
+      return routed(context, context.store.createTopic(topicOf(body), topicOptionsOf(body)));
+    },
+    UPDATE_TOPIC: (context, body, caller) => {
+      const changes = topicOptionsOf(body);
+      context.logger.info({ topics: [topicOf(body)], changes, caller }, "Asked to create or update topics");
+      return routed(context, context.store.updateTopic(topicOf(body), changes));
+    },
+    DELETE_TOPICS: async (context, body, caller) => {
+      const names = asList(body.topics, "topics").map((name) => asText(name, "A topic"));
+      for (const name of names) checkDeletable(context, name);
+      if (asFlag(body.checkOnly, "checkOnly")) return { results: [] };
+      const results = await deleteTopics(context, names, deleteOptionsOf(body, caller));
+      return { results: results.map((result) => context.tickets.issue(result)) };
+    },
+    PURGE_TOPIC: async ({ store, tickets }, body, caller) =>
+      tickets.issue(await store.purgeTopic(topicOf(body), deleteOptionsOf(body, caller))),
+    ERASE_DELETED: async ({ store, tickets, logger }, body, caller) => {
+      logger.info({ topic: topicOf(body), caller }, "Asked to erase what was deleted");
+      return tickets.issue(await store.eraseDeleted(topicOf(body)));
+    },
+    CLEAN_UNUSED_TOPICS: ({ store }, body, caller) => store.cleanUnusedTopic(deleteOptionsOf(body, caller)),
+  }),
+};
+
+function byCode(extensions: { [Name in ExtensionName]?: Extension<Name> }): Record<number, BrokerHandler> {
+  const handlers: Record<number, BrokerHandler> = {};
+  for (const [name, extension] of Object.entries(extensions)) {
+    handlers[ExtensionCode[name as ExtensionName]] = (context, request, connection) => {
+      const result = extension(context, decodeBody(request), describeCaller(request, connection));
+      // A listing is given at once, so that its size counts against the connection before the next request is read.
+      return result instanceof Promise
+        ? result.then((late) => ({ body: encodeBody(late) }))
+        : { body: encodeBody(result) };
+    };
+  }
+  return handlers;
+}
+
+async function routed<Result extends { name: string }>(
+  { registrar }: Context,
+  change: Promise<Result>,
+): Promise<Result> {
+  const result = await change;
+  await registrar.caughtUp();
+  return result;
+}
+
+function topicOf({ topic }: Fields): string {
+  checkTopicName(topic);
+  return topic;
+}
+
+/** The store checks the values. */
+function topicOptionsOf(body: Fields): CreateTopicOptions {
+  return { queues: body.queues, protected: body.protected, retentionMs: body.retentionMs } as CreateTopicOptions;
+}
+
+function deleteOptionsOf(body: Fields, caller: string): DeleteOptions {
+  return { erase: asFlag(body.erase, "erase"), caller };
+}
+
+/** Lets a client find out that one broker would refuse, before it has deleted the topic from the others. */
+function checkDeletable({ access, store }: Context, name: string): void {
+  checkTopicName(name);
+  if (access.isSystemTopic(name)) {
+    throw new JettisonError("SYSTEM_TOPIC", `${quote(name)} is a system topic, which cannot be deleted.`);
+  }
+  if (store.topicInfo(name)?.protected) {
+    throw new JettisonError("TOPIC_PROTECTED", `${quote(name)} is protected. Lift its protection first.`);
+  }
+}

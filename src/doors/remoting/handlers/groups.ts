@@ -1,0 +1,112 @@
+import { JettisonError, quote } from "../../../api/errors.js";
+import { checkGroupName } from "../../../format/names.js";
+import type { MessageQueue } from "../../../remoting/bodies.js";
+import { RequestCode } from "../../../remoting/codes.js";
+import type { Command, Reply } from "../../../remoting/command.js";
+import type { Connection } from "../../../remoting/connection.js";
+import { booleanField, decodeBody, encodeBody, optionalText, textField } from "../../../remoting/fields.js";
+import { describeCaller } from "../../../remoting/server.js";
+import { newGroupConfig, type SubscriptionGroupConfig } from "../../../catalog/tables/subscription-group-manager.js";
+import type { Fields } from "../../../format/fastjson/fields.js";
+import { asFlag, asList, asObjects, asText } from "../body-fields.js";
+import { existingGroup, noSuchGroup } from "../../../broker/consumer-groups.js";
+import type { Context, RequestTable } from "../context.js";
+import { messageQueues } from "../topic-lookup.js";
+
+const MAX_RETRY_QUEUES = 1024;
+
+export const GROUP_REQUESTS: RequestTable = {
+  open: {
+    [RequestCode.GET_CONSUME_STATS]: consumeStats,
+    [RequestCode.GET_ALL_SUBSCRIPTIONGROUP_CONFIG]: ({ access }) => ({ body: encodeBody(access.groups.fields) }),
+    [RequestCode.GET_SUBSCRIPTIONGROUP_CONFIG]: (context, request) => {
+      const name = textField(request, "group");
+      return { body: encodeBody(existingGroup(context, name) ?? noSuchGroup(name)) };
+    },
+    [RequestCode.QUERY_TOPICS_BY_CONSUMER]: ({ access, address }, request) => {
+      const topicList = [...access.offsets.ofGroup(textField(request, "group")).keys()];
+      return { body: encodeBody({ brokerAddr: address, topicList }) };
+    },
+  },
+  admin: {
+    [RequestCode.UPDATE_AND_CREATE_SUBSCRIPTIONGROUP]: (context, request, connection) =>
+      putGroups(context, [decodeBody(request)], describeCaller(request, connection)),
+    [RequestCode.UPDATE_AND_CREATE_SUBSCRIPTIONGROUP_LIST]: (context, request, connection) => {
+      const list = asObjects(decodeBody(request).groupConfigList, "groupConfigList");
+      return putGroups(context, list, describeCaller(request, connection));
+    },
+    [RequestCode.DELETE_SUBSCRIPTIONGROUP]: deleteGroup,
+    [RequestCode.DELETE_SUBSCRIPTION_GROUP_LIST]: (context, request, connection) => {
+      const { groupNameList, cleanOffset } = decodeBody(request);
+      const names = asList(groupNameList, "groupNameList").map((name) => asText(name, "A group"));
+      return deleteGroups(context, names, asFlag(cleanOffset, "cleanOffset"), describeCaller(request, connection));
+    },
+  },
+};
+
+async function putGroups({ access, logger }: Context, list: Fields[], caller: string): Promise<Reply> {
+  const configs = list.map(readGroupConfig);
+  logger.info({ groups: configs.map((config) => config.groupName), caller }, "Asked to create or update groups");
+  for (const config of configs) access.groups.put(config);
+  await access.groups.persist();
+  return {};
+}
+
+function readGroupConfig(fields: Fields): SubscriptionGroupConfig {
+  checkGroupName(fields.groupName);
+  const config = newGroupConfig(fields.groupName, fields);
+  if (config.retryQueueNums <= MAX_RETRY_QUEUES) return config;
+  const reason = `retryQueueNums is ${quote(config.retryQueueNums)}. Give 0 to ${MAX_RETRY_QUEUES}.`;
+  throw new JettisonError("INVALID_ARGUMENT", reason);
+}
+
+function deleteGroup(context: Context, request: Command, connection: Connection): Promise<Reply> {
+  // The second is RocketMQ 4's name for the field.
+  const withOffsets = booleanField(request, "cleanOffset") || booleanField(request, "removeOffset");
+  return deleteGroups(context, [textField(request, "groupName")], withOffsets, describeCaller(request, connection));
+}
+
+async function deleteGroups(context: Context, groups: string[], withOffsets: boolean, caller: string): Promise<Reply> {
+  const { access, logger, traffic } = context;
+  for (const name of groups) checkGroupName(name);
+  logger.info({ groups, withOffsets, caller }, "Asked to delete groups");
+  for (const name of groups) {
+    access.groups.remove(name);
+    if (withOffsets) access.offsets.removeGroup(name);
+    traffic.deliveredByGroup.delete(name);
+  }
+  await Promise.all([access.groups.persist(), access.offsets.persist()]);
+  return {};
+}
+
+function consumeStats(context: Context, request: Command): Reply {
+  const { access, positions, traffic } = context;
+  const group = textField(request, "consumerGroup");
+  const offsetTable = new Map<MessageQueue, object>();
+  for (const topic of topicsToReport(context, request, group)) {
+    const readings = [...positions.of(topic, group)];
+    for (const queue of messageQueues(context, topic, access.topicConfig(topic)?.readQueueNums ?? 0)) {
+      const { minOffset, maxOffset } = access.queueInfo(topic, queue.queueId);
+      // What was purged or has expired is no lag.
+      const consumerOffset = Math.max(access.offsets.get(topic, group, queue.queueId) ?? 0, minOffset);
+      const pulled = readings.map((reading) => reading.pullOffsets.get(queue.queueId) ?? 0);
+      const last = consumerOffset > minOffset ? access.messageAt(queue, consumerOffset - 1) : undefined;
+      offsetTable.set(queue, {
+        brokerOffset: maxOffset,
+        consumerOffset,
+        lastTimestamp: last?.storeTimestamp ?? 0,
+        pullOffset: Math.max(consumerOffset, ...pulled),
+      });
+    }
+  }
+  return { body: encodeBody({ consumeTps: traffic.deliveredByGroup.get(group)?.perSecond ?? 0, offsetTable }) };
+}
+
+/** Those that are named, or else those on which the group has offsets and, if it is connected, a subscription. */
+function topicsToReport({ access, clients }: Context, request: Command, group: string): string[] {
+  const named = optionalText(request, "topicList") ?? optionalText(request, "topic");
+  if (named !== undefined) return [...new Set(named.split(";"))];
+  const topics = [...access.offsets.ofGroup(group).keys()];
+  const isSubscribed = clients.consumers.of(group).some((member) => member.subscriptions.size > 0);
+  return isSubscribed ? topics.filter((topic) => clients.subscriber(group, topic) !== undefined) : topics;
+}

@@ -1,0 +1,137 @@
+import { totalmem } from "node:os";
+import { JettisonError, quote } from "../../../api/errors.js";
+import type { MessageQueue } from "../../../remoting/bodies.js";
+import { RequestCode, ResponseCode } from "../../../remoting/codes.js";
+import type { Command, Reply } from "../../../remoting/command.js";
+import { ONEWAY_FLAG } from "../../../remoting/command.js";
+import type { Connection } from "../../../remoting/connection.js";
+import { booleanField, encodeBody, integerField, optionalInteger, textField } from "../../../remoting/fields.js";
+import { describeCaller } from "../../../remoting/server.js";
+import type { QueueAddress } from "../../../api/types.js";
+import { queueCount } from "../../../format/topic-config.js";
+import { tryCommit } from "../../../delivery/group-offsets.js";
+import { existingGroup, noSuchGroup, requireGroup } from "../../../broker/consumer-groups.js";
+import type { Context, RequestTable } from "../context.js";
+import {
+  checkQueueId,
+  messageQueues,
+  queueExists,
+  queueInfoOf,
+  queueOfRequest,
+  requireTopic,
+} from "../topic-lookup.js";
+
+/** RocketMQ takes this share of the memory, counted back from the log's end, to be in the page cache. */
+const RECENT_SHARE_OF_MEMORY = 0.4;
+
+export const OFFSET_REQUESTS: RequestTable = {
+  open: {
+    [RequestCode.QUERY_CONSUMER_OFFSET]: queryOffset,
+    [RequestCode.UPDATE_CONSUMER_OFFSET]: commitOffset,
+    [RequestCode.SEARCH_OFFSET_BY_TIMESTAMP]: searchOffset,
+    [RequestCode.GET_MAX_OFFSET]: (context, request) => at(queueInfoOf(context, queueOfRequest(request)).maxOffset),
+    [RequestCode.GET_MIN_OFFSET]: (context, request) => at(queueInfoOf(context, queueOfRequest(request)).minOffset),
+    [RequestCode.GET_EARLIEST_MSG_STORETIME]: (context, request) => {
+      const queue = queueOfRequest(request);
+      const first = queueExists(context, queue) ? context.access.messageAt(queue, 0) : undefined;
+      return { fields: { timestamp: first?.storeTimestamp ?? -1 } };
+    },
+    [RequestCode.GET_ALL_CONSUMER_OFFSET]: ({ access }) => ({ body: encodeBody(access.offsets.fields) }),
+  },
+  admin: { [RequestCode.INVOKE_BROKER_TO_RESET_OFFSET]: resetOffsets },
+};
+
+function at(offset: number): Reply {
+  return { fields: { offset } };
+}
+
+function queryOffset(context: Context, request: Command): Reply {
+  const queue = queueOfRequest(request);
+  const committed = context.access.offsets.get(queue.topic, textField(request, "consumerGroup"), queue.queueId);
+  if (committed !== undefined) return at(committed);
+  if (booleanField(request, "setZeroIfNotFound", true) && isYoung(context, queue)) return at(0);
+  return { code: ResponseCode.QUERY_NOT_FOUND, remark: "The group has no offset in this queue." };
+}
+
+/** As in RocketMQ, any new group reads a young queue from its start, and so misses nothing in a queue just added. */
+function isYoung(context: Context, queue: QueueAddress): boolean {
+  const { minOffset, maxOffset } = queueInfoOf(context, queue);
+  if (minOffset > 0 || maxOffset === 0) return minOffset === 0;
+  const ageBytes =
+    context.store.stats().commitLog.maxOffset - (context.access.messageAt(queue, 0)?.physicalOffset ?? 0);
+  return ageBytes <= totalmem() * RECENT_SHARE_OF_MEMORY;
+}
+
+function commitOffset(context: Context, request: Command, connection: Connection): Reply | Promise<Reply> {
+  const { access, clients, positions } = context;
+  const { topic, queueId } = queueOfRequest(request);
+  const group = requireGroup(context, textField(request, "consumerGroup")).groupName;
+  const offset = integerField(request, "commitOffset");
+  checkQueueId(topic, queueId, queueCount(requireTopic(context, topic)));
+  const isMember = clients.consumers.get(group, connection) !== undefined;
+  const reading = isMember ? positions.open(connection, topic, group) : positions.find(connection, topic, group);
+  if (!tryCommit(context, { topic, queueId, group }, offset, reading)) {
+    throw new JettisonError(
+      "INVALID_ARGUMENT",
+      `Offset ${offset} is not a position that this client has in queue ${queueId} of ${quote(topic)}. It is past the ` +
+        "queue's end, or from before a deletion or a reset. Read on from the group's committed offset.",
+    );
+  }
+  if (access.flushMode === "async" || request.flag & ONEWAY_FLAG) return {};
+  return access.offsets.persist().then(() => ({}));
+}
+
+/** The lower boundary is the first message at or after the time; the upper is the last at or before it. */
+function searchOffset(context: Context, request: Command): Reply {
+  const queue = queueOfRequest(request);
+  const timeMs = integerField(request, "timestamp");
+  if (!queueExists(context, queue)) return at(0);
+  if (request.fields.boundaryType?.toLowerCase() !== "upper") return at(offsetByTime(context, queue, timeMs));
+  return at(Math.max(offsetByTime(context, queue, timeMs + 1) - 1, queueInfoOf(context, queue).minOffset));
+}
+
+function offsetByTime({ store }: Context, { topic, queueId }: QueueAddress, timeMs: number): number {
+  return store.offsetByTime({ topic, queueId, timeMs: Math.min(Math.max(timeMs, 0), Number.MAX_SAFE_INTEGER) });
+}
+
+/** Consumers that are connected are moved by their next pull. */
+async function resetOffsets(context: Context, request: Command, connection: Connection): Promise<Reply> {
+  const { access, positions } = context;
+  const topic = textField(request, "topic");
+  const group = textField(request, "group");
+  const onlyQueueId = optionalInteger(request, "queueId") ?? -1;
+  const { readQueueNums } = requireTopic(context, topic);
+  if (existingGroup(context, group) === undefined) noSuchGroup(group);
+  if (onlyQueueId >= 0) checkQueueId(topic, onlyQueueId, readQueueNums);
+
+  const queues = messageQueues(context, topic, readQueueNums).filter(
+    (q) => onlyQueueId < 0 || q.queueId === onlyQueueId,
+  );
+  const offsetTable = new Map(queues.map((queue) => [queue, resetTarget(context, request, queue)]));
+  for (const [{ queueId }, offset] of offsetTable) access.offsets.commit(topic, group, queueId, offset);
+  for (const reading of positions.of(topic, group)) reading.displace(queues.map(({ queueId }) => queueId));
+  context.heldPulls.wakeTopic(topic);
+  context.logger.info({ topic, group, caller: describeCaller(request, connection) }, "Reset a group's offsets");
+  await access.offsets.persist();
+  return { body: encodeBody({ offsetTable }) };
+}
+
+function resetTarget(context: Context, request: Command, queue: MessageQueue): number {
+  const { minOffset, maxOffset } = queueInfoOf(context, queue);
+  const given = (optionalInteger(request, "queueId") ?? -1) < 0 ? -1 : (optionalInteger(request, "offset") ?? -1);
+  if (given !== -1) {
+    if (given >= minOffset && given <= maxOffset) return given;
+    throw new JettisonError(
+      "INVALID_ARGUMENT",
+      `Offset ${given} is outside the queue. Give ${minOffset} to ${maxOffset}.`,
+    );
+  }
+  const timeMs = integerField(request, "timestamp");
+  const target = timeMs === -1 ? maxOffset : offsetByTime(context, queue, timeMs);
+  // Without force, a reset only goes back: it never passes over what the group has not read.
+  if (booleanField(request, "isForce", true)) return target;
+  return Math.min(
+    target,
+    context.access.offsets.get(queue.topic, textField(request, "group"), queue.queueId) ?? target,
+  );
+}

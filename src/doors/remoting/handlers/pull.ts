@@ -1,0 +1,155 @@
+import { JettisonError, quote } from "../../../api/errors.js";
+import { MASTER_ID } from "../../../remoting/bodies.js";
+import { PullFlag, RequestCode, ResponseCode } from "../../../remoting/codes.js";
+import type { Command, Reply } from "../../../remoting/command.js";
+import type { Connection } from "../../../remoting/connection.js";
+import { integerField, optionalInteger, optionalText, textField } from "../../../remoting/fields.js";
+import { RemotingError } from "../../../remoting/remote-errors.js";
+import type { RecordQuery } from "../../../store/broker-access.js";
+import type { SubscriptionGroupConfig } from "../../../catalog/tables/subscription-group-manager.js";
+import { PERM_READ } from "../../../format/topic-config.js";
+import { type GroupQueue, startOffset, tryCommit } from "../../../delivery/group-offsets.js";
+import { isToolGroup, requireGroup } from "../../../broker/consumer-groups.js";
+import type { Context, RequestTable } from "../context.js";
+import type { Reading } from "../../../broker/read-positions.js";
+import { checkTagFilter, type TagsCodes, tagsCodesOf } from "../../../broker/tag-filter.js";
+import { checkQueueId, noSuchTopic, requireTopic } from "../topic-lookup.js";
+
+const MAX_MESSAGES = 4096;
+const DEFAULT_REPLY_BYTES = 1024 * 1024;
+/** Half of the largest frame that RocketMQ's clients take. */
+const MAX_REPLY_BYTES = 8 * 1024 * 1024;
+
+interface Pull extends RecordQuery, GroupQueue {
+  /** `offset` moves on from here while a held pull passes over messages with other tags. */
+  askedOffset: number;
+  reading: Reading | undefined;
+}
+
+export const PULL_REQUESTS: RequestTable = {
+  open: { [RequestCode.PULL_MESSAGE]: handlePull, [RequestCode.LITE_PULL_MESSAGE]: handlePull },
+};
+
+/** A reply with messages is given at once, not as a promise, so that it counts before the next request is read. */
+function handlePull(context: Context, request: Command, connection: Connection): Reply | Promise<Reply> {
+  const sysFlag = optionalInteger(request, "sysFlag") ?? 0;
+  const pull = readPull(context, request, connection, sysFlag);
+  const holdMs = sysFlag & PullFlag.SUSPEND ? (optionalInteger(request, "suspendTimeoutMillis") ?? 0) : 0;
+  if (sysFlag & PullFlag.COMMIT_OFFSET) tryCommit(context, pull, integerField(request, "commitOffset"), pull.reading);
+  return (
+    attempt(context, pull, holdMs <= 0) ??
+    context.heldPulls.hold(pull, connection, holdMs, (last) => {
+      const { topic, queueId, offset } = pull;
+      requireTopic(context, topic);
+      if (!connection.congested) return attempt(context, pull, last);
+      return pullReply(ResponseCode.PULL_RETRY_IMMEDIATELY, offset, context.access.queueInfo(topic, queueId));
+    })
+  );
+}
+
+function readPull(context: Context, request: Command, connection: Connection, sysFlag: number): Pull {
+  const { settings, positions } = context;
+  const group = textField(request, "consumerGroup");
+  const topic = textField(request, "topic");
+  const queueId = integerField(request, "queueId");
+  const offset = integerField(request, "queueOffset");
+  if ((settings.perm & PERM_READ) === 0) throw forbidden(settings.brokerName);
+  const groupConfig = requireGroup(context, group);
+  if (!groupConfig.consumeEnable) throw forbidden(`The group ${quote(group)}`);
+  const config = context.access.topicConfig(topic) ?? refuseMissing(context, connection, topic, group);
+  if ((config.perm & PERM_READ) === 0) throw forbidden(`The topic ${quote(topic)}`);
+  checkQueueId(topic, queueId, config.readQueueNums);
+  const tagsCodes =
+    sysFlag & PullFlag.SUBSCRIPTION
+      ? ownFilter(request, sysFlag)
+      : groupFilter(context, request, connection, groupConfig);
+  return {
+    topic,
+    queueId,
+    group,
+    offset,
+    askedOffset: offset,
+    max: limit(optionalInteger(request, "maxMsgNums"), 32, MAX_MESSAGES),
+    maxBytes: limit(optionalInteger(request, "maxMsgBytes"), DEFAULT_REPLY_BYTES, MAX_REPLY_BYTES),
+    tagsCodes,
+    allocate: context.replyMemory.lend,
+    // A tool asks for the very offset that its user typed.
+    reading: isToolGroup(group) ? undefined : positions.open(connection, topic, group),
+  };
+}
+
+/** Whoever pulls a deleted topic has a position in it, even if that is from before this broker started. */
+function refuseMissing(context: Context, connection: Connection, topic: string, group: string): never {
+  if (context.access.deletedAtMs(topic) !== undefined) context.positions.open(connection, topic, group).displace();
+  return noSuchTopic(context, topic);
+}
+
+function ownFilter(request: Command, sysFlag: number): TagsCodes {
+  checkTagFilter(optionalText(request, "expressionType"), (sysFlag & PullFlag.CLASS_FILTER) !== 0);
+  return tagsCodesOf(request.fields.subscription ?? "*");
+}
+
+/** The filter from the heartbeat. To use an older one than the client has would pass over messages that it wants. */
+function groupFilter(context: Context, request: Command, from: Connection, group: SubscriptionGroupConfig): TagsCodes {
+  const topic = textField(request, "topic");
+  const member = context.clients.subscriber(group.groupName, topic, from);
+  const subscription = member?.subscriptions.get(topic);
+  if (member === undefined || subscription === undefined) {
+    const reason = `No member of ${quote(group.groupName)} has subscribed to ${quote(topic)}. Send a heartbeat first.`;
+    throw new RemotingError(ResponseCode.SUBSCRIPTION_NOT_EXIST, "REMOTE_ERROR", reason);
+  }
+  if (member.messageModel === "BROADCASTING" && !group.consumeBroadcastEnable) {
+    throw forbidden(`Broadcasting in the group ${quote(group.groupName)}`);
+  }
+  if (subscription.subVersion < (optionalInteger(request, "subVersion") ?? 0)) {
+    const reason = "The subscription has changed since the last heartbeat. Send a heartbeat first.";
+    throw new RemotingError(ResponseCode.SUBSCRIPTION_NOT_LATEST, "REMOTE_ERROR", reason);
+  }
+  checkTagFilter(subscription.expressionType, subscription.classFilterMode);
+  return subscription.tagsCodes;
+}
+
+/** Undefined if there is nothing to say yet, and this is not the `last` attempt. */
+function attempt(context: Context, pull: Pull, last: boolean): Reply | undefined {
+  const { access } = context;
+  const { topic, queueId, offset, reading } = pull;
+  if (reading?.isDisplaced(queueId)) {
+    const start = startOffset(context, pull);
+    if (offset !== start) return pullReply(ResponseCode.PULL_OFFSET_MOVED, start, access.queueInfo(topic, queueId));
+  }
+  const batch = access.readRecords(pull);
+  const { count, nextOffset, minOffset, maxOffset } = batch;
+  if (offset < minOffset) return pullReply(ResponseCode.PULL_OFFSET_MOVED, minOffset, batch);
+  if (offset > maxOffset) {
+    // If the name has been used before, the position is from then, and the queue's end would skip what is new.
+    const movedTo = access.deletedAtMs(topic) === undefined ? maxOffset : startOffset(context, pull);
+    return pullReply(ResponseCode.PULL_OFFSET_MOVED, movedTo, batch);
+  }
+
+  reading?.served(queueId, nextOffset);
+  if (count > 0) {
+    context.traffic.countDelivery(pull.group, count);
+    const { fields } = pullReply(ResponseCode.SUCCESS, nextOffset, batch);
+    return { fields, body: batch.records, onSent: () => context.replyMemory.giveBack(batch.records) };
+  }
+  pull.offset = nextOffset;
+  if (nextOffset === maxOffset && !last) return undefined;
+  const code = nextOffset === pull.askedOffset ? ResponseCode.PULL_NOT_FOUND : ResponseCode.PULL_RETRY_IMMEDIATELY;
+  return pullReply(code, nextOffset, batch);
+}
+
+function pullReply(
+  code: number,
+  nextBeginOffset: number,
+  { minOffset, maxOffset }: { minOffset: number; maxOffset: number },
+): Reply {
+  return { code, fields: { nextBeginOffset, minOffset, maxOffset, suggestWhichBrokerId: MASTER_ID } };
+}
+
+function limit(asked: number | undefined, fallback: number, most: number): number {
+  return asked === undefined || asked <= 0 ? fallback : Math.min(asked, most);
+}
+
+function forbidden(what: string): JettisonError {
+  return new JettisonError("ACCESS_DENIED", `${what} is closed to consumers. Ask an operator to open it.`);
+}

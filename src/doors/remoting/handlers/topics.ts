@@ -1,0 +1,95 @@
+import { isDeepStrictEqual } from "node:util";
+import { RequestCode } from "../../../remoting/codes.js";
+import type { Command, Reply } from "../../../remoting/command.js";
+import type { Connection } from "../../../remoting/connection.js";
+import { decodeBody, encodeBody, textField } from "../../../remoting/fields.js";
+import { describeCaller } from "../../../remoting/server.js";
+import { asObject } from "../../../format/fastjson/fields.js";
+import { queueCount, type TopicConfig } from "../../../format/topic-config.js";
+import { asList, asObjects, asText } from "../body-fields.js";
+import type { Context, RequestTable } from "../context.js";
+import { deleteTopics } from "../../../broker/topic-deletion.js";
+import { messageQueues, requireTopic } from "../topic-lookup.js";
+import { readTopicConfig } from "../topic-request.js";
+
+export const TOPIC_REQUESTS: RequestTable = {
+  open: {
+    [RequestCode.GET_TOPIC_STATS_INFO]: topicStats,
+    [RequestCode.GET_TOPIC_CONFIG]: (context, request) => ({
+      body: encodeBody(requireTopic(context, textField(request, "topic"))),
+    }),
+    [RequestCode.GET_ALL_TOPIC_CONFIG]: ({ access, store }) => {
+      const topicConfigTable = new Map(access.topicConfigs().map((config) => [config.topicName, config]));
+      return { body: encodeBody({ dataVersion: store.dataVersion, topicConfigTable }) };
+    },
+    [RequestCode.GET_SYSTEM_TOPIC_LIST_FROM_BROKER]: ({ access }) => {
+      const names = access.topicConfigs().map((config) => config.topicName);
+      return { body: encodeBody({ topicList: names.filter((name) => access.isSystemTopic(name)) }) };
+    },
+    [RequestCode.QUERY_TOPIC_CONSUME_BY_WHO]: ({ access, clients }, request) => {
+      const topic = textField(request, "topic");
+      const connected = (clients.consumersByTopic().get(topic) ?? []).map(({ group }) => group);
+      return { body: encodeBody({ groupList: new Set([...connected, ...access.offsets.ofTopic(topic).keys()]) }) };
+    },
+  },
+  admin: {
+    [RequestCode.UPDATE_AND_CREATE_TOPIC]: (context, request, connection) => {
+      const { fields } = request;
+      const changes = (fields.attributes ?? "").split(",").filter(Boolean);
+      const config = readTopicConfig(context, { ...fields, topicName: textField(request, "topic") }, changes);
+      return putTopics(context, [config], describeCaller(request, connection));
+    },
+    [RequestCode.UPDATE_AND_CREATE_TOPIC_LIST]: (context, request, connection) => {
+      const configs = asObjects(decodeBody(request).topicConfigList, "topicConfigList").map((fields) => {
+        const attributes = Object.entries(asObject(fields.attributes ?? {}, "attributes"));
+        return readTopicConfig(
+          context,
+          fields,
+          attributes.map(([name, value]) => `${name}=${asText(value, name, "")}`),
+        );
+      });
+      return putTopics(context, configs, describeCaller(request, connection));
+    },
+    [RequestCode.DELETE_TOPIC_IN_BROKER]: (context, request, connection) =>
+      deleteAll(context, [textField(request, "topic")], request, connection),
+    [RequestCode.DELETE_TOPIC_IN_BROKER_LIST]: (context, request, connection) => {
+      const names = asList(decodeBody(request).topicList, "topicList").map((name) => asText(name, "A topic"));
+      return deleteAll(context, names, request, connection);
+    },
+    [RequestCode.CLEAN_UNUSED_TOPIC]: async ({ store }, request, connection) => {
+      await store.cleanUnusedTopic({ caller: describeCaller(request, connection) });
+      return {};
+    },
+  },
+};
+
+async function putTopics(
+  { access, registrar, logger }: Context,
+  configs: TopicConfig[],
+  caller: string,
+): Promise<Reply> {
+  const topics = configs.map((config) => config.topicName);
+  logger.info({ topics, caller }, "Asked to create or update topics");
+  const isRepeat = configs.every((config) => isDeepStrictEqual(config, access.topicConfig(config.topicName)));
+  // A repeat changes nothing, but still waits until the first is durable, and restores a route that was removed.
+  await access.putTopicConfigs(configs, { ifAbsent: isRepeat });
+  if (isRepeat) registrar.announce(topics);
+  await registrar.caughtUp();
+  return {};
+}
+
+/** As in RocketMQ, a topic that does not exist is no error. */
+async function deleteAll(context: Context, names: string[], request: Command, from: Connection): Promise<Reply> {
+  await deleteTopics(context, names, { caller: describeCaller(request, from) });
+  return {};
+}
+
+function topicStats(context: Context, request: Command): Reply {
+  const topic = textField(request, "topic");
+  const queues = messageQueues(context, topic, queueCount(requireTopic(context, topic)));
+  const entries = queues.map((queue) => {
+    const { minOffset, maxOffset, lastWriteMs } = context.access.queueInfo(topic, queue.queueId);
+    return [queue, { lastUpdateTimestamp: lastWriteMs ?? 0, maxOffset, minOffset }] as const;
+  });
+  return { body: encodeBody({ offsetTable: new Map(entries) }) };
+}

@@ -1,0 +1,39 @@
+import type { Clock } from "../../os/clock.js";
+import type { ReclaimState, WithTicket } from "../../remoting/extensions.js";
+import type { Reclaimed } from "../../api/types.js";
+import { within } from "../../broker/within.js";
+
+const MAX_TICKETS = 200_000;
+const MAX_WAIT_MS = 30_000;
+
+/** Lets a remote caller wait for the background work of its deletion. */
+export class ReclaimTickets {
+  /** So that a ticket from before a restart is not taken for a new one. */
+  private readonly prefix = Math.random().toString(36).slice(2);
+  private readonly work = new Map<string, Promise<Reclaimed>>();
+  private readonly waits = new Set<() => void>();
+  private issued = 0;
+
+  constructor(private readonly clock: Clock) {}
+
+  issue<Result extends { reclaimed: Promise<Reclaimed> }>({ reclaimed, ...result }: Result): WithTicket<Result> {
+    const ticket = `${this.prefix}-${this.issued}`;
+    this.work.delete(`${this.prefix}-${this.issued++ - MAX_TICKETS}`);
+    this.work.set(ticket, reclaimed);
+    return { ...result, ticket };
+  }
+
+  async wait(ticket: string, waitMs: number): Promise<ReclaimState> {
+    const work = this.work.get(ticket);
+    if (work === undefined) return { state: "unknown" };
+    let end = (): void => {};
+    const ended = new Promise<undefined>((resolve) => this.waits.add((end = () => resolve(undefined))));
+    const waiting = within(this.clock, Math.min(waitMs, MAX_WAIT_MS), Promise.race([work, ended]));
+    const reclaimed = await waiting.finally(() => this.waits.delete(end));
+    return reclaimed === undefined ? { state: "pending" } : { state: "done", reclaimed };
+  }
+
+  endWaits(): void {
+    for (const end of this.waits) end();
+  }
+}

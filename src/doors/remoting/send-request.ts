@@ -1,0 +1,124 @@
+import { JettisonError } from "../../api/errors.js";
+import { type Host, makeHost } from "../../format/host.js";
+import { findProperty, joinProperties, parseProperties, PROPERTY } from "../../format/properties.js";
+import { SYS_FLAG } from "../../format/record/record-layout.js";
+import { RequestCode, ResponseCode } from "../../remoting/codes.js";
+import type { Command } from "../../remoting/command.js";
+import type { Connection } from "../../remoting/connection.js";
+import { integerField, optionalInteger, textField } from "../../remoting/fields.js";
+import { RemotingError } from "../../remoting/remote-errors.js";
+import type { WireMessage } from "../../store/broker-access.js";
+import { decodeBatch } from "./batch-body.js";
+
+const LONG_NAMES = {
+  topic: "topic",
+  defaultTopic: "defaultTopic",
+  defaultTopicQueueNums: "defaultTopicQueueNums",
+  queueId: "queueId",
+  sysFlag: "sysFlag",
+  bornTimestamp: "bornTimestamp",
+  flag: "flag",
+  properties: "properties",
+  reconsumeTimes: "reconsumeTimes",
+  maxReconsumeTimes: "maxReconsumeTimes",
+  batch: "batch",
+};
+const SHORT_NAMES: typeof LONG_NAMES = {
+  topic: "b",
+  defaultTopic: "c",
+  defaultTopicQueueNums: "d",
+  queueId: "e",
+  sysFlag: "f",
+  bornTimestamp: "g",
+  flag: "h",
+  properties: "i",
+  reconsumeTimes: "j",
+  maxReconsumeTimes: "l",
+  batch: "m",
+};
+
+const MULTI_TAGS_FLAG = 0x2;
+const INNER_BATCH_FLAGS = 0xc0;
+const PRODUCERS_FLAGS = SYS_FLAG.compressed | MULTI_TAGS_FLAG | SYS_FLAG.codecMask;
+
+const TIMERS = "Jettison has no timer messages. Use a delay level.";
+const TRANSACTIONS = "Jettison has no transactional messages. Send an ordinary one.";
+const REFUSED_PROPERTIES = new Map([
+  ["TIMER_DELIVER_MS", TIMERS],
+  ["TIMER_DELAY_MS", TIMERS],
+  ["TIMER_DELAY_SEC", TIMERS],
+  ["TRAN_MSG", TRANSACTIONS],
+  ["INNER_MULTI_DISPATCH", "Jettison has no light message queues. Send to each topic."],
+  ["__LITE_TOPIC", "Jettison has no lite topics. Use an ordinary topic."],
+  ["_SYS_MSG_PRIORITY_", "Jettison has no message priorities. Use a topic for each."],
+]);
+/** One search clears nearly every message, which then needs no parsing at all. */
+const MAY_BE_REFUSED = new RegExp([...REFUSED_PROPERTIES.keys()].join("|"));
+
+const bornHosts = new WeakMap<Connection, Host>();
+
+/** The header fields of a send have long names under one request code and single letters under the others. */
+export function sendFieldNames(request: Command): typeof LONG_NAMES {
+  return request.code === RequestCode.SEND_MESSAGE ? LONG_NAMES : SHORT_NAMES;
+}
+
+/** For a batch, the result stands for the whole: see `splitBatch`. */
+export function readMessage(request: Command, connection: Connection, addedProperties: string): WireMessage {
+  const names = sendFieldNames(request);
+  const sysFlag = optionalInteger(request, names.sysFlag) ?? 0;
+  const reconsumeTimes = (optionalInteger(request, names.reconsumeTimes) ?? 0) | 0;
+  const properties = request.fields[names.properties] ?? "";
+  if (sysFlag & SYS_FLAG.transactionMask) throw unsupported(TRANSACTIONS);
+  if (sysFlag & INNER_BATCH_FLAGS) throw unsupported("Jettison has no batch queues. Send an ordinary batch.");
+  // A retry keeps the properties of the timer or transaction that another broker has already carried out.
+  if (reconsumeTimes === 0) checkSupported(properties);
+
+  let bornHost = bornHosts.get(connection);
+  if (!bornHost) bornHosts.set(connection, (bornHost = makeHost(connection.remoteHost, connection.remotePort)));
+  return {
+    topic: textField(request, names.topic),
+    queueId: integerField(request, names.queueId),
+    body: request.body,
+    properties: terminated(properties) + addedProperties,
+    flag: (optionalInteger(request, names.flag) ?? 0) | 0,
+    sysFlag: sysFlag & PRODUCERS_FLAGS,
+    bornTimestamp: Math.min(Math.max(optionalInteger(request, names.bornTimestamp) ?? 0, 0), Number.MAX_SAFE_INTEGER),
+    bornHost,
+    reconsumeTimes,
+  };
+}
+
+export function splitBatch(whole: WireMessage, body: Buffer): WireMessage[] {
+  if (whole.sysFlag & SYS_FLAG.compressed)
+    throw unsupported("Jettison cannot split a compressed batch. Send it plain.");
+  const shared = parseProperties(whole.properties);
+  // The batch has an id too, and it must not replace those of its messages.
+  shared.delete(PROPERTY.uniqueKey);
+  const sharedProperties = joinProperties(shared);
+  return decodeBatch(body).map((item) => {
+    checkSupported(item.properties);
+    const properties = terminated(item.properties) + sharedProperties;
+    if (Number(findProperty(properties, PROPERTY.delayLevel)) > 0) {
+      throw new JettisonError("INVALID_PROPERTY", "A batch cannot hold a delayed message. Send that one alone.");
+    }
+    return { ...whole, flag: item.flag, body: item.body, properties };
+  });
+}
+
+function checkSupported(properties: string): void {
+  if (!MAY_BE_REFUSED.test(properties)) return;
+  for (const [name, reason] of REFUSED_PROPERTIES) {
+    const value = findProperty(properties, name);
+    if (value !== undefined && value !== "false") throw unsupported(reason);
+  }
+}
+
+/** RocketMQ 4 leaves out the separator after the last property. */
+function terminated(properties: string): string {
+  return properties === "" || properties.endsWith("\x02") ? properties : `${properties}\x02`;
+}
+
+/** After this response code a producer tries its topic's other brokers, one of which may be RocketMQ's. */
+function unsupported(message: string): RemotingError {
+  return new RemotingError(ResponseCode.NO_PERMISSION, "UNSUPPORTED", message);
+}

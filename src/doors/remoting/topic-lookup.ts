@@ -1,0 +1,49 @@
+import { JettisonError, quote } from "../../api/errors.js";
+import { checkTopicName } from "../../format/names.js";
+import type { Command } from "../../remoting/command.js";
+import type { MessageQueue } from "../../remoting/bodies.js";
+import { integerField, textField } from "../../remoting/fields.js";
+import type { QueueAddress, QueueInfo } from "../../api/types.js";
+import { queueCount, type TopicConfig } from "../../format/topic-config.js";
+import type { Context } from "./context.js";
+
+export function requireTopic(context: Context, name: string): TopicConfig {
+  return context.access.topicConfig(name) ?? noSuchTopic(context, name);
+}
+
+export function noSuchTopic({ access, settings }: Context, name: string): never {
+  checkTopicName(name);
+  const deletedAtMs = access.deletedAtMs(name);
+  const fate = deletedAtMs === undefined ? "" : ` It was deleted at ${new Date(deletedAtMs).toISOString()}.`;
+  throw new JettisonError(
+    "TOPIC_NOT_FOUND",
+    `${settings.brokerName} has no topic ${quote(name)}.${fate} Create it with "jettison topic create" or "mqadmin updateTopic".`,
+  );
+}
+
+export function checkQueueId(topic: string, queueId: number, queues: number): void {
+  if (queueId >= 0 && queueId < queues) return;
+  throw new JettisonError(
+    "QUEUE_OUT_OF_RANGE",
+    `Topic ${quote(topic)} has ${queues} queues here, numbered from 0, and no queue ${queueId}. Fetch its route again.`,
+  );
+}
+
+export function queueOfRequest(request: Command): QueueAddress {
+  return { topic: textField(request, "topic"), queueId: integerField(request, "queueId") };
+}
+
+export function queueExists({ access }: Context, { topic, queueId }: QueueAddress): boolean {
+  const config = access.topicConfig(topic);
+  return config !== undefined && queueId >= 0 && queueId < queueCount(config);
+}
+
+/** As in RocketMQ, a queue that does not exist is empty. */
+export function queueInfoOf(context: Context, queue: QueueAddress): QueueInfo {
+  if (queueExists(context, queue)) return context.access.queueInfo(queue.topic, queue.queueId);
+  return { queueId: queue.queueId, minOffset: 0, maxOffset: 0, bytes: 0, lastWriteMs: undefined };
+}
+
+export function messageQueues({ settings }: Context, topic: string, count: number): MessageQueue[] {
+  return Array.from({ length: count }, (_, queueId) => ({ brokerName: settings.brokerName, queueId, topic }));
+}

@@ -1,0 +1,57 @@
+import { JettisonError, quote } from "../../api/errors.js";
+import { checkTopicName } from "../../format/names.js";
+import { asNumber, type Fields } from "../../format/fastjson/fields.js";
+import { MAX_QUEUES_PER_TOPIC, PERM_READ, PERM_WRITE, type TopicConfig } from "../../format/topic-config.js";
+import { asText } from "./body-fields.js";
+import type { Context } from "./context.js";
+
+const MAX_PERM = 15;
+/** The attributes and values that ask for nothing we lack. */
+const ATTRIBUTES = new Map([
+  ["queue.type", ["SimpleCQ"]],
+  ["cleanup.policy", ["DELETE"]],
+  ["message.type", ["NORMAL", "FIFO", "DELAY", "MIXED", "UNSPECIFIED"]],
+  ["reserve.time", ["-1"]],
+]);
+
+/** The config that an admin asks for. Each change of an attribute is `+name=value` or `-name`. */
+export function readTopicConfig({ access }: Context, fields: Fields, attributeChanges: string[]): TopicConfig {
+  const { topicName } = fields;
+  checkTopicName(topicName);
+  if (access.isSystemTopic(topicName)) {
+    throw new JettisonError("SYSTEM_TOPIC", `${quote(topicName)} is a system topic. Choose another name.`);
+  }
+  const upTo = (most: number, name: string, fallback?: number): number => {
+    const value = asNumber(fields[name], name, fallback);
+    if (value >= 0 && value <= most) return value;
+    throw new JettisonError("INVALID_ARGUMENT", `${name} is ${value}. Give 0 to ${most}.`);
+  };
+  const topicFilterType = asText(fields.topicFilterType, "topicFilterType", "SINGLE_TAG");
+  if (topicFilterType !== "SINGLE_TAG" && topicFilterType !== "MULTI_TAG") {
+    throw new JettisonError("INVALID_ARGUMENT", `topicFilterType is ${quote(topicFilterType)}. Give SINGLE_TAG.`);
+  }
+  return {
+    attributes: changeAttributes(access.topicConfig(topicName)?.attributes ?? {}, attributeChanges),
+    order: fields.order === true || fields.order === "true",
+    perm: upTo(MAX_PERM, "perm", PERM_READ | PERM_WRITE),
+    readQueueNums: upTo(MAX_QUEUES_PER_TOPIC, "readQueueNums"),
+    topicFilterType,
+    topicName,
+    topicSysFlag: upTo(2 ** 31 - 1, "topicSysFlag", 0),
+    writeQueueNums: upTo(MAX_QUEUES_PER_TOPIC, "writeQueueNums"),
+  };
+}
+
+function changeAttributes(before: TopicConfig["attributes"], changes: string[]): Record<string, string> {
+  const attributes = new Map(Object.entries(before));
+  for (const change of changes) {
+    const [, sign, name = "", value = ""] = /^([+-])([^=]*)=?(.*)$/s.exec(change.trim()) ?? [];
+    if (sign === "-") attributes.delete(name);
+    else if (ATTRIBUTES.get(name)?.includes(value)) attributes.set(name, value);
+    else {
+      const supported = [...ATTRIBUTES].map(([known, values]) => `+${known}=${values.join("|")}`).join(", ");
+      throw new JettisonError("UNSUPPORTED", `Jettison has no topic attribute ${quote(change)}. It has ${supported}.`);
+    }
+  }
+  return Object.fromEntries(attributes);
+}

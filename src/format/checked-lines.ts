@@ -1,0 +1,45 @@
+import { crc32 } from "node:zlib";
+import { JettisonError, quote } from "../api/errors.js";
+
+// Our own small files are lines of text: eight hexadecimal digits of CRC-32, a space, and the JSON that they cover.
+const PREFIX_BYTES = 9;
+const NEWLINE = 0x0a;
+
+const prefixOf = (json: string | Buffer): string => `${crc32(json).toString(16).padStart(8, "0")} `;
+
+export function encodeLine(value: object): Buffer {
+  const json = JSON.stringify(value);
+  return Buffer.from(`${prefixOf(json)}${json}\n`);
+}
+
+/** The sound lines, and the position of the first byte that belongs to none. */
+export function decodeLines<T>(content: Buffer): { values: T[]; firstBadByte: number | undefined } {
+  const values: T[] = [];
+  let firstBadByte: number | undefined;
+  for (let start = 0; start < content.length;) {
+    const end = content.indexOf(NEWLINE, start);
+    const value = end < 0 ? undefined : decodeLine<T>(content.subarray(start, end));
+    if (value === undefined) firstBadByte ??= start;
+    else values.push(value);
+    start = end < 0 ? content.length : end + 1;
+  }
+  return { values, firstBadByte };
+}
+
+export function decodeLine<T>(line: Buffer): T | undefined {
+  const json = line.subarray(PREFIX_BYTES);
+  if (json[0] !== "{".charCodeAt(0) || line.toString("latin1", 0, PREFIX_BYTES) !== prefixOf(json)) return undefined;
+  try {
+    return JSON.parse(json.toString()) as T;
+  } catch {
+    return undefined;
+  }
+}
+
+export function checkFormatVersion(path: string, found: unknown, known: number): void {
+  if (found === known) return;
+  throw new JettisonError(
+    "UNSUPPORTED_STORE",
+    `${quote(path)} has format version ${quote(found)}, and this release reads version ${known}. Upgrade Jettison.`,
+  );
+}

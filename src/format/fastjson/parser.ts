@@ -1,0 +1,185 @@
+import { JettisonError, quote } from "../../api/errors.js";
+import { MAX_NESTING, resolveReferences, type Container, type Reference } from "./references.js";
+
+/** Turning digits into a bigint takes more than linear time. A Java long has 19 of them. */
+const MAX_NUMBER_CHARACTERS = 400;
+const NUMBER = /-?(?:0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?/y;
+const WORDS = [
+  ["true", true],
+  ["false", false],
+  ["null", null],
+] as const;
+
+const [SPACE, TAB, LINE_FEED, RETURN] = [0x20, 0x09, 0x0a, 0x0d];
+const [QUOTE, BACKSLASH, COMMA, COLON] = [0x22, 0x5c, 0x2c, 0x3a];
+const [OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET] = [0x7b, 0x7d, 0x5b, 0x5d];
+
+/**
+ * Objects have no prototype, so any key is an ordinary key. An object whose keys are objects becomes a Map (when it
+ * is empty, nothing tells it from an ordinary one). An integer that a number cannot hold exactly becomes a bigint.
+ * Anything cut short, or followed by more than white space, is MALFORMED_DATA.
+ */
+export function parseFastjson(text: string): unknown {
+  return new Parser(text).document();
+}
+
+class Parser {
+  private at: number;
+  private depth = 0;
+  private readonly references: Reference[] = [];
+
+  constructor(private readonly text: string) {
+    this.at = text.startsWith("\uFEFF") ? 1 : 0;
+  }
+
+  document(): unknown {
+    const root = this.value();
+    if (!Number.isNaN(this.peek())) this.fail("the end of the text");
+    if (this.references.length > 0) resolveReferences(root, this.references, this.text.length);
+    return root;
+  }
+
+  private value(): unknown {
+    const first = this.peek();
+    if (first === QUOTE) return this.string();
+    if (first === OPEN_BRACE) return this.object();
+    if (first === OPEN_BRACKET) return this.array();
+    if (first < 0x61) return this.number("a value");
+    for (const [word, value] of WORDS) {
+      if (!this.text.startsWith(word, this.at)) continue;
+      this.at += word.length;
+      return value;
+    }
+    return this.fail("a value");
+  }
+
+  private object(): Container {
+    this.at++;
+    if (this.peek() === OPEN_BRACE) return this.objectKeyedMap();
+    const object = this.enter(Object.create(null) as Record<string, unknown>);
+    if (!this.take(CLOSE_BRACE)) {
+      do {
+        const key = this.peek() === QUOTE ? this.string() : this.integerKey();
+        this.expect(COLON);
+        object[key] = this.member(object, key);
+      } while (this.take(COMMA));
+      this.expect(CLOSE_BRACE);
+    }
+    this.depth--;
+    return object;
+  }
+
+  private objectKeyedMap(): Container {
+    const map = this.enter(new Map<unknown, unknown>());
+    do {
+      if (this.peek() !== OPEN_BRACE) this.fail("an object as key");
+      const key = this.object();
+      if ("$ref" in key) this.fail("a key that is not a reference");
+      this.expect(COLON);
+      map.set(key, this.member(map, key));
+    } while (this.take(COMMA));
+    this.expect(CLOSE_BRACE);
+    this.depth--;
+    return map;
+  }
+
+  private array(): Container {
+    this.at++;
+    const array = this.enter<unknown[]>([]);
+    if (!this.take(CLOSE_BRACKET)) {
+      do array.push(this.member(array, array.length));
+      while (this.take(COMMA));
+      this.expect(CLOSE_BRACKET);
+    }
+    this.depth--;
+    return array;
+  }
+
+  /** A value inside a container. A reference is noted, since its target may not be in the tree yet. */
+  private member(holder: Container, key: unknown): unknown {
+    const value = this.value();
+    if (typeof value === "object" && value !== null && "$ref" in value) {
+      if (typeof value.$ref === "string" && Object.keys(value).length === 1) {
+        this.references.push({ holder, key, path: value.$ref });
+      }
+    }
+    return value;
+  }
+
+  private enter<T extends Container>(container: T): T {
+    if (++this.depth > MAX_NESTING) this.fail(`at most ${MAX_NESTING} levels of nesting`);
+    return container;
+  }
+
+  private string(): string {
+    const { text, at: start } = this;
+    let escaped = false;
+    let end = start + 1;
+    for (let unit = text.charCodeAt(end); unit !== QUOTE; unit = text.charCodeAt(++end)) {
+      if (unit === BACKSLASH) {
+        escaped = true;
+        end++;
+      } else if (!(unit >= SPACE)) {
+        this.at = end;
+        this.fail("a closing quote");
+      }
+    }
+    const value = escaped ? this.unescape(text.slice(start, end + 1)) : text.slice(start + 1, end);
+    this.at = end + 1;
+    return value;
+  }
+
+  private unescape(literal: string): string {
+    try {
+      return JSON.parse(literal) as string;
+    } catch {
+      return this.fail("a string with valid escapes");
+    }
+  }
+
+  private integerKey(): string {
+    const start = this.at;
+    const key = this.number("a key");
+    if (typeof key === "bigint" || Number.isSafeInteger(key)) return String(key);
+    this.at = start;
+    return this.fail("a string or an integer as key");
+  }
+
+  private number(expected: string): number | bigint {
+    NUMBER.lastIndex = this.at;
+    const match = NUMBER.exec(this.text);
+    if (!match) return this.fail(expected);
+    const [digits, fraction, exponent] = match;
+    const value = Number(digits);
+    if (digits.length > MAX_NUMBER_CHARACTERS || !Number.isFinite(value)) this.fail("a smaller number");
+    this.at += digits.length;
+    return fraction || exponent || Number.isSafeInteger(value) ? value : BigInt(digits);
+  }
+
+  /** The next code unit that is not white space, or NaN at the end. */
+  private peek(): number {
+    let unit = this.text.charCodeAt(this.at);
+    while (unit === SPACE || unit === TAB || unit === LINE_FEED || unit === RETURN) {
+      unit = this.text.charCodeAt(++this.at);
+    }
+    return unit;
+  }
+
+  private take(unit: number): boolean {
+    if (this.peek() !== unit) return false;
+    this.at++;
+    return true;
+  }
+
+  private expect(unit: number): void {
+    if (!this.take(unit)) this.fail(quote(String.fromCharCode(unit)));
+  }
+
+  private fail(expected: string): never {
+    const found = this.at < this.text.length ? quote(this.text.slice(this.at, this.at + 20)) : "the end of the text";
+    throw new JettisonError(
+      "MALFORMED_DATA",
+      `Bad JSON at character ${this.at}: expected ${expected}, found ${found}.`,
+    );
+  }
+}

@@ -1,0 +1,55 @@
+import { JettisonError, quote } from "../../api/errors.js";
+
+export const MAX_NESTING = 64;
+/** References to references can describe a tree that is exponentially larger than its text. */
+const MAX_EXPANSION = 16;
+
+export type Container = Record<string, unknown> | unknown[] | Map<unknown, unknown>;
+
+/** The place of one `{"$ref": path}`. */
+export interface Reference {
+  holder: Container;
+  key: unknown;
+  path: string;
+}
+
+/** One step of a path: `.name` (a backslash escapes a sign), `[3]` or `['name']`. */
+const STEP = /\.((?:[^.[\\]|\\.)+)|\[(\d+)\]|\['((?:[^'\\]|\\.)*)'\]/gsy;
+const MAX_PATH_CHARACTERS = 4096;
+
+/** Replaces each reference with its target. The result is finite, and not much larger than its text. */
+export function resolveReferences(root: unknown, references: readonly Reference[], textLength: number): void {
+  for (const { holder, key, path } of references) {
+    const target = follow(root, path);
+    if (holder instanceof Map) holder.set(key, target);
+    else (holder as Record<string, unknown>)[key as string] = target;
+  }
+  let budget = textLength * MAX_EXPANSION;
+  const walk = (value: unknown, depth: number): void => {
+    budget -= typeof value === "string" ? value.length + 1 : 1;
+    if (budget < 0 || depth > MAX_NESTING) {
+      throw new JettisonError("MALFORMED_DATA", "Bad JSON: its $ref entries form a loop, or expand too far.");
+    }
+    if (typeof value !== "object" || value === null) return;
+    const members = value instanceof Map ? [...value] : Array.isArray(value) ? [value] : Object.entries(value);
+    for (const member of members.flat()) walk(member, depth + 1);
+  };
+  walk(root, 0);
+}
+
+/** The relative paths "@" and ".." name an enclosing object, so they are loops, and are refused with the unknown. */
+function follow(root: unknown, path: string): unknown {
+  let target = path.startsWith("$") && path.length <= MAX_PATH_CHARACTERS ? root : undefined;
+  let read = 1;
+  for (const [step, name, index, quoted] of target ? path.slice(1).matchAll(STEP) : []) {
+    const key = (name ?? index ?? quoted ?? "").replace(/\\(.)/gs, "$1");
+    target = isObject(target) && Object.hasOwn(target, key) ? target[key] : undefined;
+    read += step.length;
+  }
+  if (read === path.length && isObject(target) && !("$ref" in target)) return target;
+  throw new JettisonError("MALFORMED_DATA", `Bad JSON: the $ref ${quote(path)} names no object outside itself.`);
+}
+
+function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null;
+}

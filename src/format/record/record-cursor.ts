@@ -1,0 +1,151 @@
+import { type Host, IPV4_HOST_BYTES, IPV6_HOST_BYTES, readHost } from "../host.js";
+import { readInt64 } from "../int64.js";
+import { ERASED_MARK, MAGIC_V1, MAGIC_V2, MIN_RECORD_BYTES, RECORD, RECORD_TAIL, SYS_FLAG } from "./record-layout.js";
+import type { Region } from "../region.js";
+import { hasSealShape, SEAL_BYTES, sealHolds } from "./seal.js";
+
+/** Reads one record after another in place, so that scanning a log allocates next to nothing. */
+export class RecordCursor {
+  start = 0;
+  sizeBytes = 0;
+  sysFlag = 0;
+  bodyAt = 0;
+  bodyBytes = 0;
+  private storeTimestampAt = 0;
+  private topicAt = 0;
+  private topicBytes = 0;
+  private propertiesAt = 0;
+  private propertiesBytes = 0;
+  /** This record is known to have `lastTopic`. */
+  private isLastTopic = false;
+
+  constructor(
+    readonly region: Region,
+    /** The topic that the next record most likely has. */
+    private lastTopic = "",
+  ) {}
+
+  /**
+   * Moves to the record at `start`. True if it has a known magic, ends by `end`, and its lengths add up. Only then do
+   * the other members mean anything, and only `sealHolds` or `bodyCrcHolds` shows that the content is sound.
+   */
+  moveTo(start: number, end: number): boolean {
+    const { view } = this.region;
+    if (end - start < MIN_RECORD_BYTES) return false;
+    const sizeBytes = view.getInt32(start + RECORD.sizeBytes);
+    const magic = view.getInt32(start + RECORD.magic);
+    if ((magic !== MAGIC_V1 && magic !== MAGIC_V2) || sizeBytes > end - start) return false;
+    const recordEnd = start + sizeBytes;
+
+    const sysFlag = view.getInt32(start + RECORD.sysFlag);
+    this.storeTimestampAt = start + RECORD.bornHost + hostBytes(sysFlag & SYS_FLAG.bornHostV6);
+    const tailAt = this.storeTimestampAt + 8 + hostBytes(sysFlag & SYS_FLAG.storeHostV6);
+    this.bodyAt = tailAt + RECORD_TAIL.body;
+    if (this.bodyAt > recordEnd) return false;
+    this.bodyBytes = view.getInt32(tailAt + RECORD_TAIL.bodyBytes);
+
+    const topicLengthAt = this.bodyAt + this.bodyBytes;
+    this.topicAt = topicLengthAt + (magic === MAGIC_V1 ? 1 : 2);
+    if (this.bodyBytes < 0 || this.topicAt > recordEnd) return false;
+    this.topicBytes = magic === MAGIC_V1 ? view.getInt8(topicLengthAt) : view.getInt16(topicLengthAt);
+
+    this.propertiesAt = this.topicAt + this.topicBytes + 2;
+    if (this.topicBytes < 0 || this.propertiesAt > recordEnd) return false;
+    this.propertiesBytes = view.getInt16(this.propertiesAt - 2);
+
+    this.start = start;
+    this.isLastTopic = false;
+    this.sizeBytes = sizeBytes;
+    this.sysFlag = sysFlag;
+    return this.propertiesAt + this.propertiesBytes === recordEnd;
+  }
+
+  sealHolds(): boolean {
+    const sealedBytes = this.sizeBytes - SEAL_BYTES;
+    const { region, start } = this;
+    return this.hasSeal && sealHolds(region.view, start + sealedBytes, region.crc(start, sealedBytes));
+  }
+
+  /** As in Java, an empty body passes. */
+  bodyCrcHolds(): boolean {
+    const { region, bodyBytes } = this;
+    return bodyBytes === 0 || region.view.getInt32(this.start + RECORD.bodyCrc) === region.crc(this.bodyAt, bodyBytes);
+  }
+
+  private get hasSeal(): boolean {
+    return (
+      this.propertiesBytes >= SEAL_BYTES && hasSealShape(this.region.view, this.start + this.sizeBytes - SEAL_BYTES)
+    );
+  }
+
+  get queueId(): number {
+    return this.region.view.getInt32(this.start + RECORD.queueId);
+  }
+
+  get flag(): number {
+    return this.region.view.getInt32(this.start + RECORD.flag);
+  }
+
+  get queueOffset(): number {
+    return readInt64(this.region.view, this.start + RECORD.queueOffset);
+  }
+
+  get physicalOffset(): number {
+    return readInt64(this.region.view, this.start + RECORD.physicalOffset);
+  }
+
+  get bornTimestamp(): number {
+    return readInt64(this.region.view, this.start + RECORD.bornTimestamp);
+  }
+
+  get bornHost(): Host {
+    return readHost(this.region.view, this.start + RECORD.bornHost, hostBytes(this.sysFlag & SYS_FLAG.bornHostV6));
+  }
+
+  get storeTimestamp(): number {
+    return readInt64(this.region.view, this.storeTimestampAt);
+  }
+
+  get storeHost(): Host {
+    return readHost(this.region.view, this.storeTimestampAt + 8, hostBytes(this.sysFlag & SYS_FLAG.storeHostV6));
+  }
+
+  get reconsumeTimes(): number {
+    return this.region.view.getInt32(this.bodyAt - RECORD_TAIL.body + RECORD_TAIL.reconsumeTimes);
+  }
+
+  /** Prepared and rolled-back records get no queue entry. */
+  get belongsInQueue(): boolean {
+    const type = this.sysFlag & SYS_FLAG.transactionMask;
+    return type !== SYS_FLAG.prepared && type !== SYS_FLAG.rollback;
+  }
+
+  get isErased(): boolean {
+    return readInt64(this.region.view, this.bodyAt - RECORD_TAIL.body + RECORD_TAIL.preparedOffset) === ERASED_MARK;
+  }
+
+  hasTopic(name: string): boolean {
+    if (this.isLastTopic) return name === this.lastTopic;
+    const isMatch = this.topicBytes === name.length && this.region.spells(this.topicAt, name);
+    this.isLastTopic = isMatch && name === this.lastTopic;
+    return isMatch;
+  }
+
+  get topic(): string {
+    // Records come in runs, and the same string again is free to make and quick to look up.
+    if (this.hasTopic(this.lastTopic)) return this.lastTopic;
+    return (this.lastTopic = this.region.bytes.toString("utf8", this.topicAt, this.topicAt + this.topicBytes));
+  }
+
+  /** Encoded, without the seal. */
+  get properties(): string {
+    const lengthBytes = this.propertiesBytes - (this.hasSeal ? SEAL_BYTES : 0);
+    return lengthBytes === 0
+      ? ""
+      : this.region.bytes.toString("utf8", this.propertiesAt, this.propertiesAt + lengthBytes);
+  }
+}
+
+function hostBytes(v6Flag: number): number {
+  return v6Flag === 0 ? IPV4_HOST_BYTES : IPV6_HOST_BYTES;
+}

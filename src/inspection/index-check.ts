@@ -1,0 +1,108 @@
+import * as Layout from "../format/index-layout.js";
+import { readInt64, viewOf } from "../format/int64.js";
+import { indexKeysOf } from "../format/properties.js";
+import type { RecordCursor } from "../format/record/record-cursor.js";
+import type { IndexFile } from "../log/key-index/index-file.js";
+import { withFile } from "../os/with-file.js";
+import type { Core } from "../store/core.js";
+import type { FaultList } from "./fault-list.js";
+
+const { INDEX_ENTRY, INDEX_ENTRY_BYTES, INDEX_HEADER_BYTES, INDEX_SLOT_BYTES } = Layout;
+const CHUNK_ENTRIES = 4096;
+
+interface Entry {
+  path: string;
+  position: number;
+  keyHash: number;
+  physicalOffset: number;
+}
+
+/** Index entries are in the log's order, so one walk beside the log's checks them all. Entries to spare are no fault. */
+export class IndexCheck {
+  private readonly entries: Generator<Entry, undefined>;
+  private next: Entry | undefined;
+  private last: Entry | undefined;
+
+  constructor(
+    private readonly core: Core,
+    private readonly faults: FaultList,
+    /** A store that is running, or was killed, has slots that lead to entries beyond the checkpoint's count. */
+    private readonly isStopped: boolean,
+  ) {
+    this.entries = this.readAll();
+    this.next = this.entries.next().value;
+  }
+
+  check(record: RecordCursor): void {
+    const { physicalOffset, properties, topic } = record;
+    if (physicalOffset >= this.core.index.unindexedFrom || properties === "") return;
+    const missing = new Set(indexKeysOf(properties).map((key) => Layout.indexKeyHash(topic, key)));
+    for (
+      ;
+      this.next !== undefined && this.next.physicalOffset <= physicalOffset;
+      this.next = this.entries.next().value
+    ) {
+      this.last = this.next;
+      if (this.next.physicalOffset === physicalOffset) missing.delete(this.next.keyHash);
+    }
+    if (missing.size === 0) return;
+    const { path = this.core.index.directory, position = 0 } = this.next ?? this.last ?? {};
+    this.faults.addOncePerFile(
+      "index",
+      path,
+      position,
+      `A key of the record at log offset ${physicalOffset} is not indexed.`,
+    );
+  }
+
+  finish(): void {
+    while (this.next !== undefined) this.next = this.entries.next().value;
+  }
+
+  private *readAll(): Generator<Entry, undefined> {
+    for (const file of this.core.index.files) yield* this.readFile(file);
+    return undefined;
+  }
+
+  /** Also checks that each entry and slot leads where putting the same keys again would make it lead. */
+  private *readFile({ path, header }: IndexFile): Generator<Entry> {
+    const { geometry } = this.core.index;
+    const newestInSlot = new Int32Array(geometry.slots);
+    for (let first = 1; first < header.nextEntry; first += CHUNK_ENTRIES) {
+      const count = Math.min(CHUNK_ENTRIES, header.nextEntry - first);
+      const view = this.read(path, Layout.entryPosition(geometry, first), count * INDEX_ENTRY_BYTES);
+      for (let entry = first, at = 0; entry < first + count; entry++, at += INDEX_ENTRY_BYTES) {
+        const keyHash = view.getInt32(at + INDEX_ENTRY.keyHash);
+        const position = Layout.entryPosition(geometry, entry);
+        if (view.getInt32(at + INDEX_ENTRY.previousEntry) !== newestInSlot[keyHash % geometry.slots]) {
+          this.faults.addOncePerFile(
+            "index",
+            path,
+            position,
+            `Entry ${entry} does not lead to the one before it in its slot.`,
+          );
+        }
+        newestInSlot[keyHash % geometry.slots] = entry;
+        yield { path, position, keyHash, physicalOffset: readInt64(view, at + INDEX_ENTRY.physicalOffset) };
+      }
+    }
+    const slots = this.read(path, INDEX_HEADER_BYTES, geometry.slots * INDEX_SLOT_BYTES);
+    const wrongSlot = newestInSlot.findIndex((entry, slot) => {
+      const found = slots.getInt32(slot * INDEX_SLOT_BYTES);
+      return found !== entry && (this.isStopped || found < header.nextEntry);
+    });
+    if (wrongSlot < 0) return;
+    this.faults.addOncePerFile(
+      "index",
+      path,
+      Layout.slotPosition(geometry, wrongSlot),
+      `Slot ${wrongSlot} does not lead to its newest entry.`,
+    );
+  }
+
+  private read(path: string, position: number, lengthBytes: number): DataView {
+    const bytes = Buffer.alloc(lengthBytes);
+    withFile(this.core.disk, path, "read", (file) => file.read(bytes, position));
+    return viewOf(bytes);
+  }
+}

@@ -1,0 +1,87 @@
+import { readInt64, viewOf } from "../format/int64.js";
+import { QUEUE_ENTRY, QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
+import { SCHEDULE_TOPIC } from "../format/names.js";
+import { findProperty, PROPERTY } from "../format/properties.js";
+import type { RecordCursor } from "../format/record/record-cursor.js";
+import type { ConsumeQueue } from "../log/consume-queue.js";
+import { tagsCodeOf } from "../log/tags-code.js";
+import type { Core } from "../store/core.js";
+import { isOursToIndex } from "../recovery/queue-directories.js";
+import type { FaultList } from "./fault-list.js";
+
+const CHUNK_BYTES = 100 * QUEUE_ENTRY_BYTES;
+
+/** Compares each live record with its entry in the files, and not with what a read-only recovery made of them. */
+export class QueueCheck {
+  private readonly chunks = new Map<ConsumeQueue, { start: number; view: DataView }>();
+
+  constructor(
+    private readonly core: Core,
+    private readonly faults: FaultList,
+  ) {}
+
+  /** False for a record that no reader is meant to find. */
+  isExpected({ topic, queueId, physicalOffset, belongsInQueue, isErased }: RecordCursor): boolean {
+    const { log, topicConfigs } = this.core;
+    if (!belongsInQueue || isErased || physicalOffset < this.core.floorOf(topic)) return false;
+    const queue = log.findQueue(topic, queueId);
+    // Records before a queue's first entry, or with no queue and no config, are what Java's deletions leave.
+    if (queue === undefined) return topicConfigs.configs.has(topic) && isOursToIndex(this.core, topic);
+    return physicalOffset >= queue.firstRecordOffset;
+  }
+
+  check(record: RecordCursor): void {
+    const { topic, queueId, queueOffset, physicalOffset } = record;
+    const { log } = this.core;
+    const message = `The record at log offset ${physicalOffset}`;
+    if (queueId < 0 || !Number.isSafeInteger(queueOffset * QUEUE_ENTRY_BYTES) || queueOffset < 0) {
+      return this.faults.add(
+        "log",
+        log.files.pathOf(physicalOffset),
+        physicalOffset - log.files.baseOf(physicalOffset),
+        `${message} has an impossible queue id or offset.`,
+      );
+    }
+    const queue = log.queueFor(topic, queueId);
+    const { files } = queue.entries;
+    const offset = queueOffset * QUEUE_ENTRY_BYTES;
+    const chunk = this.chunkAt(queue, offset);
+    if (chunk === undefined) return;
+    const { view } = chunk;
+    const at = offset - chunk.start;
+    const tagsCode = readInt64(view, at + QUEUE_ENTRY.tagsCode);
+    // A due time depends on the delay levels of whoever wrote it, and a code this low is an extension's address.
+    const hasTagsCode = topic !== SCHEDULE_TOPIC && tagsCode >= -(2 ** 31);
+    const isRight =
+      queueOffset < queue.nextOffset &&
+      readInt64(view, at + QUEUE_ENTRY.physicalOffset) === physicalOffset &&
+      view.getInt32(at + QUEUE_ENTRY.sizeBytes) === record.sizeBytes &&
+      (!hasTagsCode || tagsCode === tagsCodeOf(record, findProperty(record.properties, PROPERTY.tags), []));
+    if (isRight) return;
+    this.faults.add(
+      "queue",
+      files.pathOf(offset),
+      offset - files.baseOf(offset),
+      `${message} does not match entry ${queueOffset}.`,
+    );
+  }
+
+  private chunkAt(queue: ConsumeQueue, offset: number): { start: number; view: DataView } | undefined {
+    const known = this.chunks.get(queue);
+    if (known && offset >= known.start && offset < known.start + known.view.byteLength) return known;
+    const { files } = queue.entries;
+    const path = files.pathOf(offset);
+    const sizeBytes = this.core.disk.stat(path)?.sizeBytes;
+    if (sizeBytes !== files.fileSizeBytes) {
+      const problem =
+        sizeBytes === undefined ? "is missing" : `has ${sizeBytes} bytes instead of ${files.fileSizeBytes}`;
+      this.faults.addOncePerFile("queue", path, sizeBytes ?? 0, `The file ${problem}.`);
+      return undefined;
+    }
+    const bytes = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, files.baseOf(offset) + files.fileSizeBytes - offset));
+    files.readInto(bytes, offset);
+    const chunk = { start: offset, view: viewOf(bytes) };
+    this.chunks.set(queue, chunk);
+    return chunk;
+  }
+}

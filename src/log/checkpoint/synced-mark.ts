@@ -1,0 +1,55 @@
+import type { Disk, OpenFile } from "../../os/disk.js";
+import { checkFormatVersion, decodeLines, encodeLine } from "../../format/checked-lines.js";
+
+const MARK_VERSION = 1;
+
+interface Mark {
+  version: number;
+  offset: string;
+}
+
+export function readSyncedMark(disk: Disk, path: string): number {
+  const [mark] = decodeLines<Mark>(disk.readFile(path) ?? Buffer.alloc(0)).values;
+  if (mark === undefined) return 0;
+  checkFormatVersion(path, mark.version, MARK_VERSION);
+  return Number(mark.offset);
+}
+
+/**
+ * How far the log was synced, noted after each sync. Recovery needs it to tell damage, which it must pass over, from a
+ * torn tail, which it must cut. It needs no sync of its own: whichever value survives a crash was true when written.
+ */
+export class SyncedMark {
+  private file: OpenFile | undefined;
+
+  constructor(
+    private readonly disk: Disk,
+    private readonly path: string,
+  ) {}
+
+  note(physicalOffset: number): void {
+    try {
+      this.write(physicalOffset);
+    } catch {
+      // The older value still holds.
+    }
+  }
+
+  /** For when the log gets shorter, and an older value would no longer be true. */
+  async reset(physicalOffset: number): Promise<void> {
+    await this.write(physicalOffset).sync();
+  }
+
+  close(): void {
+    this.file?.close();
+    this.file = undefined;
+  }
+
+  private write(physicalOffset: number): OpenFile {
+    this.file ??= this.disk.open(this.path, "create");
+    // A fixed width lets each mark cover the last one exactly.
+    const mark: Mark = { version: MARK_VERSION, offset: String(physicalOffset).padStart(20, "0") };
+    this.file.write(encodeLine(mark), 0);
+    return this.file;
+  }
+}

@@ -1,0 +1,137 @@
+import { basename } from "node:path";
+import { indexFileBytes, type IndexGeometry, type IndexHeader, indexKeyHash } from "../../format/index-layout.js";
+import type { MappingPool } from "../../mapped/mapping-pool.js";
+import { hitsInFile } from "./index-chains.js";
+import { emptyIndexHeader, IndexFile } from "./index-file.js";
+
+export interface IndexFileState {
+  name: string;
+  header: IndexHeader;
+}
+
+/** Finds records by topic and key. It goes by hash, so each hit is a candidate that the record must confirm. */
+export class KeyIndex {
+  /** Oldest first. */
+  files: IndexFile[] = [];
+  /** In a read-only store, the records from here on are not in the index. */
+  unindexedFrom = Infinity;
+  /** The last files, which have room. There is more than one only when a batch needs them. */
+  private open: IndexFile[] = [];
+  private reservedEntries = 0;
+  private hasNewFile = false;
+
+  constructor(
+    private readonly pool: MappingPool,
+    readonly directory: string,
+    readonly geometry: IndexGeometry,
+  ) {}
+
+  /** The names of the files on disk, oldest first. */
+  list(): string[] {
+    const entries = this.pool.disk.list(this.directory) ?? [];
+    return entries.flatMap(({ name, isDirectory }) => (!isDirectory && /^\d{17}$/.test(name) ? [name] : [])).sort();
+  }
+
+  hasWholeFile(name: string): boolean {
+    return this.pool.disk.stat(`${this.directory}/${name}`)?.sizeBytes === indexFileBytes(this.geometry);
+  }
+
+  load(states: readonly IndexFileState[]): void {
+    this.files = states.map(({ name, header }) => this.fileNamed(name, { ...header }));
+    this.open = this.files.slice(-1).filter((file) => file.freeEntries > 0);
+    this.reservedEntries = 0;
+  }
+
+  /** A file with no entry yet is left out, so that only the last one listed can have been written to since. */
+  get state(): IndexFileState[] {
+    const used = this.files.filter(({ header }) => header.nextEntry > 1);
+    return used.map(({ path, header }) => ({ name: basename(path), header: { ...header } }));
+  }
+
+  /** Makes sure that the next `count` keys can be put. */
+  reserve(count: number): void {
+    if (count <= this.reservedEntries) return;
+    let reserved = 0;
+    for (let index = 0; reserved < count; index++) {
+      const file = this.open[index] ?? this.fileNamed(this.newName(), emptyIndexHeader());
+      const entries = Math.min(file.freeEntries, Math.max(count - reserved, 1024));
+      if (index === this.open.length) {
+        this.files.push(file);
+        this.open.push(file);
+      }
+      file.reserve(entries);
+      reserved += entries;
+    }
+    this.reservedEntries = reserved;
+  }
+
+  put(topic: string, keys: readonly string[], physicalOffset: number, storeTimestamp: number): void {
+    for (const key of keys) {
+      const file = this.open[0]!;
+      if (file.header.nextEntry === 1) this.hasNewFile = true;
+      file.put(indexKeyHash(topic, key), physicalOffset, storeTimestamp);
+      if (file.freeEntries === 0) this.open.shift();
+    }
+    this.reservedEntries -= keys.length;
+  }
+
+  /** The physical offsets that may hold the key, from `floorOffset` up and within the times, newest first. */
+  *candidates(topic: string, key: string, floorOffset: number, fromMs: number, toMs: number): Generator<number> {
+    const keyHash = indexKeyHash(topic, key);
+    for (const { path, header } of this.files.toReversed()) {
+      if (header.nextEntry <= 1 || header.lastPhysicalOffset < floorOffset) continue;
+      const file = this.pool.disk.open(path, "read");
+      try {
+        for (const { physicalOffset, secondsAfterFirst } of hitsInFile(
+          file,
+          this.geometry,
+          header.nextEntry,
+          keyHash,
+        )) {
+          if (physicalOffset < floorOffset) break;
+          // Second 0 also stands for any earlier time, which a clock that was set back can give.
+          const secondMs = header.firstTimestamp + 1000 * secondsAfterFirst;
+          if (secondMs + 1000 > fromMs && (secondMs <= toMs || secondsAfterFirst === 0)) yield physicalOffset;
+        }
+      } finally {
+        file.close();
+      }
+    }
+  }
+
+  async sync(): Promise<void> {
+    const { hasNewFile } = this;
+    this.hasNewFile = false;
+    for (const file of [...this.files]) {
+      await file.sync();
+      if (file.freeEntries === 0 && !file.isDirty) await file.unmap();
+    }
+    if (hasNewFile) await this.pool.disk.syncDirectory(this.directory);
+  }
+
+  /** Takes the full files that index nothing from `physicalOffset` on out of use, for the caller to remove. */
+  detachBelow(physicalOffset: number): IndexFile[] {
+    const firstKept = this.files.findIndex(
+      (file) => file.header.lastPhysicalOffset >= physicalOffset || this.open.includes(file),
+    );
+    return this.files.splice(0, firstKept < 0 ? this.files.length : firstKept);
+  }
+
+  async unmap(): Promise<void> {
+    this.reservedEntries = 0;
+    for (const file of this.files) await file.unmap();
+  }
+
+  private fileNamed(name: string, header: IndexHeader): IndexFile {
+    return new IndexFile(this.pool, this.geometry, `${this.directory}/${name}`, header);
+  }
+
+  /** The local time as yyyyMMddHHmmssSSS, or if the clock would repeat or go back, the number after the last name. */
+  private newName(): string {
+    const nowMs = this.pool.clock.nowMs();
+    const local = new Date(nowMs - 60_000 * new Date(nowMs).getTimezoneOffset());
+    const name = local.toISOString().replace(/\D/g, "");
+    const last = [...this.list(), ...this.files.map(({ path }) => basename(path))].sort().at(-1) ?? "";
+    return name > last ? name : String(BigInt(last) + 1n);
+  }
+}

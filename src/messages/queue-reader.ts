@@ -1,0 +1,149 @@
+import { errorCode } from "../api/errors.js";
+import { RecordCursor } from "../format/record/record-cursor.js";
+import { MIN_RECORD_BYTES } from "../format/record/record-layout.js";
+import { Region } from "../format/region.js";
+import type { ConsumeQueue } from "../log/consume-queue.js";
+import type { RecordBatch, RecordQuery } from "../store/broker-access.js";
+import type { Core } from "../store/core.js";
+import { DamageMap, type Place } from "./damage-map.js";
+import { holdsCopies, isDead } from "./liveness.js";
+
+/** One read looks at no more entries than this, or than it may return, so that a rare tag cannot stall the process. */
+const MAX_ENTRIES_SEARCHED = 65_536;
+const NO_RECORDS = Buffer.alloc(0);
+
+interface Choice extends Place {
+  queueOffset: number;
+}
+
+/** Reads a queue's records. Each is copied out of the log and then checked, so what is served is what was checked. */
+export class QueueReader {
+  damagedReads = 0;
+  private readonly damage: DamageMap;
+
+  constructor(private readonly core: Core) {
+    this.damage = new DamageMap(core);
+  }
+
+  /** The queue's readable offsets: from the first that is alive, to one past the last that may be shown. */
+  bounds(queue: ConsumeQueue | undefined): { minOffset: number; maxOffset: number } {
+    if (queue === undefined) return { minOffset: 0, maxOffset: 0 };
+    const minOffset = queue.offsetFrom(this.core.floorOf(queue.topic));
+    return { minOffset, maxOffset: Math.max(minOffset, queue.offsetFrom(this.core.log.readableOffset)) };
+  }
+
+  /** `visit` sees each record that is served, in the memory of the result. */
+  read(query: RecordQuery, visit?: (record: RecordCursor) => void): RecordBatch {
+    const queue = this.core.log.findQueue(query.topic, query.queueId);
+    const { minOffset, maxOffset } = this.bounds(queue);
+    const nextOffset = Math.min(Math.max(query.offset, minOffset), maxOffset);
+    const batch: RecordBatch = { records: NO_RECORDS, count: 0, nextOffset, minOffset, maxOffset, damaged: [] };
+    const searchEnd = Math.min(maxOffset, nextOffset + Math.max(query.max, MAX_ENTRIES_SEARCHED));
+    while (queue !== undefined && batch.count === 0 && batch.nextOffset < searchEnd) {
+      const picks = this.pick(queue, query, batch, searchEnd);
+      if (picks.length === 0) continue;
+      const records = (query.allocate ?? Buffer.allocUnsafe)(picks.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0));
+      this.serve(queue, picks, records, batch, visit);
+    }
+    this.damagedReads += batch.damaged.length;
+    return batch;
+  }
+
+  /** Chooses entries from `batch.nextOffset` on, and moves that past them. */
+  private pick(
+    queue: ConsumeQueue,
+    { max, maxBytes, tagsCodes }: RecordQuery,
+    batch: RecordBatch,
+    end: number,
+  ): Choice[] {
+    const { log } = this.core;
+    const known = this.damage.knownIn(queue);
+    const picks: Choice[] = [];
+    let bytes = 0;
+    let queueOffset = batch.nextOffset;
+    for (; queueOffset < end && picks.length < max; queueOffset++) {
+      let place = known?.(queueOffset);
+      if (place === undefined) {
+        place = queue.entries.load(queueOffset);
+        const isPlausible = place.sizeBytes >= MIN_RECORD_BYTES && log.spans(place.physicalOffset, place.sizeBytes);
+        if (!isPlausible) place = this.damage.search(queue, queueOffset);
+        else if (tagsCodes !== undefined && !matches(tagsCodes, queue.tagsCodeAt(queueOffset))) continue;
+      }
+      if (place === "lost") batch.damaged.push(queueOffset);
+      else if (picks.length > 0 && bytes + place.sizeBytes > maxBytes) break;
+      else {
+        picks.push({ queueOffset, physicalOffset: place.physicalOffset, sizeBytes: place.sizeBytes });
+        bytes += place.sizeBytes;
+      }
+    }
+    batch.nextOffset = queueOffset;
+    return picks;
+  }
+
+  private serve(
+    queue: ConsumeQueue,
+    picks: Choice[],
+    records: Buffer,
+    batch: RecordBatch,
+    visit?: (record: RecordCursor) => void,
+  ): void {
+    const { log, ledger, rewriting } = this.core;
+    const hasCopies = holdsCopies(queue.topic);
+    this.copy(picks, records, hasCopies);
+    const record = new RecordCursor(new Region(records), queue.topic);
+    let readAt = 0;
+    let keptBytes = 0;
+    for (const { queueOffset, physicalOffset, sizeBytes } of picks) {
+      if (readAt !== keptBytes) records.copyWithin(keptBytes, readAt, readAt + sizeBytes);
+      readAt += sizeBytes;
+      const isWhole = record.moveTo(keptBytes, keptBytes + sizeBytes) && record.sizeBytes === sizeBytes;
+      if (isWhole && log.sealed.isSound(record, physicalOffset) && isEntryOf(record, queue, queueOffset)) {
+        if (hasCopies ? isDead(record, ledger) : record.isErased) continue;
+        visit?.(record);
+        keptBytes += sizeBytes;
+        batch.count += 1;
+      } else if (!rewriting.has(physicalOffset) && !this.isLost(queue, queueOffset, batch)) break;
+    }
+    batch.records = keptBytes === records.length ? records : records.subarray(0, keptBytes);
+  }
+
+  /** True if the message is lost. If only its entry was wrong, the batch ends before it, and the next read has it. */
+  private isLost(queue: ConsumeQueue, queueOffset: number, batch: RecordBatch): boolean {
+    if (this.damage.search(queue, queueOffset) === "lost") {
+      batch.damaged.push(queueOffset);
+      return true;
+    }
+    batch.nextOffset = queueOffset;
+    batch.damaged = batch.damaged.filter((offset) => offset < queueOffset);
+    return false;
+  }
+
+  /** Neighbours in the log are copied as one. Erasure punches holes in copies, and a writer may do so under a reader. */
+  private copy(picks: Choice[], records: Buffer, mayHaveHoles: boolean): void {
+    const { log, settings } = this.core;
+    for (let index = 0, at = 0; index < picks.length;) {
+      const start = picks[index]!.physicalOffset;
+      let bytes = picks[index++]!.sizeBytes;
+      while (picks[index]?.physicalOffset === start + bytes && log.spans(start, bytes + picks[index]!.sizeBytes)) {
+        bytes += picks[index++]!.sizeBytes;
+      }
+      try {
+        if (mayHaveHoles || settings.readOnly) log.files.readInto(records.subarray(at, at + bytes), start);
+        else log.copyMapped(start, bytes, records, at);
+      } catch (error) {
+        if (errorCode(error) === "STORE_CORRUPT") log.files.readInto(records.subarray(at, at + bytes), start);
+        else if (errorCode(error) === "ENOENT") records.fill(0, at, at + bytes);
+        else throw error;
+      }
+      at += bytes;
+    }
+  }
+}
+
+function matches(tagsCodes: ReadonlySet<number>, tagsCode: number | undefined): boolean {
+  return tagsCode === undefined || tagsCodes.has(tagsCode);
+}
+
+function isEntryOf(record: RecordCursor, queue: ConsumeQueue, queueOffset: number): boolean {
+  return record.queueOffset === queueOffset && record.queueId === queue.queueId && record.hasTopic(queue.topic);
+}

@@ -1,0 +1,89 @@
+import { setMaxListeners } from "node:events";
+import { errorCode, errorMessage, JettisonError, quote } from "../api/errors.js";
+import type { Logger } from "../api/logger.js";
+
+export function isDiskFull(error: unknown): boolean {
+  return ["ENOSPC", "EDQUOT", "DISK_FULL"].includes(errorCode(error) ?? "");
+}
+
+/** Gives a system error our code, and a remedy. Anything else is returned as it is. */
+export function toStoreError(error: unknown, root: string): unknown {
+  if (error instanceof JettisonError || !/^E[A-Z]+$/.test(errorCode(error) ?? "")) return error;
+  if (isDiskFull(error)) {
+    const message = `The disk under ${quote(root)} is full. Free some space, or erase a topic: writes resume by themselves.`;
+    return new JettisonError("DISK_FULL", message, { cause: error });
+  }
+  const message = `Cannot use ${quote(root)}: ${errorMessage(error)}. Check the disk and its permissions, then try again.`;
+  return new JettisonError("IO_ERROR", message, { cause: error });
+}
+
+/** Whether the store takes calls, and whether it takes writes. */
+export class Health {
+  failure: JettisonError | undefined;
+  private readonly closer = new AbortController();
+  private readonly writeEnder = new AbortController();
+  /** The same as `signal.aborted`, which is too slow to read for each message. */
+  private isClosed = false;
+
+  constructor(
+    private readonly root: string,
+    private readonly readOnly: boolean,
+    private readonly logger: Logger,
+  ) {
+    // Each removal that is being retried listens, and there can be many.
+    setMaxListeners(0, this.closer.signal, this.writeEnder.signal);
+  }
+
+  /** Fires when closing begins, with STORE_CLOSED as its reason. */
+  get signal(): AbortSignal {
+    return this.closer.signal;
+  }
+
+  /** Fires when closing begins or the store fails, with that error as its reason. Background writes stop at it. */
+  get writesEnded(): AbortSignal {
+    return this.writeEnder.signal;
+  }
+
+  checkOpen(): void {
+    if (this.isClosed) throw this.closedError();
+  }
+
+  checkWritable(): void {
+    this.checkOpen();
+    if (this.readOnly) {
+      throw new JettisonError(
+        "STORE_READ_ONLY",
+        `${quote(this.root)} is open read-only. Open it without readOnly to change it.`,
+      );
+    }
+    this.checkNotFailed();
+  }
+
+  checkNotFailed(): void {
+    if (this.failure !== undefined) throw this.failure;
+  }
+
+  /** Stops all writes for good. Once we cannot tell what is on the disk, only recovery can find out. */
+  fail(cause: unknown): JettisonError {
+    if (this.failure === undefined) {
+      const message = `${quote(this.root)} takes no more writes after a disk error: ${errorMessage(cause)}. Check the disk, then reopen the store.`;
+      this.failure = new JettisonError("STORE_FAILED", message, { cause });
+      this.logger.error({ error: errorMessage(cause) }, "A write could not be made durable. The store takes no more");
+      this.writeEnder.abort(this.failure);
+    }
+    return this.failure;
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.closer.abort(this.closedError());
+    this.writeEnder.abort(this.signal.reason);
+  }
+
+  private closedError(): JettisonError {
+    return new JettisonError(
+      "STORE_CLOSED",
+      `The store in ${quote(this.root)} is closed. Open it again with openStore.`,
+    );
+  }
+}

@@ -1,0 +1,57 @@
+import { QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
+import { EXT_DIRECTORY, QUEUE_DIRECTORY } from "../log/consume-queue.js";
+import { listSegments, segmentName } from "../mapped/mapped-file-queue.js";
+import type { Disk } from "../os/disk.js";
+import type { FileSizes } from "../log/checkpoint/state-file.js";
+import { LAYOUT } from "../format/layout.js";
+import type { Settings } from "../store/settings.js";
+
+/** Enough files to outvote a damaged one. */
+const SAMPLE_FILES = 32;
+
+/**
+ * RocketMQ records its file sizes nowhere, so they come from the files that exist. Our checkpoint has them too, and it
+ * knows better than a file that was cut short. The options count only where neither can tell.
+ */
+export function findFileSizes(
+  disk: Disk,
+  settings: Settings,
+  saved: FileSizes | undefined,
+  javaMayHaveRun: boolean,
+): FileSizes {
+  if (saved !== undefined && !javaMayHaveRun) return saved;
+  const { root } = settings;
+  const logSize = commonSize(disk, [`${root}/${LAYOUT.commitLog}`], 1);
+  const queueSize = commonSize(disk, queueDirectories(disk, `${root}/${QUEUE_DIRECTORY}`), QUEUE_ENTRY_BYTES);
+  const extSize = commonSize(disk, queueDirectories(disk, `${root}/${EXT_DIRECTORY}`), 1);
+  return {
+    commitLog: Math.max(logSize ?? 0, saved?.commitLog ?? 0) || settings.commitLogFileSize,
+    queue: queueSize ?? saved?.queue ?? settings.consumeQueueFileSize,
+    ext: extSize ?? saved?.ext ?? settings.consumeQueueExtFileSize,
+    index: saved?.index ?? { slots: settings.indexSlots, entries: settings.indexEntries },
+  };
+}
+
+function* queueDirectories(disk: Disk, parent: string): Generator<string> {
+  for (const topic of disk.list(parent) ?? []) {
+    for (const queue of topic.isDirectory ? (disk.list(`${parent}/${topic.name}`) ?? []) : []) {
+      if (queue.isDirectory) yield `${parent}/${topic.name}/${queue.name}`;
+    }
+  }
+}
+
+/** The length that most files have, among those that their names agree with. Of equals, the longer. */
+function commonSize(disk: Disk, directories: Iterable<string>, unitBytes: number): number | undefined {
+  const votes = new Map<number, number>();
+  let sampled = 0;
+  for (const directory of directories) {
+    for (const base of listSegments({ disk }, directory).slice(0, SAMPLE_FILES)) {
+      const sizeBytes = disk.stat(`${directory}/${segmentName(base)}`)?.sizeBytes ?? 0;
+      if (sizeBytes === 0 || sizeBytes % unitBytes !== 0 || base % sizeBytes !== 0) continue;
+      votes.set(sizeBytes, (votes.get(sizeBytes) ?? 0) + 1);
+      sampled += 1;
+    }
+    if (sampled >= SAMPLE_FILES) break;
+  }
+  return [...votes].sort(([leftSize, left], [rightSize, right]) => right - left || rightSize - leftSize)[0]?.[0];
+}

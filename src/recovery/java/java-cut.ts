@@ -1,0 +1,52 @@
+import { PROPERTY } from "../../format/properties.js";
+import type { RecordCursor } from "../../format/record/record-cursor.js";
+import { SEAL_BYTES } from "../../format/record/seal.js";
+import { LogScanner } from "../../log/log-scanner.js";
+import { SealedRanges } from "../../log/sealed-ranges.js";
+import type { LoadedState } from "../../log/checkpoint/state-file.js";
+import type { Core } from "../../store/core.js";
+
+export interface JavaCut {
+  /** Java's records start here. */
+  offset: number;
+  /** They end here, and what follows is left over from us. Infinity if they reach beyond our last record. */
+  endOffset: number;
+}
+
+/**
+ * Java takes the first bad record for the end of the log, removes the later files, and appends from there over our
+ * records. It zeroes nothing, in the log or in its queues, so only the records themselves show that it did.
+ */
+export function findJavaCut({ log }: Core, state: LoadedState, lastQueued: number): JavaCut | undefined {
+  const ours = new SealedRanges(state.sealed);
+  const scanner = new LogScanner(log.files, new SealedRanges(), 0);
+  const isOursAt = (offset: number): boolean => scanner.isRecordAt(offset) && scanner.record.sealHolds();
+  const wentOnFromOurEnd = lastQueued >= state.endOffset && isOursAt(state.lastRecordOffset);
+  if (wentOnFromOurEnd) return undefined;
+
+  scanner.position = log.files.list().findLast((base) => base < state.endOffset && isOursAt(base)) ?? log.minOffset;
+  let runStart: number | undefined;
+  while (scanner.nextBelow(state.endOffset, () => (runStart = undefined))) {
+    if (!ours.contains(scanner.recordOffset) || scanner.record.sealHolds()) runStart = undefined;
+    else {
+      runStart ??= scanner.recordOffset;
+      if (wasNeverSealed(scanner.record)) return { offset: runStart, endOffset: endOfRun(scanner, state) };
+    }
+  }
+  return undefined;
+}
+
+/**
+ * Invariant: neither a flipped bit nor a zeroed end makes this true of a record of ours. Fences are lowered to the cut,
+ * so mistaking damage for one would revive deleted messages.
+ */
+function wasNeverSealed({ region, start, sizeBytes }: RecordCursor): boolean {
+  const tail = region.bytes.toString("latin1", start + sizeBytes - SEAL_BYTES, start + sizeBytes);
+  return !tail.startsWith(PROPERTY.seal) && !/^\d{10}$/.test(tail.slice(-11, -1)) && !tail.endsWith("\0");
+}
+
+function endOfRun(scanner: LogScanner, state: LoadedState): number {
+  let end = scanner.position;
+  while (end < state.endOffset && scanner.next() && !scanner.record.sealHolds()) end = scanner.position;
+  return end < state.endOffset ? end : Infinity;
+}

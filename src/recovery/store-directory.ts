@@ -1,0 +1,82 @@
+import { dirname } from "node:path";
+import { JettisonError, quote } from "../api/errors.js";
+import { EXT_DIRECTORY } from "../log/consume-queue.js";
+import type { Disk } from "../os/disk.js";
+import { allFinished } from "../os/with-file.js";
+import { LAYOUT, type Paths } from "../format/layout.js";
+import type { Settings } from "../store/settings.js";
+
+/** RocketMQ 5 makes `rocksdbstore/` in every store, so only these show that RocksDB holds something we would miss. */
+const ROCKSDB_DIRECTORIES = [
+  ...["consumequeue", "consumequeue_rocksdb"],
+  ...["topics", "subscriptionGroups", "consumerOffsets", "metadata", "rdb"].map((name) => `config/${name}`),
+];
+
+/** Refuses what is no store, or no store that we can serve. Changes nothing. Returns false if it is yet to be made. */
+export function checkStoreDirectory(disk: Disk, { root, readOnly, create }: Settings): boolean {
+  if (disk.stat(root)?.isDirectory === false) {
+    throw new JettisonError("INVALID_ARGUMENT", `${quote(root)} is a file. Give a directory for the store.`);
+  }
+  const names = (disk.list(root) ?? []).map(({ name }) => name);
+  const unsupported = (kind: string, sign: string): JettisonError =>
+    new JettisonError(
+      "UNSUPPORTED_STORE",
+      `${quote(root)} is a ${kind} store (it has ${quote(sign)}). Jettison serves only RocketMQ's default, file-based store.`,
+    );
+  const dledger = names.find((name) => name.startsWith("dledger-"));
+  if (dledger !== undefined) throw unsupported("DLedger", dledger);
+  if (names.includes("epochFileCheckpoint")) throw unsupported("controller-mode", "epochFileCheckpoint");
+  const rocksdb = ROCKSDB_DIRECTORIES.find((path) => disk.stat(`${root}/${path}/CURRENT`)?.isDirectory === false);
+  if (rocksdb !== undefined) throw unsupported("RocksDB", `${rocksdb}/CURRENT`);
+
+  const signs = [LAYOUT.commitLog, LAYOUT.queues, LAYOUT.state, `${LAYOUT.config}/topics.json`];
+  const exists = signs.some((path) => disk.stat(`${root}/${path}`) !== undefined);
+  if (exists || (create && !readOnly)) return exists;
+  throw new JettisonError(
+    "STORE_NOT_FOUND",
+    `There is no store in ${quote(root)}. Check the path, or create a topic there first.`,
+  );
+}
+
+/** Makes the directories that are missing, and returns those whose entries must now be synced. */
+export function makeDirectories(disk: Disk, directories: readonly string[]): string[] {
+  const changed = new Set<string>();
+  for (const directory of directories) {
+    const missing: string[] = [];
+    for (let path = directory; disk.stat(path) === undefined && path !== dirname(path); path = dirname(path))
+      missing.push(path);
+    if (missing.length > 0) disk.makeDirectory(directory);
+    for (const path of missing) changed.add(dirname(path));
+  }
+  return [...changed];
+}
+
+export function storeDirectories({ root, consumeQueueExt }: Settings, paths: Paths): string[] {
+  const { commitLog, queues, index, config, own, trash, salvage } = paths;
+  return [
+    commitLog,
+    queues,
+    index,
+    config,
+    own,
+    trash,
+    salvage,
+    ...(consumeQueueExt ? [`${root}/${EXT_DIRECTORY}`] : []),
+  ];
+}
+
+export function syncDirectories(disk: Disk, directories: Iterable<string>): Promise<void> {
+  return allFinished(Array.from(new Set(directories), (directory) => disk.syncDirectory(directory)));
+}
+
+/** A run that made the root may have been killed before it synced the names above it. One we cannot read, it did not make. */
+export async function syncAncestors(disk: Disk, root: string): Promise<void> {
+  for (let path = root; path !== dirname(path); path = dirname(path)) {
+    try {
+      await disk.syncDirectory(dirname(path));
+    } catch (error) {
+      if (!["EACCES", "EPERM", "EROFS", "EINVAL"].includes((error as { code?: string }).code ?? "")) throw error;
+      return;
+    }
+  }
+}

@@ -1,0 +1,70 @@
+// A frame: i32 count of the bytes that follow, i8 header format, i24 header length, header, body.
+import { JettisonError } from "../../api/errors.js";
+import { decodeBinaryHeader, encodeBinaryHeader, MAX_BINARY_CODE } from "./binary-header.js";
+import type { Command, Envelope, Reply } from "../command.js";
+import { decodeJsonHeader, encodeJsonHeader } from "./json-header.js";
+
+export const FRAME_PREFIX_BYTES = 8;
+/** RocketMQ's limit. It closes a connection that brings a larger frame. */
+export const DEFAULT_MAX_FRAME_BYTES = 16 * 1024 * 1024;
+/** Several times the largest real header: 32 KiB of properties, each byte escaped as six. */
+const MAX_HEADER_BYTES = 1024 * 1024;
+
+const COUNT_BYTES = 4;
+const AT = { format: 4, headerLength: 5 } as const;
+const HEADER_LENGTH_BYTES = 3;
+const [JSON_FORMAT, BINARY_FORMAT] = [0, 1];
+const TLS_HANDSHAKE = 0x16;
+const NO_BODY = Buffer.alloc(0);
+
+/** The size of the whole frame whose prefix is at `start`. Judges it by the prefix, before anything is allocated. */
+export function frameSize(bytes: Buffer, start: number, maxFrameBytes: number): number {
+  const size = COUNT_BYTES + bytes.readUInt32BE(start);
+  const headerBytes = bytes.readUIntBE(start + AT.headerLength, HEADER_LENGTH_BYTES);
+  if (size > maxFrameBytes) {
+    throw malformed(
+      bytes[start] === TLS_HANDSHAKE
+        ? "The peer speaks TLS, which is not supported. Turn TLS off in the client, or end it at a proxy."
+        : `A frame of ${size} bytes is over the limit of ${maxFrameBytes}, or the peer speaks another protocol.`,
+    );
+  }
+  if (bytes[start + AT.format]! > BINARY_FORMAT) throw malformed("A frame has an unknown header format.");
+  if (headerBytes > MAX_HEADER_BYTES || FRAME_PREFIX_BYTES + headerBytes > size) {
+    throw malformed(`A header of ${headerBytes} bytes is too large for its frame, or over ${MAX_HEADER_BYTES}.`);
+  }
+  return size;
+}
+
+/** Decodes a frame that `frameSize` has passed. */
+export function decodeFrame(bytes: Buffer, start: number, end: number): Command {
+  const headerStart = start + FRAME_PREFIX_BYTES;
+  const headerEnd = headerStart + bytes.readUIntBE(start + AT.headerLength, HEADER_LENGTH_BYTES);
+  const isJson = bytes[start + AT.format] === JSON_FORMAT;
+  const header = (isJson ? decodeJsonHeader : decodeBinaryHeader)(bytes, headerStart, headerEnd);
+  return {
+    code: header.code,
+    flag: header.flag,
+    opaque: header.opaque,
+    version: header.version,
+    language: header.language,
+    remark: header.remark,
+    fields: header.fields,
+    body: headerEnd === end ? NO_BODY : bytes.subarray(headerEnd, end),
+    format: isJson ? "json" : "binary",
+    account: undefined,
+  };
+}
+
+/** The frame up to its body, which is sent behind it without being copied. */
+export function encodeFrameHead(content: Reply, envelope: Envelope): Buffer {
+  const isJson = envelope.format === "json" || (content.code ?? 0) > MAX_BINARY_CODE;
+  const head = (isJson ? encodeJsonHeader : encodeBinaryHeader)(content, envelope, FRAME_PREFIX_BYTES);
+  head.writeUInt32BE(head.length - COUNT_BYTES + (content.body?.length ?? 0));
+  head[AT.format] = isJson ? JSON_FORMAT : BINARY_FORMAT;
+  head.writeUIntBE(head.length - FRAME_PREFIX_BYTES, AT.headerLength, HEADER_LENGTH_BYTES);
+  return head;
+}
+
+function malformed(message: string): JettisonError {
+  return new JettisonError("MALFORMED_DATA", message);
+}

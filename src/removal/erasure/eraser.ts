@@ -1,0 +1,105 @@
+import { retryUntilDone } from "../../mapped/retry.js";
+import type { Core } from "../../store/core.js";
+import type { JournalEntry } from "../../catalog/journal/ledger.js";
+import { type Deferred, defer, unwatched } from "../../os/serial.js";
+import type { Trimmer } from "../dead-files.js";
+import type { Reclaimed, StoreStats } from "../../api/types.js";
+import { ErasurePass } from "./erasure-pass.js";
+
+type Outcome = NonNullable<Reclaimed["erasure"]>;
+
+/** Works off, in the background, the erasures that the journal has as asked for. Those that wait share one pass. */
+export class Eraser {
+  private running: Promise<void> | undefined;
+  private pass: ErasurePass | undefined;
+  private waiters: { topic: string; seq: number; outcome: Deferred<Outcome> }[] = [];
+  private readonly finished = { erasedBytes: 0, freedBytes: 0 };
+
+  constructor(
+    private readonly core: Core,
+    private readonly trimmer: Trimmer,
+  ) {}
+
+  /** With `isResuming`, the first pass goes on from where an earlier process stopped. */
+  start(isResuming = false): void {
+    if (this.pendingTopics() > 0) this.running ??= unwatched(this.run(isResuming));
+  }
+
+  /** For the erasure that was just committed. */
+  whenErased(topic: string): Promise<Outcome> {
+    const outcome = defer<Outcome>();
+    this.waiters.push({ topic, seq: this.core.ledger.of(topic).eraseSeq, outcome });
+    return outcome.promise;
+  }
+
+  async idle(): Promise<void> {
+    while (this.running !== undefined) await this.running;
+  }
+
+  get stats(): StoreStats["erasure"] {
+    const { pass, finished } = this;
+    return {
+      pendingTopics: this.pendingTopics(),
+      ...(pass?.progress ?? { scannedBytes: 0, totalBytes: 0 }),
+      erasedBytes: finished.erasedBytes + (pass ? sum(pass.erasedBytes.values()) : 0),
+      freedBytes: finished.freedBytes + (pass?.freedBytes ?? 0),
+    };
+  }
+
+  private pendingTopics(): number {
+    return this.core.ledger.namesWhere((topic) => topic.eraseSeq > 0).length;
+  }
+
+  private async run(isResuming: boolean): Promise<void> {
+    const { clock, health } = this.core;
+    try {
+      // The deletion's reply goes first.
+      await clock.nextTurn();
+      for (let resumes = isResuming; this.pendingTopics() > 0; resumes = false) {
+        health.checkWritable();
+        await this.runPass((this.pass = new ErasurePass(this.core, this.trimmer)), resumes);
+      }
+    } catch (error) {
+      for (const { outcome } of this.waiters.splice(0)) outcome.reject(error);
+      throw error;
+    } finally {
+      this.pass = this.running = undefined;
+    }
+  }
+
+  private async runPass(pass: ErasurePass, resumes: boolean): Promise<void> {
+    const { pool, health, changes, journal, disk, logger } = this.core;
+    const { throughSeq, targets } = pass;
+    const entries = Array.from(targets.keys(), (topic): JournalEntry => ({ kind: "erased", topic, throughSeq }));
+    if (resumes) pass.resume();
+    await retryUntilDone(pool, health.writesEnded, async () => {
+      await pass.run();
+      await changes.run(() => journal.commit(entries));
+    });
+    disk.reached?.("erased");
+
+    const { freedBytes, holesSupported, damagedBytes } = pass;
+    const erasedBytes = sum(pass.erasedBytes.values());
+    this.finished.erasedBytes += erasedBytes;
+    this.finished.freedBytes += freedBytes;
+    this.pass = undefined;
+    logger.info({ topics: [...targets.keys()], erasedBytes, freedBytes, holesSupported, damagedBytes }, "Erased");
+    this.waiters = this.waiters.filter(({ topic, seq, outcome }) => {
+      if (seq > throughSeq) return true;
+      const ownBytes = pass.erasedBytes.get(topic) ?? 0;
+      // A freed block may have held several topics, so each gets its share.
+      const share = erasedBytes === 0 ? 1 / targets.size : ownBytes / erasedBytes;
+      outcome.resolve({
+        erasedBytes: ownBytes,
+        freedBytes: Math.round(freedBytes * share),
+        holesSupported,
+        damagedBytes,
+      });
+      return false;
+    });
+  }
+}
+
+function sum(values: Iterable<number>): number {
+  return [...values].reduce((total, value) => total + value, 0);
+}

@@ -1,0 +1,41 @@
+import { LogScanner } from "../../log/log-scanner.js";
+import { SealedRanges } from "../../log/sealed-ranges.js";
+import { MappedFileQueue } from "../../mapped/mapped-file-queue.js";
+import { withFileAsync } from "../../os/with-file.js";
+import { zeroRange } from "../../os/zero-range.js";
+import type { Core } from "../../store/core.js";
+import { belongsToFenced } from "../../messages/liveness.js";
+import { Pacer } from "../../os/pacer.js";
+import { salvageStartOf } from "../../log/salvage.js";
+
+/**
+ * Erases from the copies that recovery and repair have set aside. Nobody can tell whose a torn record was, so only the
+ * whole records of other topics are spared.
+ */
+export async function scrubSalvage(core: Core, targets: ReadonlyMap<string, unknown>): Promise<void> {
+  const { disk, paths, pool, sizes, clock } = core;
+  const pacer = new Pacer(clock);
+  for (const { name, isDirectory } of disk.list(paths.salvage) ?? []) {
+    const startOffset = salvageStartOf(name);
+    if (!isDirectory || startOffset === undefined) continue;
+    const files = new MappedFileQueue(pool, { directory: `${paths.salvage}/${name}`, fileSizeBytes: sizes.commitLog });
+    for (const base of files.list()) {
+      await withFileAsync(disk, files.pathOf(base), "write", async (file) => {
+        const { sizeBytes } = file.stat();
+        const scanner = new LogScanner(files, new SealedRanges(), Math.max(base, startOffset));
+        let keptEnd = scanner.position;
+        while (scanner.nextBelow(base + sizeBytes)) {
+          const { record, recordOffset } = scanner;
+          // A tear can take the very property that names a copy's topic, and leaves zeros in its place.
+          const isTorn = !record.sealHolds() && (record.topic + record.properties).includes("\0");
+          if (pacer.isDue) await pacer.giveWay();
+          if (isTorn || belongsToFenced(record, (topic) => targets.has(topic))) continue;
+          await zeroRange(file, keptEnd - base, recordOffset - base);
+          keptEnd = scanner.position;
+        }
+        await zeroRange(file, keptEnd - base, sizeBytes);
+        await file.sync();
+      });
+    }
+  }
+}

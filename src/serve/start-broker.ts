@@ -1,0 +1,134 @@
+import { errorCode } from "../api/errors.js";
+import { makeHost } from "../format/host.js";
+import type { Timer } from "../os/clock.js";
+import { formatAddress } from "../remoting/address.js";
+import { DEFAULT_MAX_FRAME_BYTES } from "../remoting/frames/frame.js";
+import { LOOPBACK_HOST } from "../remoting/listen.js";
+import { RemotingServer } from "../remoting/server.js";
+import { openStore } from "../store/open-store.js";
+import type { Store } from "../store/store.js";
+import { type Advertised, reachableIp, resolveAdvertised } from "./advertised-address.js";
+import { addBuiltInTopics } from "../broker/built-in-topics.js";
+import type { Context } from "../doors/remoting/context.js";
+import { createContext } from "./create-context.js";
+import { Dispatcher } from "../doors/remoting/dispatcher.js";
+import { monitoringOf } from "./metrics.js";
+import type { BrokerOptions } from "./options.js";
+import { HOUR_MS, type SortedOptions, sortOptions } from "../broker/settings.js";
+import { followTopics } from "../broker/topic-deletion.js";
+import { within } from "../broker/within.js";
+
+export type { BrokerOptions } from "./options.js";
+
+const HOUSEKEEPING_INTERVAL_MS = 10_000;
+/** How long stopping waits for requests that are under way. */
+const DRAIN_TIMEOUT_MS = 5000;
+/** For a send's header, with the longest properties. */
+const FRAME_OVERHEAD_BYTES = 256 * 1024;
+
+export interface Broker {
+  /** `host:port`, as the name servers give it to clients. */
+  readonly address: string;
+  /** The port that it listens on. */
+  readonly port: number;
+  readonly metricsPort: number | undefined;
+  readonly store: Store;
+  /** Unregisters, answers what is under way, and closes the store if the broker opened it. Safe to call twice. */
+  close(): Promise<void>;
+}
+
+/** Resolves when the broker listens, and every name server that is up has its routes. */
+export async function startBroker(options: BrokerOptions): Promise<Broker> {
+  const { settings, listen, storage } = sortOptions(options);
+  const advertised = await resolveAdvertised(settings.advertise);
+  const store = "store" in storage ? storage.store : await openStore(storage);
+  const closeStore = async (): Promise<void> => ("store" in storage ? undefined : store.close());
+  try {
+    const broker = await serve(createContext(store, settings, listen), listen, advertised);
+    let closing: Promise<void> | undefined;
+    return { ...broker, close: () => (closing ??= broker.close().finally(closeStore)) };
+  } catch (error) {
+    await closeStore();
+    throw error;
+  }
+}
+
+async function serve(context: Context, listen: SortedOptions["listen"], advertised: Advertised): Promise<Broker> {
+  const { settings, store, access, clients, positions, registrar, clock, logger } = context;
+  await addBuiltInTopics(access, settings).catch((err: unknown) => {
+    // A broker on a full disk must start, or nobody could delete a topic through it.
+    if (errorCode(err) !== "DISK_FULL") throw err;
+    logger.warn({ err }, "Cannot add the built-in topics");
+  });
+
+  const dispatcher = new Dispatcher(context);
+  const roomyFrameBytes = Math.max(DEFAULT_MAX_FRAME_BYTES, access.maxMessageBytes + FRAME_OVERHEAD_BYTES);
+  const server = await RemotingServer.start({
+    ...listen,
+    limits: { ...listen.limits, maxFrameBytes: listen.limits?.maxFrameBytes ?? roomyFrameBytes },
+    handlers: dispatcher.handlers,
+    adminHandlers: dispatcher.adminHandlers,
+    monitoring: monitoringOf(context),
+    onConnectionClosed: (connection) => {
+      clients.disconnect(connection);
+      positions.disconnect(connection);
+    },
+  });
+  adoptAddress(context, server, advertised);
+  const stopEvents = followTopics(context);
+  const housekeeping = keepHouse(context);
+  logStart(context, server);
+  await registrar.start(context.address);
+
+  const close = async (): Promise<void> => {
+    // First, so that clients who look for a route go elsewhere while the last requests finish.
+    await registrar.stop();
+    const drained = dispatcher.drain();
+    context.heldPulls.endAll();
+    context.tickets.endWaits();
+    await within(clock, DRAIN_TIMEOUT_MS, drained);
+    await server.close();
+    housekeeping.cancel();
+    stopEvents();
+    logger.info({ address: context.address }, "The broker has stopped");
+  };
+  return { address: context.address, port: server.port, metricsPort: server.metricsPort, store, close };
+}
+
+function adoptAddress(context: Context, server: RemotingServer, advertised: Advertised): void {
+  const ip = advertised.ip ?? reachableIp(server.host);
+  const port = advertised.port ?? server.port;
+  const storeHost = makeHost(ip, port);
+  context.address = formatAddress(advertised.host ?? ip, port);
+  context.storeHost = storeHost.text;
+  context.access.setStoreHost(storeHost);
+}
+
+function keepHouse({ clients, positions, locks, traffic, clock }: Context): Timer {
+  const tidy = (): void => {
+    clients.dropSilent();
+    positions.dropExpired();
+    locks.dropExpired();
+    traffic.sample();
+    timer = clock.after(HOUSEKEEPING_INTERVAL_MS, tidy);
+  };
+  let timer = clock.after(HOUSEKEEPING_INTERVAL_MS, tidy);
+  return { cancel: () => timer.cancel() };
+}
+
+function logStart({ settings, store, access, address, storeHost, logger }: Context, server: RemotingServer): void {
+  const { clusterName, brokerName } = settings;
+  const listening = formatAddress(server.host, server.port);
+  logger.info(
+    { clusterName, brokerName, address, listening, dir: store.dir, flush: access.flushMode },
+    "The broker is listening",
+  );
+  if (access.retentionMs === undefined) logger.info({}, "Messages do not expire");
+  else logger.info({ retentionHours: access.retentionMs / HOUR_MS }, "Messages expire after the retention time");
+  const { forbiddenTable } = access.groups.fields as { forbiddenTable?: object | null };
+  const groups = Object.keys(forbiddenTable ?? {});
+  if (groups.length > 0) logger.warn({ groups }, "RocketMQ forbade these groups some topics, and Jettison does not");
+  if (server.host === LOOPBACK_HOST && !storeHost.startsWith("127.")) {
+    logger.warn({ address, listening }, "The broker advertises an outer address, but listens on loopback alone");
+  }
+}
