@@ -12,6 +12,8 @@ export default {
     "cli/main": "build/cli/main.js",
     internals: "build/entries/internals.js",
   },
+  // No module does anything on loading, so what a room's index re-exports is loaded only where it is used.
+  treeshake: { moduleSideEffects: false },
   external: (id, importer) => importer !== undefined && !id.startsWith(".") && !/[\\/]build[\\/]/.test(id),
   output: {
     dir: "dist",

@@ -1,7 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
-import { isValidTopicName, SCHEDULE_TOPIC } from "../format/names.js";
-import type { BrokerAccess } from "../store/broker-access.js";
-import { newTopicConfig, PERM_INHERIT, PERM_READ, PERM_WRITE, type TopicConfig } from "../format/topic-config.js";
+import {
+  isValidTopicName,
+  newTopicConfig,
+  PERM_INHERIT,
+  PERM_READ,
+  PERM_WRITE,
+  SCHEDULE_TOPIC,
+  type TopicConfig,
+} from "../format/index.js";
+import type { BrokerAccess } from "../store/index.js";
 import type { Settings } from "./settings.js";
 
 /** A producer that finds no route for its topic borrows this one's. */

@@ -1,6 +1,5 @@
-import type { Clock } from "../os/clock.js";
-import type { Connection } from "../remoting/connection.js";
-import type { ConnectedConsumer } from "../remoting/extensions.js";
+import type { Clock } from "../os/index.js";
+import type { ConnectedConsumer, Connection } from "../remoting/index.js";
 import { entryOf } from "./maps.js";
 import type { TagsCodes } from "./tag-filter.js";
 

@@ -1,7 +1,7 @@
-import { JettisonError, quote } from "../api/errors.js";
-import { checkGroupName } from "../format/names.js";
-import { newGroupConfig, type SubscriptionGroupConfig } from "../catalog/tables/subscription-group-manager.js";
+import { JettisonError, quote } from "../api/index.js";
+import { newGroupConfig, type SubscriptionGroupConfig } from "../catalog/index.js";
 import type { Context } from "../doors/remoting/context.js";
+import { checkGroupName } from "../format/index.js";
 
 /** Past this many groups, only an admin can add one. */
 const MAX_AUTO_CREATED_GROUPS = 100_000;

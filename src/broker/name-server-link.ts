@@ -1,17 +1,17 @@
-import { errorMessage } from "../api/errors.js";
-import type { Logger } from "../api/logger.js";
-import type { Clock, Timer } from "../os/clock.js";
-import type { RemotingClient } from "../remoting/client.js";
-import { RequestCode } from "../remoting/codes.js";
-import { type ExtensionReply, extensionRequest } from "../remoting/extensions.js";
-import { decodeBody } from "../remoting/fields.js";
+import { errorMessage, type Logger } from "../api/index.js";
+import type { TopicConfig } from "../format/index.js";
+import type { Clock, Timer } from "../os/index.js";
 import {
-  type Registration,
+  decodeBody,
+  type ExtensionReply,
+  extensionRequest,
   registerBrokerRequest,
+  type Registration,
+  type RemotingClient,
+  RequestCode,
   takesChanges,
   unregisterBrokerRequest,
-} from "../remoting/registration.js";
-import type { TopicConfig } from "../format/topic-config.js";
+} from "../remoting/index.js";
 
 const FIRST_RETRY_MS = 50;
 const LONGEST_RETRY_MS = 2000;

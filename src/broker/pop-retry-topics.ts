@@ -1,4 +1,4 @@
-import { RETRY_PREFIX } from "../format/names.js";
+import { RETRY_PREFIX } from "../format/index.js";
 
 export interface KnownNames {
   isTopic(name: string): boolean;

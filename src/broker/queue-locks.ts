@@ -1,5 +1,5 @@
-import type { Clock } from "../os/clock.js";
-import type { QueueAddress } from "../api/types.js";
+import type { QueueAddress } from "../api/index.js";
+import type { Clock } from "../os/index.js";
 import { entryOf } from "./maps.js";
 
 /** Clients renew every 20 s and trust a lock for 30 s. */

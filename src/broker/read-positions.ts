@@ -1,8 +1,8 @@
 // A consumer keeps its position in its own memory, and nothing in a pull or a commit says which life of a topic the
 // position belongs to. So the broker remembers who reads what. When a topic is deleted, or a group's offsets are
 // reset, those readers are displaced: until one pulls at the place where its group starts, it is only sent there.
-import type { Clock } from "../os/clock.js";
-import type { Connection } from "../remoting/connection.js";
+import type { Clock } from "../os/index.js";
+import type { Connection } from "../remoting/index.js";
 import { entryOf } from "./maps.js";
 
 /** How long a client's positions are remembered after its connection closes, in case it connects again. */

@@ -1,15 +1,16 @@
-import { JettisonError } from "../api/errors.js";
-import type { Logger } from "../api/logger.js";
-import type { Clock, Timer } from "../os/clock.js";
-import { MASTER_ID, type TopicRouteData } from "../remoting/bodies.js";
-import { RemotingClient } from "../remoting/client.js";
-import { RequestCode, ResponseCode } from "../remoting/codes.js";
-import { decodeBody } from "../remoting/fields.js";
-import { expectSuccess } from "../remoting/remote-errors.js";
-import type { BrokerAccess } from "../store/broker-access.js";
-import type { Store } from "../store/store.js";
-import type { DataVersionValue } from "../api/types.js";
-import { PERM_INHERIT, type TopicConfig } from "../format/topic-config.js";
+import { type DataVersionValue, JettisonError, type Logger } from "../api/index.js";
+import { PERM_INHERIT, type TopicConfig } from "../format/index.js";
+import type { Clock, Timer } from "../os/index.js";
+import {
+  decodeBody,
+  expectSuccess,
+  MASTER_ID,
+  RemotingClient,
+  RequestCode,
+  ResponseCode,
+  type TopicRouteData,
+} from "../remoting/index.js";
+import type { BrokerAccess, Store } from "../store/index.js";
 import { AUTO_CREATE_TOPIC } from "./built-in-topics.js";
 import { NameServerLink, type TopicSource } from "./name-server-link.js";
 import type { Settings } from "./settings.js";

@@ -1,5 +1,5 @@
-import { JettisonError, quote } from "../api/errors.js";
-import { javaHash } from "../format/java-hash.js";
+import { JettisonError, quote } from "../api/index.js";
+import { javaHash } from "../format/index.js";
 
 /** Hashes of the wanted tags. Undefined matches every message. */
 export type TagsCodes = ReadonlySet<number> | undefined;

@@ -1,9 +1,8 @@
 // The topics that come into being without an admin's request.
-import { isValidTopicName, RETRY_PREFIX } from "../format/names.js";
-import type { SubscriptionGroupConfig } from "../catalog/tables/subscription-group-manager.js";
-import { newTopicConfig, PERM_INHERIT, type TopicConfig } from "../format/topic-config.js";
+import type { SubscriptionGroupConfig } from "../catalog/index.js";
 import type { Context } from "../doors/remoting/context.js";
 import { noSuchTopic } from "../doors/remoting/topic-lookup.js";
+import { isValidTopicName, newTopicConfig, PERM_INHERIT, RETRY_PREFIX, type TopicConfig } from "../format/index.js";
 
 /** Past this many topics, only an admin can add one. */
 const MAX_AUTO_CREATED_TOPICS = 100_000;

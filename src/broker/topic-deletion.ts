@@ -1,7 +1,7 @@
-import { RETRY_PREFIX } from "../format/names.js";
-import type { TopicEvent } from "../store/broker-access.js";
-import type { DeleteOptions, DeleteResult } from "../api/types.js";
+import type { DeleteOptions, DeleteResult } from "../api/index.js";
 import type { Context } from "../doors/remoting/context.js";
+import { RETRY_PREFIX } from "../format/index.js";
+import type { TopicEvent } from "../store/index.js";
 import { popRetryParent } from "./pop-retry-topics.js";
 
 /** Deletes the topics and their pop-retry topics as one, and resolves when the name servers know. */

@@ -1,4 +1,4 @@
-import type { Clock } from "../os/clock.js";
+import type { Clock } from "../os/index.js";
 import { entryOf } from "./maps.js";
 
 /** A running total, with the rate that `mqadmin` shows. */

@@ -1,4 +1,4 @@
-import type { Clock } from "../os/clock.js";
+import type { Clock } from "../os/index.js";
 
 /** What the work gives, or undefined if it takes longer than this. The work goes on either way. */
 export async function within<T>(clock: Clock, timeoutMs: number, work: Promise<T>): Promise<T | undefined> {

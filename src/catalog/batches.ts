@@ -1,4 +1,4 @@
-import type { Serial } from "../os/serial.js";
+import type { Serial } from "../os/index.js";
 
 interface Batch<R> {
   requests: R[];

@@ -1,15 +1,19 @@
-import { JettisonError, quote } from "../api/errors.js";
-import { checkTopicName } from "../format/names.js";
-import { MAX_QUEUES_PER_TOPIC, newTopicConfig, queueCount, type TopicConfig } from "../format/topic-config.js";
-import { checkNumber, checkObject, checkType } from "../store/arguments.js";
-import { Batches } from "./batches.js";
-import type { Core } from "../store/core.js";
+import { type CreateTopicOptions, JettisonError, quote, type TopicSettings } from "../api/index.js";
+import {
+  checkTopicName,
+  LAYOUT,
+  MAX_QUEUES_PER_TOPIC,
+  newTopicConfig,
+  queueCount,
+  type TopicConfig,
+} from "../format/index.js";
+import { defer, type Deferred } from "../os/index.js";
 import type { Deletion } from "../removal/delete-topic.js";
+import { checkNumber, checkObject, checkType } from "../store/arguments.js";
+import type { Core } from "../store/core.js";
+import { Batches } from "./batches.js";
 import type { JournalEntry } from "./journal/ledger.js";
-import { LAYOUT } from "../format/layout.js";
-import { type Deferred, defer } from "../os/serial.js";
 import { isJavaOnly, javaOnlyRefusal, systemTopicRefusal, topicNotFound } from "./topic-directory.js";
-import type { CreateTopicOptions, TopicSettings } from "../api/types.js";
 
 const DEFAULT_QUEUES = 4;
 

@@ -1,6 +1,12 @@
-import { JettisonError, quote } from "../api/errors.js";
-import { checkTopicName, isSystemTopic, LIGHT_QUEUE_PREFIX, SCHEDULE_TOPIC } from "../format/names.js";
-import { queueCount, type TopicConfig } from "../format/topic-config.js";
+import { JettisonError, quote } from "../api/index.js";
+import {
+  checkTopicName,
+  isSystemTopic,
+  LIGHT_QUEUE_PREFIX,
+  queueCount,
+  SCHEDULE_TOPIC,
+  type TopicConfig,
+} from "../format/index.js";
 import type { TopicEvent } from "../store/broker-access.js";
 
 /** One life of a topic. A topic that is deleted and created again is another object. */

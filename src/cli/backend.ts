@@ -1,6 +1,7 @@
-import type * as Remote from "../client/types.js";
-import type { AppendResult, Message, MessageInput } from "../api/message.js";
-import type * as Local from "../api/types.js";
+import type * as Local from "../api/index.js";
+import type { AppendResult, Message, MessageInput } from "../api/index.js";
+import type * as Remote from "../client/index.js";
+import type { ConnectedConsumer } from "../remoting/index.js";
 
 type Later<T> = T | Promise<T>;
 /** What both give, and what only a cluster gives. */
@@ -17,7 +18,7 @@ export type ReadMessage = Message & Remote.OnBroker;
 
 export interface Group extends Local.GroupInfo {
   offsets: (Local.GroupInfo["offsets"][number] & Remote.OnBroker)[];
-  consumers?: Remote.ConnectedConsumer[];
+  consumers?: ConnectedConsumer[];
 }
 
 /** The result of a change. A cluster adds how each server fared. */

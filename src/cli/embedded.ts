@@ -1,9 +1,6 @@
 import { resolve } from "node:path";
-import { JettisonError } from "../api/errors.js";
-import { openStore } from "../store/open-store.js";
-import type { StoreOptions } from "../store/options.js";
-import type { Store } from "../store/store.js";
-import type { StoreStats } from "../api/types.js";
+import { JettisonError, type StoreStats } from "../api/index.js";
+import { openStore, type Store, type StoreOptions } from "../store/index.js";
 import { DEFAULT_DIR, type StoreFlags } from "./options.js";
 import { note } from "./output.js";
 import { plural } from "./units.js";

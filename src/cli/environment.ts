@@ -1,4 +1,4 @@
-import type { Credentials } from "../remoting/signing.js";
+import type { Credentials } from "../remoting/index.js";
 import { UsageError } from "./exit.js";
 
 const variable = (name: string): string | undefined => process.env[name]?.trim() || undefined;

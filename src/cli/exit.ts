@@ -1,6 +1,6 @@
 import { CommanderError } from "commander";
 import { constants } from "node:os";
-import { errorCode, errorMessage, JettisonError } from "../api/errors.js";
+import { errorCode, errorMessage, JettisonError } from "../api/index.js";
 import { note, toJson } from "./output.js";
 
 export const EXIT = { ok: 0, failed: 1, usage: 2 } as const;

@@ -1,4 +1,4 @@
-import { errorCode, JettisonError } from "../api/errors.js";
+import { errorCode, JettisonError } from "../api/index.js";
 
 /** Far above any broker's limit on a body. It keeps input that has no line ends from filling the memory. */
 export const MAX_INPUT_BYTES = 64 * 1024 * 1024;

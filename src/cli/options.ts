@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { MapperName } from "../os/disk.js";
+import type { MapperName } from "../os/index.js";
 
 export const DEFAULT_DIR = "store-data";
 export const MAX_TIMER_MS = 2 ** 31 - 1;

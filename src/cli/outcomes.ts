@@ -1,5 +1,10 @@
-import { describeServer, PartialFailureError } from "../client/outcomes.js";
-import type { ListOptions, ServerFailure, ServerOutcome } from "../client/types.js";
+import {
+  describeServer,
+  type ListOptions,
+  PartialFailureError,
+  type ServerFailure,
+  type ServerOutcome,
+} from "../client/index.js";
 import type { Change } from "./backend.js";
 import { fail } from "./exit.js";
 import { note, oneLine } from "./output.js";

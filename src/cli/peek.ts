@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { JettisonError, quote } from "../api/errors.js";
+import { JettisonError, quote } from "../api/index.js";
 import type { Backend, Queue, ReadMessage, TopicDetails } from "./backend.js";
 import { fail } from "./exit.js";
 import type { Target } from "./target.js";

@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { resolve } from "node:path";
 import { pino } from "pino";
-import type { BrokerOptions } from "../serve/options.js";
-import type { Logger } from "../api/logger.js";
-import type { NameServer, NameServerOptions } from "../namesrv/start-name-server.js";
-import type { ListenOptions } from "../remoting/server-options.js";
+import type { Logger } from "../api/index.js";
+import type { NameServer, NameServerOptions } from "../namesrv/index.js";
+import type { ListenOptions } from "../remoting/index.js";
+import type { BrokerOptions } from "../serve/index.js";
 import { credentialsFromEnvironment, namesrvFromEnvironment } from "./environment.js";
 import { interruption } from "./exit.js";
 import { DEFAULT_DIR, type StoreFlags } from "./options.js";
@@ -89,7 +89,7 @@ async function run(flags: ListenFlags, start: (listen: Listen, started: Server[]
   const accounts =
     flags.accounts === undefined
       ? undefined
-      : await (await import("../remoting/accounts.js")).readAccountsFile(flags.accounts);
+      : await (await import("../remoting/index.js")).readAccountsFile(flags.accounts);
   const started: Server[] = [];
   try {
     const ready = await start({ host, port, accounts, allowAnonymous, metricsPort, logger }, started);
@@ -117,14 +117,14 @@ function describeReady({ namesrv, broker, dir, metricsPort }: Ready): string {
 }
 
 async function startNameServer(options: NameServerOptions, started: Server[]): Promise<NameServer> {
-  const server = await (await import("../namesrv/start-name-server.js")).startNameServer(options);
+  const server = await (await import("../namesrv/index.js")).startNameServer(options);
   started.push(server);
   return server;
 }
 
 async function startBroker(options: BrokerOptions, started: Server[]): Promise<Ready> {
   const dir = resolve(options.dir ?? DEFAULT_DIR);
-  const broker = await (await import("../serve/start-broker.js")).startBroker({ ...options, dir });
+  const broker = await (await import("../serve/index.js")).startBroker({ ...options, dir });
   started.push(broker);
   return { broker: broker.address, dir, metricsPort: broker.metricsPort };
 }
@@ -143,7 +143,7 @@ async function brokerOptions(flags: BrokerFlags, listen: Listen): Promise<Broker
     autoCreateBlockMs: autoCreateBlock === "off" ? 0 : autoCreateBlock,
   };
   if (flags.config === undefined) return fromFlags;
-  const { readBrokerConf } = await import("../serve/broker-conf.js");
+  const { readBrokerConf } = await import("../serve/index.js");
   const { options, ignored } = await readBrokerConf(flags.config, { hasAccounts: listen.accounts !== undefined });
   if (ignored.length > 0) listen.logger.warn({ file: flags.config, keys: ignored }, "These keys have no effect");
   return { ...options, ...Object.fromEntries(Object.entries(fromFlags).filter(([, value]) => value !== undefined)) };

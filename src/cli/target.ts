@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import type { Client } from "../client/client.js";
-import type { OnBroker } from "../client/types.js";
+import type { Client, OnBroker } from "../client/index.js";
 import type { Backend } from "./backend.js";
 import type { Access } from "./embedded.js";
 import { credentialsFromEnvironment, namesrvFromEnvironment } from "./environment.js";
@@ -71,7 +70,7 @@ export async function withClient<Result>(
   work: (client: Client) => Result | Promise<Result>,
 ): Promise<Result> {
   if (namesrv === undefined) throw new UsageError("Give a name server with --namesrv, or set NAMESRV_ADDR.");
-  const { connect } = await import("../client/connect.js");
+  const { connect } = await import("../client/index.js");
   const client = await connect({ namesrv, cluster, timeoutMs, credentials: credentialsFromEnvironment() });
   try {
     return await work(client);

@@ -1,5 +1,5 @@
-import type { MessageInput } from "../api/message.js";
-import type * as Store from "../api/types.js";
+import type * as Store from "../api/index.js";
+import type { MessageInput } from "../api/index.js";
 import type {
   BrokerInfo,
   FromBroker,

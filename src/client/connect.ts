@@ -1,28 +1,23 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
-import { JettisonError } from "../api/errors.js";
-import { checkGroupName } from "../format/names.js";
-import { guardLogger } from "../api/logger.js";
-import { systemClock } from "../os/clock.js";
-import { parseNameServers } from "../remoting/address.js";
-import { RemotingClient } from "../remoting/client.js";
-import { RequestCode } from "../remoting/codes.js";
-import type { Handlers } from "../remoting/connection.js";
-import { positiveInteger } from "../remoting/server-options.js";
+import { guardLogger, JettisonError } from "../api/index.js";
+import { checkGroupName } from "../format/index.js";
+import { systemClock } from "../os/index.js";
+import { type Handlers, parseNameServers, positiveInteger, RemotingClient, RequestCode } from "../remoting/index.js";
 import { cleanUnusedTopic, eraseDeleted, purgeTopic } from "./admin/clean-up.js";
-import type { Client } from "./client.js";
-import { Consumers } from "./consuming/consumers.js";
-import type { Context } from "./context.js";
 import { deleteEverywhere } from "./admin/delete-topics.js";
 import { deleteGroup, groupInfo, listGroups } from "./admin/groups.js";
 import { history, listBrokers, listTopics, listUnusedTopics, stats, topicInfo } from "./admin/listing.js";
+import { createTopic, updateTopic } from "./admin/topic-changes.js";
+import type { Client } from "./client.js";
+import { Consumers } from "./consuming/consumers.js";
+import type { Context } from "./context.js";
 import { NameServers } from "./name-servers.js";
 import { commitOffset, storedOffset } from "./offsets.js";
 import { requireComplete } from "./outcomes.js";
 import { Producer } from "./producer.js";
 import { offsetByTime, queryById, queryByKey, read } from "./reading.js";
 import { Routes } from "./routes.js";
-import { createTopic, updateTopic } from "./admin/topic-changes.js";
 import type { ConnectOptions } from "./types.js";
 
 /** Resolves once a name server has answered. Connections that are lost later are made again as they are needed. */

@@ -1,6 +1,6 @@
-import type { Logger } from "../api/logger.js";
-import type { Clock } from "../os/clock.js";
-import type { RemotingClient } from "../remoting/client.js";
+import type { Logger } from "../api/index.js";
+import type { Clock } from "../os/index.js";
+import type { RemotingClient } from "../remoting/index.js";
 import type { NameServers } from "./name-servers.js";
 import type { Routes } from "./routes.js";
 

@@ -1,9 +1,13 @@
-import { JettisonError, quote } from "../api/errors.js";
-import { MASTER_ID, type ClusterInfo } from "../remoting/bodies.js";
-import type { RemotingClient } from "../remoting/client.js";
-import { RequestCode } from "../remoting/codes.js";
-import type { Command, Request } from "../remoting/command.js";
-import { decodeBody } from "../remoting/fields.js";
+import { JettisonError, quote } from "../api/index.js";
+import {
+  type ClusterInfo,
+  type Command,
+  decodeBody,
+  MASTER_ID,
+  type RemotingClient,
+  type Request,
+  RequestCode,
+} from "../remoting/index.js";
 import { attemptEach, succeeded } from "./attempts.js";
 import type { ServerAddress } from "./types.js";
 

@@ -1,10 +1,13 @@
-import { JettisonError, quote } from "../api/errors.js";
-import { checkGroupName } from "../format/names.js";
-import { RequestCode, ResponseCode } from "../remoting/codes.js";
-import type { OutgoingFields } from "../remoting/command.js";
-import { decodeBody, integerField } from "../remoting/fields.js";
-import { expectSuccess } from "../remoting/remote-errors.js";
-import type { QueueAddress } from "../api/types.js";
+import { JettisonError, type QueueAddress, quote } from "../api/index.js";
+import { checkGroupName } from "../format/index.js";
+import {
+  decodeBody,
+  expectSuccess,
+  integerField,
+  type OutgoingFields,
+  RequestCode,
+  ResponseCode,
+} from "../remoting/index.js";
 import type { Context } from "./context.js";
 import type { RoutedQueue } from "./routes.js";
 import type { OnBroker } from "./types.js";

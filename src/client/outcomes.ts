@@ -1,4 +1,4 @@
-import { errorCode, errorMessage, JettisonError } from "../api/errors.js";
+import { errorCode, errorMessage, JettisonError } from "../api/index.js";
 import type { Outcomes, ServerAddress, ServerFailure, ServerOutcome } from "./types.js";
 
 /** Some servers made a change and others did not. `result` is what the call returns when all do. */

@@ -1,14 +1,11 @@
-import { errorCode, JettisonError, quote } from "../api/errors.js";
-import type { MessageInput } from "../api/message.js";
-import { sleep } from "../os/clock.js";
-import { ResponseCode } from "../remoting/codes.js";
-import { integerField, textField } from "../remoting/fields.js";
-import { expectSuccess, RemotingError } from "../remoting/remote-errors.js";
+import { errorCode, JettisonError, type MessageInput, quote } from "../api/index.js";
+import { sleep } from "../os/index.js";
+import { expectSuccess, integerField, RemotingError, ResponseCode, textField } from "../remoting/index.js";
 import { groupBy, mapLimited } from "./attempts.js";
 import type { Context } from "./context.js";
 import { isNetworkError } from "./name-servers.js";
 import { matchingQueues, onlyQueue, type Route, type RoutedQueue } from "./routes.js";
-import { batchItemBytes, prepare, sendRequest, type Outgoing } from "./send-request.js";
+import { batchItemBytes, type Outgoing, prepare, sendRequest } from "./send-request.js";
 import type { OnBroker, RemoteAppendResult } from "./types.js";
 
 /** A Java broker holds a whole batch, once it is stored as records, to its limit for one message: 4 MiB. */

@@ -1,10 +1,6 @@
-import { errorMessage, JettisonError, quote } from "../api/errors.js";
-import { decompressBody } from "../format/compression.js";
-import { decodeRecords } from "../format/record/record-decoder.js";
-import { SYS_FLAG } from "../format/record/record-layout.js";
-import { PullFlag, RequestCode, ResponseCode } from "../remoting/codes.js";
-import { integerField } from "../remoting/fields.js";
-import { responseError } from "../remoting/remote-errors.js";
+import { errorMessage, JettisonError, quote } from "../api/index.js";
+import { decodeRecords, decompressBody, SYS_FLAG } from "../format/index.js";
+import { integerField, PullFlag, RequestCode, ResponseCode, responseError } from "../remoting/index.js";
 import type { Context } from "./context.js";
 import type { RoutedQueue } from "./routes.js";
 import type { RemoteMessage, RemoteReadResult } from "./types.js";

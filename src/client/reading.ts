@@ -1,10 +1,6 @@
-import { JettisonError, quote } from "../api/errors.js";
-import { parseMessageId } from "../format/message-id.js";
-import { PROPERTY } from "../format/properties.js";
-import { RequestCode, ResponseCode } from "../remoting/codes.js";
-import { expectSuccess } from "../remoting/remote-errors.js";
-import { positiveInteger } from "../remoting/server-options.js";
-import type { KeyQuery, QueueAddress, ReadOptions } from "../api/types.js";
+import { JettisonError, type KeyQuery, type QueueAddress, quote, type ReadOptions } from "../api/index.js";
+import { parseMessageId, PROPERTY } from "../format/index.js";
+import { expectSuccess, positiveInteger, RequestCode, ResponseCode } from "../remoting/index.js";
 import { mapLimited } from "./attempts.js";
 import type { Context } from "./context.js";
 import { askOffset, wholeNumber } from "./offsets.js";

@@ -1,11 +1,7 @@
-import { errorCode, JettisonError, quote } from "../api/errors.js";
-import { checkTopicName } from "../format/names.js";
-import type { Clock } from "../os/clock.js";
-import { MASTER_ID, type MessageQueue, type TopicRouteData } from "../remoting/bodies.js";
-import { RequestCode } from "../remoting/codes.js";
-import { decodeBody } from "../remoting/fields.js";
-import type { QueueAddress } from "../api/types.js";
-import { MAX_QUEUES_PER_TOPIC, PERM_READ, PERM_WRITE } from "../format/topic-config.js";
+import { errorCode, JettisonError, type QueueAddress, quote } from "../api/index.js";
+import { checkTopicName, MAX_QUEUES_PER_TOPIC, PERM_READ, PERM_WRITE } from "../format/index.js";
+import type { Clock } from "../os/index.js";
+import { decodeBody, MASTER_ID, type MessageQueue, RequestCode, type TopicRouteData } from "../remoting/index.js";
 import { compare, isNetworkError, type NameServers } from "./name-servers.js";
 import type { OnBroker } from "./types.js";
 

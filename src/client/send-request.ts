@@ -1,12 +1,14 @@
 import { randomBytes } from "node:crypto";
-import { JettisonError, quote } from "../api/errors.js";
-import type { MessageInput } from "../api/message.js";
-import { checkTopicName, isGroupTopic } from "../format/names.js";
-import { encodeProperties, encodeProperty, PROPERTY } from "../format/properties.js";
-import { MAX_PROPERTIES_BYTES } from "../format/record/record-layout.js";
-import { RequestCode } from "../remoting/codes.js";
-import type { Request } from "../remoting/command.js";
-import { DEFAULT_MAX_FRAME_BYTES } from "../remoting/frames/frame.js";
+import { JettisonError, type MessageInput, quote } from "../api/index.js";
+import {
+  checkTopicName,
+  encodeProperties,
+  encodeProperty,
+  isGroupTopic,
+  MAX_PROPERTIES_BYTES,
+  PROPERTY,
+} from "../format/index.js";
+import { DEFAULT_MAX_FRAME_BYTES, type Request, RequestCode } from "../remoting/index.js";
 import type { RoutedQueue } from "./routes.js";
 import type { OnBroker } from "./types.js";
 

@@ -1,11 +1,7 @@
-import type { AppendResult, Message } from "../api/message.js";
-import type { Logger } from "../api/logger.js";
-import type { Clock } from "../os/clock.js";
-import type { ConnectedConsumer } from "../remoting/extensions.js";
-import type { Credentials } from "../remoting/signing.js";
-import type * as Store from "../api/types.js";
-
-export type { ConnectedConsumer, Credentials };
+import type * as Store from "../api/index.js";
+import type { AppendResult, Logger, Message } from "../api/index.js";
+import type { Clock } from "../os/index.js";
+import type { ConnectedConsumer, Credentials } from "../remoting/index.js";
 
 export interface ConnectOptions {
   /** One address or several, as a list or separated by semicolons. The port defaults to 9876. */

@@ -1,4 +1,4 @@
-import type { Clock } from "../os/clock.js";
+import type { Clock } from "../os/index.js";
 
 /** Lets loops sleep until something changes. A sleeper must look again when it wakes. */
 export class Wakeup {

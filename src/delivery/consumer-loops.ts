@@ -1,12 +1,9 @@
-import { JettisonError, quote } from "../api/errors.js";
-import type { Message } from "../api/message.js";
-import { checkGroupName } from "../format/names.js";
+import { type ConsumeOptions, JettisonError, type Message, type QueueAddress, quote } from "../api/index.js";
+import { type OpenTopic, topicNotFound } from "../catalog/index.js";
+import { checkGroupName } from "../format/index.js";
+import { holdsCopies, type Reading, tagsOf } from "../messages/index.js";
 import { checkNumber, checkObject, checkType } from "../store/arguments.js";
 import type { Core } from "../store/core.js";
-import { holdsCopies } from "../messages/liveness.js";
-import { type Reading, tagsOf } from "../messages/reader.js";
-import { type OpenTopic, topicNotFound } from "../catalog/topic-directory.js";
-import type { ConsumeOptions, QueueAddress } from "../api/types.js";
 
 const BATCH_MESSAGES = 256;
 const BATCH_BYTES = 1024 * 1024;

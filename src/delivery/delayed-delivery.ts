@@ -1,15 +1,16 @@
-import { errorCode, errorMessage } from "../api/errors.js";
-import { SCHEDULE_TOPIC } from "../format/names.js";
-import { joinProperties, parseProperties, PROPERTY } from "../format/properties.js";
-import type { RecordCursor } from "../format/record/record-cursor.js";
-import type { ConsumeQueue } from "../log/consume-queue.js";
-import { delayOfQueueMs } from "../log/tags-code.js";
-import { queueCount } from "../format/topic-config.js";
-import type { Appender } from "../messages/appender.js";
+import { errorCode, errorMessage } from "../api/index.js";
+import {
+  joinProperties,
+  parseProperties,
+  PROPERTY,
+  queueCount,
+  type RecordCursor,
+  SCHEDULE_TOPIC,
+} from "../format/index.js";
+import { type ConsumeQueue, delayOfQueueMs } from "../log/index.js";
+import { type Appender, belongsToFenced, type QueueReader } from "../messages/index.js";
 import type { WireMessage } from "../store/broker-access.js";
 import type { Core } from "../store/core.js";
-import { belongsToFenced } from "../messages/liveness.js";
-import type { QueueReader } from "../messages/queue-reader.js";
 
 const BATCH_MESSAGES = 256;
 const BATCH_BYTES = 1024 * 1024;

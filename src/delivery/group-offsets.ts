@@ -1,6 +1,6 @@
-import type { QueueAddress } from "../api/types.js";
-import type { Context } from "../doors/remoting/context.js";
+import type { QueueAddress } from "../api/index.js";
 import type { Reading } from "../broker/read-positions.js";
+import type { Context } from "../doors/remoting/context.js";
 
 export interface GroupQueue extends QueueAddress {
   group: string;

@@ -1,8 +1,6 @@
-import { parseMessageId } from "../format/message-id.js";
-import { isValidTopicName } from "../format/names.js";
-import { PROPERTY } from "../format/properties.js";
-import type { Context } from "../doors/remoting/context.js";
 import { HOUR_MS } from "../broker/settings.js";
+import type { Context } from "../doors/remoting/context.js";
+import { isValidTopicName, parseMessageId, PROPERTY } from "../format/index.js";
 
 export const ORIGIN_MESSAGE_ID = "ORIGIN_MESSAGE_ID";
 

@@ -2,27 +2,32 @@
 // broker writes a new copy. A deletion's fence covers only the copies written before it, so a message that has been
 // deleted meanwhile must not be copied. It is acknowledged all the same, or the client would keep trying.
 // A deletion that is under way may yet be refused, so a message is dropped only once that is settled.
-import { JettisonError } from "../api/errors.js";
-import { makeHost } from "../format/host.js";
-import { messageId } from "../format/message-id.js";
-import type { AppendResult, Message } from "../api/message.js";
-import { DEAD_LETTER_PREFIX, RETRY_PREFIX } from "../format/names.js";
-import { joinProperties, parseProperties, PROPERTY } from "../format/properties.js";
-import { RecordCursor } from "../format/record/record-cursor.js";
-import { decodeRecords } from "../format/record/record-decoder.js";
-import { Region } from "../format/region.js";
+import { type AppendResult, JettisonError, type Message } from "../api/index.js";
+import { requireGroup } from "../broker/consumer-groups.js";
+import { createMissing, retryTopicOf } from "../broker/topic-creation.js";
+import type { SubscriptionGroupConfig } from "../catalog/index.js";
+import type { Context } from "../doors/remoting/context.js";
+import { requireTopic } from "../doors/remoting/topic-lookup.js";
+import {
+  DEAD_LETTER_PREFIX,
+  decodeRecords,
+  joinProperties,
+  makeHost,
+  messageId,
+  newTopicConfig,
+  parseProperties,
+  PROPERTY,
+  RecordCursor,
+  Region,
+  RETRY_PREFIX,
+  type TopicConfig,
+} from "../format/index.js";
 import { ResponseCode } from "../remoting/codes.js";
 import type { Command } from "../remoting/command.js";
 import { integerField, optionalInteger, textField } from "../remoting/fields.js";
 import { RemotingError } from "../remoting/remote-errors.js";
 import type { WireMessage } from "../store/broker-access.js";
-import type { SubscriptionGroupConfig } from "../catalog/tables/subscription-group-manager.js";
-import { newTopicConfig, type TopicConfig } from "../format/topic-config.js";
-import { requireGroup } from "../broker/consumer-groups.js";
-import type { Context } from "../doors/remoting/context.js";
 import { fateOfOriginal, ORIGIN_MESSAGE_ID } from "./original-fate.js";
-import { createMissing, retryTopicOf } from "../broker/topic-creation.js";
-import { requireTopic } from "../doors/remoting/topic-lookup.js";
 
 /** The first retry waits 10 s, and each later one a level longer. */
 const FIRST_RETRY_LEVEL = 3;

@@ -1,4 +1,4 @@
-export type { DeletionStep } from "../os/disk.js";
-export type { DiskCall, DiskFault, DiskOperation } from "../testing/operations.js";
-export { SimulatedClock } from "../testing/simulated-clock.js";
-export { SimulatedDisk, type SimulatedDiskOptions } from "../testing/simulated-disk.js";
+export type { DeletionStep } from "../os/index.js";
+export type { DiskCall, DiskFault, DiskOperation } from "../testing/index.js";
+export { SimulatedClock } from "../testing/index.js";
+export { SimulatedDisk, type SimulatedDiskOptions } from "../testing/index.js";

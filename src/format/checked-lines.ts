@@ -1,5 +1,5 @@
 import { crc32 } from "node:zlib";
-import { JettisonError, quote } from "../api/errors.js";
+import { JettisonError, quote } from "../api/index.js";
 
 // Our own small files are lines of text: eight hexadecimal digits of CRC-32, a space, and the JSON that they cover.
 const PREFIX_BYTES = 9;

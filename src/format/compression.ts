@@ -1,7 +1,6 @@
 import { promisify } from "node:util";
 import { inflate } from "node:zlib";
-import { errorCode, errorMessage, JettisonError } from "../api/errors.js";
-import type { Compression, Message } from "../api/message.js";
+import { type Compression, errorCode, errorMessage, JettisonError, type Message } from "../api/index.js";
 
 /** RocketMQ's producers refuse a body over 4 MiB, before they compress it, unless told otherwise. */
 export const MAX_DECOMPRESSED_BYTES = 64 * 1024 * 1024;

@@ -1,5 +1,5 @@
 import ipaddr from "ipaddr.js";
-import { JettisonError, quote } from "../api/errors.js";
+import { JettisonError, quote } from "../api/index.js";
 
 export const IPV4_HOST_BYTES = 8;
 export const IPV6_HOST_BYTES = 20;

@@ -1,4 +1,5 @@
-import { EXT_DIRECTORY, QUEUE_DIRECTORY } from "../log/consume-queue.js";
+export const QUEUE_DIRECTORY = "consumequeue";
+export const EXT_DIRECTORY = "consumequeue_ext";
 
 /** Paths under the store's root. docs/on-disk-format.md describes each. */
 export const LAYOUT = {

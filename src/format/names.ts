@@ -1,4 +1,4 @@
-import { JettisonError, quote } from "../api/errors.js";
+import { JettisonError, quote } from "../api/index.js";
 
 export const SCHEDULE_TOPIC = "SCHEDULE_TOPIC_XXXX";
 export const RETRY_PREFIX = "%RETRY%";

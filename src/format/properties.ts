@@ -1,5 +1,4 @@
-import { JettisonError, quote } from "../api/errors.js";
-import type { MessageInput } from "../api/message.js";
+import { JettisonError, type MessageInput, quote } from "../api/index.js";
 
 // A property is its name, NAME_END, its value and VALUE_END. Nothing is escaped, and the last VALUE_END is optional.
 const NAME_END = "\x01";

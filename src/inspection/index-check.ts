@@ -1,13 +1,21 @@
-import * as Layout from "../format/index-layout.js";
-import { readInt64, viewOf } from "../format/int64.js";
-import { indexKeysOf } from "../format/properties.js";
-import type { RecordCursor } from "../format/record/record-cursor.js";
-import type { IndexFile } from "../log/key-index/index-file.js";
-import { withFile } from "../os/with-file.js";
+import {
+  entryPosition,
+  INDEX_ENTRY,
+  INDEX_ENTRY_BYTES,
+  INDEX_HEADER_BYTES,
+  INDEX_SLOT_BYTES,
+  indexKeyHash,
+  indexKeysOf,
+  readInt64,
+  type RecordCursor,
+  slotPosition,
+  viewOf,
+} from "../format/index.js";
+import type { IndexFile } from "../log/index.js";
+import { withFile } from "../os/index.js";
 import type { Core } from "../store/core.js";
 import type { FaultList } from "./fault-list.js";
 
-const { INDEX_ENTRY, INDEX_ENTRY_BYTES, INDEX_HEADER_BYTES, INDEX_SLOT_BYTES } = Layout;
 const CHUNK_ENTRIES = 4096;
 
 interface Entry {
@@ -36,7 +44,7 @@ export class IndexCheck {
   check(record: RecordCursor): void {
     const { physicalOffset, properties, topic } = record;
     if (physicalOffset >= this.core.index.unindexedFrom || properties === "") return;
-    const missing = new Set(indexKeysOf(properties).map((key) => Layout.indexKeyHash(topic, key)));
+    const missing = new Set(indexKeysOf(properties).map((key) => indexKeyHash(topic, key)));
     for (
       ;
       this.next !== undefined && this.next.physicalOffset <= physicalOffset;
@@ -70,10 +78,10 @@ export class IndexCheck {
     const newestInSlot = new Int32Array(geometry.slots);
     for (let first = 1; first < header.nextEntry; first += CHUNK_ENTRIES) {
       const count = Math.min(CHUNK_ENTRIES, header.nextEntry - first);
-      const view = this.read(path, Layout.entryPosition(geometry, first), count * INDEX_ENTRY_BYTES);
+      const view = this.read(path, entryPosition(geometry, first), count * INDEX_ENTRY_BYTES);
       for (let entry = first, at = 0; entry < first + count; entry++, at += INDEX_ENTRY_BYTES) {
         const keyHash = view.getInt32(at + INDEX_ENTRY.keyHash);
-        const position = Layout.entryPosition(geometry, entry);
+        const position = entryPosition(geometry, entry);
         if (view.getInt32(at + INDEX_ENTRY.previousEntry) !== newestInSlot[keyHash % geometry.slots]) {
           this.faults.addOncePerFile(
             "index",
@@ -95,7 +103,7 @@ export class IndexCheck {
     this.faults.addOncePerFile(
       "index",
       path,
-      Layout.slotPosition(geometry, wrongSlot),
+      slotPosition(geometry, wrongSlot),
       `Slot ${wrongSlot} does not lead to its newest entry.`,
     );
   }

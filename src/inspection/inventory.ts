@@ -1,9 +1,8 @@
-import { isValidTopicName } from "../format/names.js";
-import { PERM_INHERIT, queueCount, type TopicConfig } from "../format/topic-config.js";
-import { findUnusedTopics, sizeOfTopic } from "../removal/clean-unused-topic.js";
+import type { GroupInfo, HistoryEntry, QueueInfo, TopicInfo, TopicSummary, UnusedTopic } from "../api/index.js";
+import { isValidTopicName, PERM_INHERIT, queueCount, type TopicConfig } from "../format/index.js";
+import type { Reading } from "../messages/index.js";
+import { findUnusedTopics, sizeOfTopic } from "../removal/index.js";
 import type { Core } from "../store/core.js";
-import type { Reading } from "../messages/reader.js";
-import type { GroupInfo, HistoryEntry, QueueInfo, TopicInfo, TopicSummary, UnusedTopic } from "../api/types.js";
 
 const byName = (left: { name: string }, right: { name: string }): number => (left.name < right.name ? -1 : 1);
 

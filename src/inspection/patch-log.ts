@@ -1,10 +1,7 @@
-import { encodeErasedRecord } from "../format/record/erased-record.js";
-import { BLANK_BYTES, MAGIC_BLANK, MIN_RECORD_BYTES, RECORD } from "../format/record/record-layout.js";
-import type { OpenFile } from "../os/disk.js";
-import { withFileAsync } from "../os/with-file.js";
-import { zeroRange } from "../os/zero-range.js";
+import { BLANK_BYTES, encodeErasedRecord, MAGIC_BLANK, MIN_RECORD_BYTES, RECORD } from "../format/index.js";
+import { salvageLog } from "../log/index.js";
+import { type OpenFile, withFileAsync, zeroRange } from "../os/index.js";
 import type { Core } from "../store/core.js";
-import { salvageLog } from "../log/salvage.js";
 
 const MAX_PATCH_BYTES = 1024 * 1024;
 

@@ -1,12 +1,16 @@
-import { readInt64, viewOf } from "../format/int64.js";
-import { QUEUE_ENTRY, QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
-import { SCHEDULE_TOPIC } from "../format/names.js";
-import { findProperty, PROPERTY } from "../format/properties.js";
-import type { RecordCursor } from "../format/record/record-cursor.js";
-import type { ConsumeQueue } from "../log/consume-queue.js";
-import { tagsCodeOf } from "../log/tags-code.js";
+import {
+  findProperty,
+  PROPERTY,
+  QUEUE_ENTRY,
+  QUEUE_ENTRY_BYTES,
+  readInt64,
+  type RecordCursor,
+  SCHEDULE_TOPIC,
+  viewOf,
+} from "../format/index.js";
+import { type ConsumeQueue, tagsCodeOf } from "../log/index.js";
+import { isOursToIndex } from "../recovery/index.js";
 import type { Core } from "../store/core.js";
-import { isOursToIndex } from "../recovery/queue-directories.js";
 import type { FaultList } from "./fault-list.js";
 
 const CHUNK_BYTES = 100 * QUEUE_ENTRY_BYTES;

@@ -1,7 +1,5 @@
-import { encodeRecord, type RecordDraft } from "../format/record/record-encoder.js";
-import type { Region } from "../format/region.js";
-import type { MappedFile } from "../mapped/mapped-file.js";
-import type { MappedFileQueue } from "../mapped/mapped-file-queue.js";
+import { encodeRecord, type RecordDraft, type Region } from "../format/index.js";
+import type { MappedFile, MappedFileQueue } from "../mapped/index.js";
 import { ConsumeQueue, type QueueEnvironment } from "./consume-queue.js";
 import { LogScanner } from "./log-scanner.js";
 import { LogWriter } from "./log-writer.js";

@@ -1,11 +1,7 @@
-import { FILLER_SIZE, QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
-import { MappedFileQueue } from "../mapped/mapped-file-queue.js";
-import type { MappingPool } from "../mapped/mapping-pool.js";
+import { EXT_DIRECTORY, FILLER_SIZE, QUEUE_DIRECTORY, QUEUE_ENTRY_BYTES } from "../format/index.js";
+import { MappedFileQueue, type MappingPool } from "../mapped/index.js";
 import { ConsumeQueueExt } from "./consume-queue-ext.js";
 import { QueueEntries } from "./queue-entries.js";
-
-export const QUEUE_DIRECTORY = "consumequeue";
-export const EXT_DIRECTORY = "consumequeue_ext";
 
 export interface QueueEnvironment {
   pool: MappingPool;

@@ -1,16 +1,16 @@
-import { errorCode } from "../api/errors.js";
-import { readInt64 } from "../format/int64.js";
-import { RecordCursor } from "../format/record/record-cursor.js";
+import { errorCode } from "../api/index.js";
 import {
   BLANK_BYTES,
   MAGIC_BLANK,
   MAGIC_V1,
   MAGIC_V2,
   MIN_RECORD_BYTES,
+  readInt64,
   RECORD,
-} from "../format/record/record-layout.js";
-import { Region } from "../format/region.js";
-import type { MappedFileQueue } from "../mapped/mapped-file-queue.js";
+  RecordCursor,
+  Region,
+} from "../format/index.js";
+import type { MappedFileQueue } from "../mapped/index.js";
 import type { SealedRanges } from "./sealed-ranges.js";
 
 const FIRST_CHUNK_BYTES = 4096;

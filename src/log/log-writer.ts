@@ -1,7 +1,5 @@
-import { BLANK_BYTES, MAGIC_BLANK, RECORD } from "../format/record/record-layout.js";
-import type { Region } from "../format/region.js";
-import type { Hold, MappedFile } from "../mapped/mapped-file.js";
-import type { MappedFileQueue } from "../mapped/mapped-file-queue.js";
+import { BLANK_BYTES, MAGIC_BLANK, RECORD, type Region } from "../format/index.js";
+import type { Hold, MappedFile, MappedFileQueue } from "../mapped/index.js";
 import { alignedToFolios, FOLIO_BYTES } from "./folios.js";
 
 /** How far a busy writer's pages are reserved and faulted in ahead of it. A quiet one reserves a folio at a time. */

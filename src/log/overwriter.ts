@@ -1,9 +1,6 @@
-import { encodeErasedRecord, type ErasedRecord } from "../format/record/erased-record.js";
-import { replaceFiles } from "../os/replace-file.js";
-import { withFileAsync } from "../os/with-file.js";
-import { checkFormatVersion, decodeLines, encodeLine } from "../format/checked-lines.js";
+import { checkFormatVersion, decodeLines, encodeErasedRecord, encodeLine, type ErasedRecord } from "../format/index.js";
+import { Pacer, replaceFiles, withFileAsync } from "../os/index.js";
 import type { Core } from "../store/core.js";
-import { Pacer } from "../os/pacer.js";
 
 const INTENT_VERSION = 1;
 /** A shorter body is unlikely to cover a whole block, so it is simply written. */

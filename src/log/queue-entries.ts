@@ -1,6 +1,12 @@
-import { readInt64, writeInt64 } from "../format/int64.js";
-import { EXT_ADDRESS_HIGH_WORD, FILLER_SIZE, QUEUE_ENTRY, QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
-import type { MappedFileQueue } from "../mapped/mapped-file-queue.js";
+import {
+  EXT_ADDRESS_HIGH_WORD,
+  FILLER_SIZE,
+  QUEUE_ENTRY,
+  QUEUE_ENTRY_BYTES,
+  readInt64,
+  writeInt64,
+} from "../format/index.js";
+import type { MappedFileQueue } from "../mapped/index.js";
 import { growHeapWindow, NO_WINDOW, openReadWindow, openWriteWindow, reserveRange, type Window } from "./window.js";
 
 const FILLER = Buffer.alloc(QUEUE_ENTRY_BYTES);

@@ -1,7 +1,5 @@
-import { readInt64, viewOf } from "../format/int64.js";
-import { FILLER_SIZE, QUEUE_ENTRY, QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
-import { withFileAsync } from "../os/with-file.js";
-import { zeroRange } from "../os/zero-range.js";
+import { FILLER_SIZE, QUEUE_ENTRY, QUEUE_ENTRY_BYTES, readInt64, viewOf } from "../format/index.js";
+import { withFileAsync, zeroRange } from "../os/index.js";
 import type { ConsumeQueue } from "./consume-queue.js";
 
 const CHUNK_BYTES = 1024 * QUEUE_ENTRY_BYTES;

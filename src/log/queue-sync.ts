@@ -1,9 +1,9 @@
 import { dirname } from "node:path";
-import { errorCode } from "../api/errors.js";
-import { QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
-import type { MappedFileQueue } from "../mapped/mapped-file-queue.js";
-import type { Disk } from "../os/disk.js";
-import { type ConsumeQueue, EXT_DIRECTORY, QUEUE_DIRECTORY } from "./consume-queue.js";
+import { errorCode } from "../api/index.js";
+import { EXT_DIRECTORY, QUEUE_DIRECTORY, QUEUE_ENTRY_BYTES } from "../format/index.js";
+import type { MappedFileQueue } from "../mapped/index.js";
+import type { Disk } from "../os/index.js";
+import type { ConsumeQueue } from "./consume-queue.js";
 
 /** Beyond this many files, one sync of the file system is quicker than one for each. */
 export const MAX_SEPARATE_SYNCS = 32;

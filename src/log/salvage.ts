@@ -1,7 +1,6 @@
 import { relative } from "node:path";
-import { segmentName } from "../mapped/mapped-file-queue.js";
-import { writeDurably } from "../os/replace-file.js";
-import { withFileAsync } from "../os/with-file.js";
+import { segmentName } from "../mapped/index.js";
+import { withFileAsync, writeDurably } from "../os/index.js";
 import type { Core } from "../store/core.js";
 
 const CHUNK_BYTES = 1024 * 1024;

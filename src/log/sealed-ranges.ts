@@ -1,4 +1,4 @@
-import type { RecordCursor } from "../format/record/record-cursor.js";
+import type { RecordCursor } from "../format/index.js";
 
 export type Range = [start: number, end: number];
 

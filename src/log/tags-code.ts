@@ -1,5 +1,4 @@
-import { javaHash } from "../format/java-hash.js";
-import { SCHEDULE_TOPIC } from "../format/names.js";
+import { javaHash, SCHEDULE_TOPIC } from "../format/index.js";
 
 /** The schedule topic has one queue for each level. A level beyond the table takes the longest delay. */
 export function delayOfQueueMs(delayLevelsMs: readonly number[], queueId: number): number {

@@ -1,13 +1,9 @@
 import { basename, dirname } from "node:path";
-import { errorCode } from "../api/errors.js";
+import { errorCode } from "../api/index.js";
+import { LAYOUT, TOPIC_DIRECTORIES } from "../format/index.js";
+import { type MappedFileQueue, type MappingPool, retryUntilDone } from "../mapped/index.js";
+import { allFinished, Pacer, Serial, unwatched } from "../os/index.js";
 import type { ConsumeQueue } from "./consume-queue.js";
-import type { MappedFileQueue } from "../mapped/mapped-file-queue.js";
-import type { MappingPool } from "../mapped/mapping-pool.js";
-import { retryUntilDone } from "../mapped/retry.js";
-import { allFinished } from "../os/with-file.js";
-import { LAYOUT, TOPIC_DIRECTORIES } from "../format/layout.js";
-import { Pacer } from "../os/pacer.js";
-import { Serial, unwatched } from "../os/serial.js";
 
 /** How long a holder may keep a removed file before its hold is revoked. */
 export const GRACE_PERIOD_MS = 3000;

@@ -1,6 +1,5 @@
-import { Region } from "../format/region.js";
-import type { MappedFile } from "../mapped/mapped-file.js";
-import type { MappedFileQueue } from "../mapped/mapped-file-queue.js";
+import { Region } from "../format/index.js";
+import type { MappedFile, MappedFileQueue } from "../mapped/index.js";
 import { PAGE_BYTES, reservedEndFor } from "./folios.js";
 
 const MAX_STEP_BYTES = 256 * 1024;

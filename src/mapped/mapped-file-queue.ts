@@ -1,5 +1,5 @@
-import { JettisonError, quote } from "../api/errors.js";
-import { syncFile, withFile } from "../os/with-file.js";
+import { JettisonError, quote } from "../api/index.js";
+import { syncFile, withFile } from "../os/index.js";
 import { MappedFile, type MappedFileOptions } from "./mapped-file.js";
 import type { MappingPool } from "./mapping-pool.js";
 import { retryUntilDone } from "./retry.js";

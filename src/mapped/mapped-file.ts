@@ -1,7 +1,6 @@
-import { errorMessage, JettisonError, quote } from "../api/errors.js";
-import { Region } from "../format/region.js";
-import type { Mapping, OpenFile } from "../os/disk.js";
-import { withFile } from "../os/with-file.js";
+import { errorMessage, JettisonError, quote } from "../api/index.js";
+import { Region } from "../format/index.js";
+import { type Mapping, type OpenFile, withFile } from "../os/index.js";
 import type { MappingPool } from "./mapping-pool.js";
 import { type Reference, ReferenceResource } from "./reference-resource.js";
 import { retryUntilDone } from "./retry.js";

@@ -1,7 +1,5 @@
-import { guardLogger, type Logger } from "../api/logger.js";
-import { type Clock, systemClock } from "../os/clock.js";
-import type { Disk, MapperName } from "../os/disk.js";
-import { systemDisk } from "../os/system-disk.js";
+import { guardLogger, type Logger } from "../api/index.js";
+import { type Clock, type Disk, type MapperName, systemClock, systemDisk } from "../os/index.js";
 
 /** Under half of Linux's default `vm.max_map_count`, which the whole process shares. */
 export const DEFAULT_MAX_MAPPED_FILES = 30_000;

@@ -1,4 +1,4 @@
-import type { Clock } from "../os/clock.js";
+import type { Clock } from "../os/index.js";
 
 /** One reference. It ends when it is released, or when a forced shutdown revokes it. */
 export class Reference {

@@ -1,5 +1,5 @@
-import { errorCode, errorMessage } from "../api/errors.js";
-import { pause } from "../os/clock.js";
+import { errorCode, errorMessage } from "../api/index.js";
+import { pause } from "../os/index.js";
 import type { MappingPool } from "./mapping-pool.js";
 
 const FIRST_DELAY_MS = 50;

@@ -1,25 +1,33 @@
 // The global of this name is a getter, which each message would pay for.
 import { Buffer } from "node:buffer";
-import { JettisonError, quote } from "../api/errors.js";
-import { type Host, makeHost } from "../format/host.js";
-import type { AppendResult, MessageInput } from "../api/message.js";
-import { messageId } from "../format/message-id.js";
-import { SCHEDULE_TOPIC } from "../format/names.js";
-import * as Properties from "../format/properties.js";
-import { type RecordDraft, recordSizeBytes } from "../format/record/record-encoder.js";
-import { BLANK_BYTES, MAX_PROPERTIES_BYTES, SYS_FLAG } from "../format/record/record-layout.js";
-import { SEAL_BYTES } from "../format/record/seal.js";
-import type { ConsumeQueue } from "../log/consume-queue.js";
-import { tagsCodeOf } from "../log/tags-code.js";
-import type { Timer } from "../os/clock.js";
-import { queueCount } from "../format/topic-config.js";
+import { type AppendResult, JettisonError, type MessageInput, quote } from "../api/index.js";
+import { javaOnlyRefusal, type OpenTopic, queueOutOfRange, systemTopicRefusal } from "../catalog/index.js";
+import {
+  BLANK_BYTES,
+  encodeProperties,
+  findProperty,
+  type Host,
+  indexKeysFrom,
+  indexKeysOf,
+  joinProperties,
+  makeHost,
+  MAX_PROPERTIES_BYTES,
+  messageId,
+  parseProperties,
+  PROPERTY,
+  queueCount,
+  type RecordDraft,
+  recordSizeBytes,
+  SCHEDULE_TOPIC,
+  SEAL_BYTES,
+  SYS_FLAG,
+  withoutSeal,
+} from "../format/index.js";
+import { type ConsumeQueue, tagsCodeOf } from "../log/index.js";
+import { isDiskFull, type Timer, toStoreError } from "../os/index.js";
 import { checkObject } from "../store/arguments.js";
 import type { WireMessage } from "../store/broker-access.js";
 import type { Core } from "../store/core.js";
-import { isDiskFull, toStoreError } from "../os/health.js";
-import * as Topics from "../catalog/topic-directory.js";
-
-const { PROPERTY } = Properties;
 
 /** With the size, tag and keys at hand, so that they need not be worked out again. */
 interface Draft extends RecordDraft {
@@ -55,7 +63,7 @@ export class Appender {
     checkObject(input, "A message");
     const { body, delayLevel } = input;
     const topic = this.core.topics.require(input.topic);
-    if (topic.isSystem) throw Topics.systemTopicRefusal(input.topic, "append to");
+    if (topic.isSystem) throw systemTopicRefusal(input.topic, "append to");
     if (typeof body !== "string" && !(body instanceof Uint8Array)) {
       throw new JettisonError("INVALID_ARGUMENT", `The body is ${quote(body)}. Give a string or a Buffer.`);
     }
@@ -64,7 +72,7 @@ export class Appender {
       queueId: input.queueId ?? topic.nextQueueId % (topic.config.writeQueueNums || 1),
       body,
       bodyBytes: typeof body === "string" ? Buffer.byteLength(body) : body.length,
-      properties: Properties.encodeProperties(input),
+      properties: encodeProperties(input),
       propertiesBytes: 0,
       flag: 0,
       sysFlag: 0,
@@ -75,7 +83,7 @@ export class Appender {
       reconsumeTimes: 0,
       sizeBytes: 0,
       tag: input.tag,
-      keys: Properties.indexKeysFrom(input.keys, uniqueKeyOf(input)),
+      keys: indexKeysFrom(input.keys, uniqueKeyOf(input)),
     };
     this.complete(draft, topic, delayLevel ?? 0, this.core.settings.maxMessageBytes);
     if (input.queueId === undefined) topic.nextQueueId = (topic.nextQueueId + 1) % (topic.config.writeQueueNums || 1);
@@ -84,13 +92,13 @@ export class Appender {
 
   draftOfWire(message: WireMessage, nowMs: number, maxBodyBytes = this.core.settings.maxMessageBytes): Draft {
     const topic = this.core.topics.require(message.topic);
-    if (message.topic === SCHEDULE_TOPIC) throw Topics.systemTopicRefusal(message.topic, "append to");
+    if (message.topic === SCHEDULE_TOPIC) throw systemTopicRefusal(message.topic, "append to");
     const draft: Draft = {
       topic: topic.config.topicName,
       queueId: message.queueId,
       body: message.body,
       bodyBytes: message.body.length,
-      properties: Properties.withoutSeal(message.properties),
+      properties: withoutSeal(message.properties),
       propertiesBytes: 0,
       flag: message.flag,
       // Recovery gives a prepared or rolled-back record no queue entry, and every record that we write has one.
@@ -101,10 +109,10 @@ export class Appender {
       storeHost: this.storeHost,
       reconsumeTimes: message.reconsumeTimes,
       sizeBytes: 0,
-      tag: Properties.findProperty(message.properties, PROPERTY.tags),
-      keys: Properties.indexKeysOf(message.properties),
+      tag: findProperty(message.properties, PROPERTY.tags),
+      keys: indexKeysOf(message.properties),
     };
-    const delayLevel = Math.trunc(Number(Properties.findProperty(draft.properties, PROPERTY.delayLevel) ?? 0));
+    const delayLevel = Math.trunc(Number(findProperty(draft.properties, PROPERTY.delayLevel) ?? 0));
     this.complete(draft, topic, delayLevel, maxBodyBytes);
     return draft;
   }
@@ -153,17 +161,12 @@ export class Appender {
   }
 
   /** Checks the queue and the sizes, and parks a delayed message. */
-  private complete(
-    draft: Draft,
-    { config, isJavaOnly }: Topics.OpenTopic,
-    delayLevel: number,
-    maxBodyBytes: number,
-  ): void {
+  private complete(draft: Draft, { config, isJavaOnly }: OpenTopic, delayLevel: number, maxBodyBytes: number): void {
     const { settings, sizes } = this.core;
     if (!Number.isInteger(draft.queueId) || draft.queueId < 0 || draft.queueId >= queueCount(config)) {
-      throw Topics.queueOutOfRange(config, draft.queueId);
+      throw queueOutOfRange(config, draft.queueId);
     }
-    if (isJavaOnly) throw Topics.javaOnlyRefusal(draft.topic);
+    if (isJavaOnly) throw javaOnlyRefusal(draft.topic);
     if (delayLevel > 0) park(draft, Math.min(delayLevel, settings.delayLevelsMs.length));
     if (draft.properties !== "") draft.propertiesBytes = Buffer.byteLength(draft.properties);
 
@@ -238,11 +241,11 @@ function uniqueKeyOf({ properties }: MessageInput): string | undefined {
 }
 
 function park(draft: Draft, delayLevel: number): void {
-  const properties = Properties.parseProperties(draft.properties)
+  const properties = parseProperties(draft.properties)
     .set(PROPERTY.delayLevel, String(delayLevel))
     .set(PROPERTY.realTopic, draft.topic)
     .set(PROPERTY.realQueueId, String(draft.queueId));
-  draft.properties = Properties.joinProperties(properties);
+  draft.properties = joinProperties(properties);
   draft.topic = SCHEDULE_TOPIC;
   draft.queueId = delayLevel - 1;
 }

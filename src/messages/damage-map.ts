@@ -1,5 +1,5 @@
 import { relative } from "node:path";
-import type { ConsumeQueue } from "../log/consume-queue.js";
+import type { ConsumeQueue } from "../log/index.js";
 import type { Core } from "../store/core.js";
 
 export interface Place {

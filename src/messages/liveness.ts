@@ -1,7 +1,5 @@
-import { isGroupTopic, isSystemTopic } from "../format/names.js";
-import { findProperty, PROPERTY } from "../format/properties.js";
-import type { RecordCursor } from "../format/record/record-cursor.js";
-import type { Fences } from "../catalog/journal/ledger.js";
+import type { Fences } from "../catalog/index.js";
+import { findProperty, isGroupTopic, isSystemTopic, PROPERTY, type RecordCursor } from "../format/index.js";
 
 /** True for the topics whose records are copies of other topics' messages. */
 export function holdsCopies(topic: string): boolean {

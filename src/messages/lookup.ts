@@ -1,10 +1,8 @@
-import { JettisonError, quote } from "../api/errors.js";
-import { indexKeysOf } from "../format/properties.js";
-import type { RecordCursor } from "../format/record/record-cursor.js";
+import { JettisonError, type KeyQuery, quote } from "../api/index.js";
+import { indexKeysOf, type RecordCursor } from "../format/index.js";
 import { checkNumber, checkTime } from "../store/arguments.js";
 import type { Core } from "../store/core.js";
 import { belongsToFenced, isDead } from "./liveness.js";
-import type { KeyQuery } from "../api/types.js";
 
 const DEFAULT_MAX_HITS = 64;
 

@@ -1,8 +1,6 @@
-import { errorCode } from "../api/errors.js";
-import { RecordCursor } from "../format/record/record-cursor.js";
-import { MIN_RECORD_BYTES } from "../format/record/record-layout.js";
-import { Region } from "../format/region.js";
-import type { ConsumeQueue } from "../log/consume-queue.js";
+import { errorCode } from "../api/index.js";
+import { MIN_RECORD_BYTES, RecordCursor, Region } from "../format/index.js";
+import type { ConsumeQueue } from "../log/index.js";
 import type { RecordBatch, RecordQuery } from "../store/broker-access.js";
 import type { Core } from "../store/core.js";
 import { DamageMap, type Place } from "./damage-map.js";

@@ -1,14 +1,23 @@
-import { JettisonError, quote } from "../api/errors.js";
-import { javaHash } from "../format/java-hash.js";
-import type { Message } from "../api/message.js";
-import { SCHEDULE_TOPIC } from "../format/names.js";
-import { decodeMessage } from "../format/record/record-decoder.js";
-import { newTopicConfig, queueCount, type TopicConfig } from "../format/topic-config.js";
+import {
+  JettisonError,
+  type Message,
+  type QueueAddress,
+  quote,
+  type ReadOptions,
+  type ReadResult,
+} from "../api/index.js";
+import { isJavaOnly, javaOnlyRefusal, queueOutOfRange } from "../catalog/index.js";
+import {
+  decodeMessage,
+  javaHash,
+  newTopicConfig,
+  queueCount,
+  SCHEDULE_TOPIC,
+  type TopicConfig,
+} from "../format/index.js";
 import { checkNumber, checkObject } from "../store/arguments.js";
 import type { Core } from "../store/core.js";
 import { QueueReader } from "./queue-reader.js";
-import { javaOnlyRefusal, queueOutOfRange, isJavaOnly } from "../catalog/topic-directory.js";
-import type { QueueAddress, ReadOptions, ReadResult } from "../api/types.js";
 
 const DEFAULT_MAX_MESSAGES = 32;
 const DEFAULT_MAX_BYTES = 16 * 1024 * 1024;

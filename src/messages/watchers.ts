@@ -1,4 +1,4 @@
-import type { ConsumeQueue } from "../log/consume-queue.js";
+import type { ConsumeQueue } from "../log/index.js";
 
 interface Watcher {
   wake: () => void;

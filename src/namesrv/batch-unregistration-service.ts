@@ -1,4 +1,4 @@
-import type { Clock } from "../os/clock.js";
+import type { Clock } from "../os/index.js";
 import type { Removal } from "./types.js";
 
 const DEFAULT_CAPACITY = 3000;

@@ -1,5 +1,5 @@
-import { MASTER_ID, type QueueData } from "../remoting/bodies.js";
-import { PERM_WRITE } from "../format/topic-config.js";
+import { PERM_WRITE } from "../format/index.js";
+import { MASTER_ID, type QueueData } from "../remoting/index.js";
 import type { LiveBroker, TopicQueues, TopicTable } from "./types.js";
 
 /** A Java broker has these two in its periodic table, and never in one that announces a change. */

@@ -1,13 +1,17 @@
-import { JettisonError, quote } from "../api/errors.js";
-import { MASTER_ID } from "../remoting/bodies.js";
-import { RequestCode } from "../remoting/codes.js";
-import type { Command } from "../remoting/command.js";
-import type { Handlers } from "../remoting/connection.js";
-import { ExtensionCode } from "../remoting/extensions.js";
-import { decodeBody, encodeBody, textField } from "../remoting/fields.js";
-import { SEQUENCE_FIELD } from "../remoting/registration.js";
+import { JettisonError, quote } from "../api/index.js";
+import {
+  type Command,
+  decodeBody,
+  encodeBody,
+  ExtensionCode,
+  type Handlers,
+  MASTER_ID,
+  RequestCode,
+  SEQUENCE_FIELD,
+  textField,
+} from "../remoting/index.js";
 import type { BrokerGroup } from "./broker-group.js";
-import { ORDER_TOPIC_NAMESPACE, type KvConfigManager } from "./kv-config-manager.js";
+import { type KvConfigManager, ORDER_TOPIC_NAMESPACE } from "./kv-config-manager.js";
 import { asDataVersion, readChanges, readIdentity, readRegistration } from "./registration-body.js";
 import type { RouteInfoManager } from "./route-info-manager.js";
 import type { LiveBroker } from "./types.js";

@@ -1,7 +1,5 @@
-import { JettisonError } from "../api/errors.js";
-import { RequestCode, ResponseCode } from "../remoting/codes.js";
-import type { Handlers } from "../remoting/connection.js";
-import { encodeBody, textField } from "../remoting/fields.js";
+import { JettisonError } from "../api/index.js";
+import { encodeBody, type Handlers, RequestCode, ResponseCode, textField } from "../remoting/index.js";
 import { asName } from "./registration-body.js";
 
 /** Where `mqadmin updateTopic -o true` notes an ordered topic. */

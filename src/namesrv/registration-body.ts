@@ -1,26 +1,23 @@
 // Reads what brokers send, and checks all of it before any table changes.
 import { inflateSync } from "node:zlib";
-import { errorMessage, JettisonError, quote } from "../api/errors.js";
-import { maskedCrc } from "../format/crc.js";
-import { parseAddress } from "../remoting/address.js";
-import { ResponseCode } from "../remoting/codes.js";
-import type { Command } from "../remoting/command.js";
+import { errorMessage, JettisonError, quote } from "../api/index.js";
+import { asNumber, asObject, maskedCrc } from "../format/index.js";
 import {
   booleanField,
+  type BrokerIdentity,
+  type Command,
   decodeBody,
   integerField,
   optionalInteger,
   optionalText,
-  textField,
-} from "../remoting/fields.js";
-import {
+  parseAddress,
+  type RegistrationOrder,
+  RemotingError,
+  ResponseCode,
   SEQUENCE_FIELD,
   SESSION_FIELD,
-  type BrokerIdentity,
-  type RegistrationOrder,
-} from "../remoting/registration.js";
-import { RemotingError } from "../remoting/remote-errors.js";
-import { asNumber, asObject } from "../format/fastjson/fields.js";
+  textField,
+} from "../remoting/index.js";
 import type { BrokerDataVersion, BrokerRegistration, TopicQueues, TopicTable } from "./types.js";
 
 export interface TopicChanges {

@@ -1,14 +1,20 @@
-import { JettisonError, quote } from "../api/errors.js";
-import type { Logger } from "../api/logger.js";
-import type { BrokerData, TopicRouteData } from "../remoting/bodies.js";
-import { RequestCode } from "../remoting/codes.js";
-import type { Command } from "../remoting/command.js";
-import type { Handlers } from "../remoting/connection.js";
-import { booleanField, decodeBody, encodeBody, optionalText, textField } from "../remoting/fields.js";
-import { describeCaller } from "../remoting/server.js";
-import { asObject } from "../format/fastjson/fields.js";
+import { JettisonError, type Logger, quote } from "../api/index.js";
+import { asObject } from "../format/index.js";
+import {
+  booleanField,
+  type BrokerData,
+  type Command,
+  decodeBody,
+  describeCaller,
+  encodeBody,
+  type Handlers,
+  optionalText,
+  RequestCode,
+  textField,
+  type TopicRouteData,
+} from "../remoting/index.js";
 import type { BrokerGroup } from "./broker-group.js";
-import { ORDER_TOPIC_NAMESPACE, type KvConfigManager } from "./kv-config-manager.js";
+import { type KvConfigManager, ORDER_TOPIC_NAMESPACE } from "./kv-config-manager.js";
 import { asList, asName, asQueues } from "./registration-body.js";
 import type { RouteInfoManager } from "./route-info-manager.js";
 

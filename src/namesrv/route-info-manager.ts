@@ -1,8 +1,6 @@
-import { JettisonError, quote } from "../api/errors.js";
-import type { Logger } from "../api/logger.js";
-import type { Clock } from "../os/clock.js";
-import { MASTER_ID } from "../remoting/bodies.js";
-import type { BrokerIdentity } from "../remoting/registration.js";
+import { JettisonError, type Logger, quote } from "../api/index.js";
+import type { Clock } from "../os/index.js";
+import { type BrokerIdentity, MASTER_ID } from "../remoting/index.js";
 import { BatchUnregistrationService } from "./batch-unregistration-service.js";
 import { BrokerGroup, isPeriodicTable, type TopicIndex } from "./broker-group.js";
 import type { TopicChanges } from "./registration-body.js";

@@ -1,9 +1,12 @@
-import { guardLogger } from "../api/logger.js";
-import { systemClock, type Clock, type Timer } from "../os/clock.js";
-import { DEFAULT_NAMESRV_PORT } from "../remoting/address.js";
-import type { Metric } from "../remoting/monitoring.js";
-import { positiveInteger, type ListenOptions } from "../remoting/server-options.js";
-import { RemotingServer } from "../remoting/server.js";
+import { guardLogger } from "../api/index.js";
+import { type Clock, systemClock, type Timer } from "../os/index.js";
+import {
+  DEFAULT_NAMESRV_PORT,
+  type ListenOptions,
+  type Metric,
+  positiveInteger,
+  RemotingServer,
+} from "../remoting/index.js";
 import { brokerHandlers } from "./broker-handlers.js";
 import { KvConfigManager } from "./kv-config-manager.js";
 import { routeHandlers, topicHandlers } from "./route-handlers.js";

@@ -1,5 +1,4 @@
-import type { QueueData } from "../remoting/bodies.js";
-import type { BrokerIdentity, RegistrationOrder } from "../remoting/registration.js";
+import type { BrokerIdentity, QueueData, RegistrationOrder } from "../remoting/index.js";
 
 /** What the route tables need of a connection. A later one has a higher id. */
 export interface Channel {

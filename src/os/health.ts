@@ -1,6 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { errorCode, errorMessage, JettisonError, quote } from "../api/errors.js";
-import type { Logger } from "../api/logger.js";
+import { errorCode, errorMessage, JettisonError, type Logger, quote } from "../api/index.js";
 
 export function isDiskFull(error: unknown): boolean {
   return ["ENOSPC", "EDQUOT", "DISK_FULL"].includes(errorCode(error) ?? "");

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { getSystemErrorMap } from "node:util";
 import type Koffi from "koffi";
-import { errorMessage, JettisonError } from "../api/errors.js";
+import { errorMessage, JettisonError } from "../api/index.js";
 
 const IS_LINUX = process.platform === "linux";
 

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import { setImmediate as nextLoopTurn } from "node:timers/promises";
-import { errorMessage, JettisonError } from "../api/errors.js";
+import { errorMessage, JettisonError } from "../api/index.js";
 import { C, libc } from "./libc.js";
 import { mapFailure, type Mapper, type MapRequest, type Region } from "./system-mapping.js";
 

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { errorCode } from "../api/errors.js";
+import { errorCode } from "../api/index.js";
 import { background } from "./lanes.js";
 
 const { O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_RDONLY } = fs.constants;

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import type { Disk } from "./disk.js";
-import { syncFile, withFile, withFileAsync } from "./with-file.js";
 import { isDiskFull } from "./health.js";
+import { syncFile, withFile, withFileAsync } from "./with-file.js";
 
 const FIRST_STEP_BYTES = 16 * 1024;
 

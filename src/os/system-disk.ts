@@ -1,11 +1,11 @@
 import fs from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { errorCode, JettisonError, quote } from "../api/errors.js";
+import { errorCode, JettisonError, quote } from "../api/index.js";
 import type { DirectoryEntry, Disk, FileStatus, MapperName } from "./disk.js";
 import { runInForeground } from "./lanes.js";
+import { callOnPool, libc, type NativeFunction, systemError } from "./libc.js";
 import { libcMapper } from "./libc-mapper.js";
-import { callOnPool, libc, systemError, type NativeFunction } from "./libc.js";
 import { loadMmapIoMapper } from "./mmap-io-mapper.js";
 import { pin, removeFile, removeTree } from "./removal.js";
 import { SystemFile, toFileStatus } from "./system-file.js";

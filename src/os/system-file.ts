@@ -4,7 +4,7 @@ import { promisify } from "node:util";
 import type { FileStatus, Mapping, OpenFile } from "./disk.js";
 import { background } from "./lanes.js";
 import { C, callOnPool, libc, systemError } from "./libc.js";
-import { SystemMapping, type Mapper } from "./system-mapping.js";
+import { type Mapper, SystemMapping } from "./system-mapping.js";
 
 const { EACCES, EAGAIN, EINTR, ENOSYS, EOPNOTSUPP } = constants.errno;
 const { O_CREAT, O_RDONLY, O_RDWR } = fs.constants;

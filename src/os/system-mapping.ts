@@ -1,5 +1,5 @@
 import { constants } from "node:os";
-import { JettisonError } from "../api/errors.js";
+import { JettisonError } from "../api/index.js";
 import type { Mapping } from "./disk.js";
 import { runInForeground } from "./lanes.js";
 import { C, callOnPool, libc, systemError } from "./libc.js";

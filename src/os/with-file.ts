@@ -1,4 +1,4 @@
-import { errorCode } from "../api/errors.js";
+import { errorCode } from "../api/index.js";
 import { sleep, systemClock } from "./clock.js";
 import type { Disk, OpenFile } from "./disk.js";
 

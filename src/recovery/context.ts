@@ -1,8 +1,8 @@
-import type { ConfigManager, TableLoad } from "../catalog/tables/config-manager.js";
+import type { RecoveryReport } from "../api/index.js";
+import type { ConfigManager, TableLoad } from "../catalog/index.js";
 import type { Core } from "../store/core.js";
-import type { StoreLock } from "./store-lock.js";
-import type { RecoveryReport } from "../api/types.js";
 import type { Evidence } from "./evidence.js";
+import type { StoreLock } from "./store-lock.js";
 
 /** What `store repair` and `store verify` may ask for beyond an ordinary start. */
 export interface RecoveryOptions {

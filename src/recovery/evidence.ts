@@ -1,9 +1,14 @@
-import type { Disk } from "../os/disk.js";
-import { fingerprint, type JavaCheckpoint, readJavaCheckpoint } from "../log/checkpoint/java-checkpoint.js";
-import { type LoadedState, readState } from "../log/checkpoint/state-file.js";
-import { readSyncedMark } from "../log/checkpoint/synced-mark.js";
-import { type JournalLoad, readJournal } from "../catalog/journal/journal-reader.js";
-import type { Paths } from "../format/layout.js";
+import { type JournalLoad, readJournal } from "../catalog/index.js";
+import type { Paths } from "../format/index.js";
+import {
+  fingerprint,
+  type JavaCheckpoint,
+  type LoadedState,
+  readJavaCheckpoint,
+  readState,
+  readSyncedMark,
+} from "../log/index.js";
+import type { Disk } from "../os/index.js";
 import { type LockWord, readLockWord } from "./store-lock.js";
 
 /** What the small files say about the last run, before anything is changed. */

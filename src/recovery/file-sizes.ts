@@ -1,9 +1,7 @@
-import { QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
-import { EXT_DIRECTORY, QUEUE_DIRECTORY } from "../log/consume-queue.js";
-import { listSegments, segmentName } from "../mapped/mapped-file-queue.js";
-import type { Disk } from "../os/disk.js";
-import type { FileSizes } from "../log/checkpoint/state-file.js";
-import { LAYOUT } from "../format/layout.js";
+import { EXT_DIRECTORY, LAYOUT, QUEUE_DIRECTORY, QUEUE_ENTRY_BYTES } from "../format/index.js";
+import type { FileSizes } from "../log/index.js";
+import { listSegments, segmentName } from "../mapped/index.js";
+import type { Disk } from "../os/index.js";
 import type { Settings } from "../store/settings.js";
 
 /** Enough files to outvote a damaged one. */

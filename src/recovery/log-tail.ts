@@ -1,10 +1,8 @@
-import { BLANK_BYTES } from "../format/record/record-layout.js";
-import { withFile, withFileAsync } from "../os/with-file.js";
-import { isAllZero, zeroRange } from "../os/zero-range.js";
+import type { RecoveryReport } from "../api/index.js";
+import { BLANK_BYTES } from "../format/index.js";
+import { salvageLog } from "../log/index.js";
+import { isAllZero, isDiskFull, withFile, withFileAsync, zeroRange } from "../os/index.js";
 import type { Core } from "../store/core.js";
-import { isDiskFull } from "../os/health.js";
-import { salvageLog } from "../log/salvage.js";
-import type { RecoveryReport } from "../api/types.js";
 import type { LogEnd } from "./log-walk.js";
 
 const CHUNK_BYTES = 256 * 1024;

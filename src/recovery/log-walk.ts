@@ -1,7 +1,7 @@
 import { relative } from "node:path";
-import type { RecordCursor } from "../format/record/record-cursor.js";
+import type { RecoveryReport } from "../api/index.js";
+import type { RecordCursor } from "../format/index.js";
 import type { Core } from "../store/core.js";
-import type { RecoveryReport } from "../api/types.js";
 
 const TURN_BYTES = 8 * 1024 * 1024;
 const PROGRESS_BYTES = 1024 * 1024 * 1024;

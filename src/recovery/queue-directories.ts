@@ -1,6 +1,6 @@
-import { isValidTopicName, LIGHT_QUEUE_PREFIX } from "../format/names.js";
+import { usesBatchQueues } from "../catalog/index.js";
+import { isValidTopicName, LIGHT_QUEUE_PREFIX } from "../format/index.js";
 import type { Core } from "../store/core.js";
-import { usesBatchQueues } from "../catalog/topic-directory.js";
 
 /** True if we keep the queues of a topic that has this name. Its name is then safe in a path. */
 export function isOursToIndex({ topicConfigs }: Core, topic: string): boolean {

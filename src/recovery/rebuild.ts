@@ -1,8 +1,8 @@
-import { EXT_DIRECTORY, QUEUE_DIRECTORY } from "../log/consume-queue.js";
-import { writeDurably } from "../os/replace-file.js";
-import { cleanUnusedTopic } from "../removal/clean-unused-topic.js";
+import { EXT_DIRECTORY, QUEUE_DIRECTORY } from "../format/index.js";
+import { Discarded } from "../log/index.js";
+import { writeDurably } from "../os/index.js";
+import { cleanUnusedTopic } from "../removal/index.js";
 import type { Core } from "../store/core.js";
-import { Discarded } from "../log/trash.js";
 import { listTopicDirectories } from "./queue-directories.js";
 
 /** The directories whose content the log can give again. */

@@ -1,12 +1,9 @@
 import { relative } from "node:path";
-import { quote } from "../api/errors.js";
-import { SCHEDULE_TOPIC } from "../format/names.js";
-import type { ConfigManager, TableLoad } from "../catalog/tables/config-manager.js";
-import { MAX_QUEUES_PER_TOPIC, newTopicConfig } from "../format/topic-config.js";
-import { cleanUnusedTopic, findUnusedTopics } from "../removal/clean-unused-topic.js";
+import { quote, type RecoveryReport } from "../api/index.js";
+import { type ConfigManager, type TableLoad, usesBatchQueues } from "../catalog/index.js";
+import { MAX_QUEUES_PER_TOPIC, newTopicConfig, SCHEDULE_TOPIC } from "../format/index.js";
+import { cleanUnusedTopic, findUnusedTopics } from "../removal/index.js";
 import type { Core } from "../store/core.js";
-import { usesBatchQueues } from "../catalog/topic-directory.js";
-import type { RecoveryReport } from "../api/types.js";
 import type { Recovery } from "./context.js";
 
 export function loadTables({ tables, settings }: Core, warnings: string[]): Map<ConfigManager, TableLoad> {

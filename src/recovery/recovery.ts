@@ -1,19 +1,17 @@
 import { relative } from "node:path";
-import { JettisonError, quote } from "../api/errors.js";
-import { fingerprint } from "../log/checkpoint/java-checkpoint.js";
+import { JettisonError, quote, type RecoveryReport } from "../api/index.js";
+import { fingerprint, salvageFile } from "../log/index.js";
 import type { Core } from "../store/core.js";
-import { salvageFile } from "../log/salvage.js";
-import type { StoreLock } from "./store-lock.js";
-import type { RecoveryReport } from "../api/types.js";
 import type { Recovery, RecoveryOptions } from "./context.js";
 import { deriveFromLog } from "./derive.js";
 import type { Evidence } from "./evidence.js";
+import { Takeover } from "./java/takeover.js";
 import { loadTables, reconcile } from "./reconcile.js";
 import { redoErasure } from "./redo-erasure.js";
 import { removeStaleQueueFiles } from "./stale-files.js";
 import { startFromCheckpoint } from "./start-point.js";
 import { storeDirectories, syncDirectories } from "./store-directory.js";
-import { Takeover } from "./java/takeover.js";
+import type { StoreLock } from "./store-lock.js";
 
 /**
  * Brings a store from whatever the last run left to a state that is whole and durable. Every step can be cut short

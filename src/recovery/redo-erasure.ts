@@ -1,5 +1,5 @@
+import { clearIntent, type Intent, readIntent, rewriteRecords, saveIntent } from "../log/index.js";
 import type { Core } from "../store/core.js";
-import { clearIntent, type Intent, readIntent, rewriteRecords, saveIntent } from "../log/overwriter.js";
 
 /** Finishes the batch that an erasure was overwriting, before anything reads the log and finds it torn. */
 export async function redoErasure(core: Core, javaHasRun: boolean): Promise<void> {

@@ -1,10 +1,7 @@
-import { findProperty, indexKeysOf, PROPERTY } from "../format/properties.js";
-import type { RecordCursor } from "../format/record/record-cursor.js";
-import { MIN_RECORD_BYTES } from "../format/record/record-layout.js";
-import type { ConsumeQueue } from "../log/consume-queue.js";
-import { tagsCodeOf } from "../log/tags-code.js";
+import type { Fences } from "../catalog/index.js";
+import { findProperty, indexKeysOf, MIN_RECORD_BYTES, PROPERTY, type RecordCursor } from "../format/index.js";
+import { type ConsumeQueue, tagsCodeOf } from "../log/index.js";
 import type { Core } from "../store/core.js";
-import type { Fences } from "../catalog/journal/ledger.js";
 import { isOursToIndex } from "./queue-directories.js";
 
 /** Beyond this, the position of an entry is no longer exact. */

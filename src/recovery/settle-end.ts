@@ -1,5 +1,5 @@
-import { writeDurably } from "../os/replace-file.js";
-import { highestFence } from "../catalog/journal/ledger.js";
+import { highestFence } from "../catalog/index.js";
+import { writeDurably } from "../os/index.js";
 import type { Recovery } from "./context.js";
 import { cutTail, dirtyAgain, findTornRanges } from "./log-tail.js";
 import type { LogEnd } from "./log-walk.js";

@@ -1,9 +1,7 @@
 import { dirname } from "node:path";
-import { clearStaleEntries } from "../log/queue-files.js";
-import { MAX_SEPARATE_SYNCS } from "../log/queue-sync.js";
-import { allFinished, syncFile } from "../os/with-file.js";
+import { clearStaleEntries, Discarded, MAX_SEPARATE_SYNCS } from "../log/index.js";
+import { allFinished, syncFile } from "../os/index.js";
 import type { Core } from "../store/core.js";
-import { Discarded } from "../log/trash.js";
 import { listQueueIds, listTopicDirectories } from "./queue-directories.js";
 import { DERIVED_DIRECTORIES } from "./rebuild.js";
 

@@ -1,12 +1,8 @@
 import { relative } from "node:path";
-import { readInt64, viewOf } from "../format/int64.js";
-import { QUEUE_ENTRY, QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
-import type { ConsumeQueue } from "../log/consume-queue.js";
-import { findBrokenFile } from "../log/queue-files.js";
-import { SealedRanges } from "../log/sealed-ranges.js";
-import { type LoadedState, restoreQueues } from "../log/checkpoint/state-file.js";
+import type { JournalEntry } from "../catalog/index.js";
+import { QUEUE_ENTRY, QUEUE_ENTRY_BYTES, readInt64, viewOf } from "../format/index.js";
+import { type ConsumeQueue, findBrokenFile, type LoadedState, restoreQueues, SealedRanges } from "../log/index.js";
 import type { Core } from "../store/core.js";
-import type { JournalEntry } from "../catalog/journal/ledger.js";
 import type { Walk } from "./log-walk.js";
 import type { ReplayPlan } from "./replay.js";
 

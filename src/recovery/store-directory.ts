@@ -1,9 +1,7 @@
 import { dirname } from "node:path";
-import { JettisonError, quote } from "../api/errors.js";
-import { EXT_DIRECTORY } from "../log/consume-queue.js";
-import type { Disk } from "../os/disk.js";
-import { allFinished } from "../os/with-file.js";
-import { LAYOUT, type Paths } from "../format/layout.js";
+import { JettisonError, quote } from "../api/index.js";
+import { EXT_DIRECTORY, LAYOUT, type Paths } from "../format/index.js";
+import { allFinished, type Disk } from "../os/index.js";
 import type { Settings } from "../store/settings.js";
 
 /** RocketMQ 5 makes `rocksdbstore/` in every store, so only these show that RocksDB holds something we would miss. */

@@ -1,5 +1,5 @@
-import { JettisonError, quote } from "../api/errors.js";
-import type { Disk, OpenFile } from "../os/disk.js";
+import { JettisonError, quote } from "../api/index.js";
+import type { Disk, OpenFile } from "../os/index.js";
 
 /**
  * Java writes "lock" into the lock file, durably, each time it starts. We keep another word there while we have the

@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import { errorMessage, JettisonError, quote } from "../api/errors.js";
+import { errorMessage, JettisonError, quote } from "../api/index.js";
 import type { Account } from "./signing.js";
 
 const FILE_VERSION = 1;

@@ -1,4 +1,4 @@
-import { JettisonError, quote } from "../api/errors.js";
+import { JettisonError, quote } from "../api/index.js";
 
 export const DEFAULT_NAMESRV_PORT = 9876;
 export const MAX_PORT = 65_535;

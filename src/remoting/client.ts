@@ -1,12 +1,11 @@
 import { createConnection, type Socket } from "node:net";
-import { errorCode, errorMessage, JettisonError } from "../api/errors.js";
-import { silentLogger, type Logger } from "../api/logger.js";
-import { systemClock, type Clock } from "../os/clock.js";
+import { errorCode, errorMessage, JettisonError, type Logger, silentLogger } from "../api/index.js";
+import { type Clock, systemClock } from "../os/index.js";
 import { parseAddress } from "./address.js";
 import type { Command, HeaderFormat, Request } from "./command.js";
 import { Connection, DEFAULT_IDLE_TIMEOUT_MS, DEFAULT_REQUEST_TIMEOUT_MS, type Handlers } from "./connection.js";
 import { expectSuccess, unsupportedRequest } from "./remote-errors.js";
-import { signRequest, type Credentials } from "./signing.js";
+import { type Credentials, signRequest } from "./signing.js";
 
 export interface RemotingClientOptions {
   credentials?: Credentials | undefined;

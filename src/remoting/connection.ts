@@ -1,14 +1,20 @@
 import type { Socket } from "node:net";
-import { errorMessage, JettisonError } from "../api/errors.js";
-import type { Logger } from "../api/logger.js";
-import type { Clock, Timer } from "../os/clock.js";
+import { errorMessage, JettisonError, type Logger } from "../api/index.js";
+import type { Clock, Timer } from "../os/index.js";
 import { formatAddress } from "./address.js";
+import {
+  type Command,
+  type Envelope,
+  type HeaderFormat,
+  ONEWAY_FLAG,
+  type Reply,
+  type Request,
+  RESPONSE_FLAG,
+} from "./command.js";
 import type { ByteBudget } from "./frames/byte-budget.js";
-import { ONEWAY_FLAG, RESPONSE_FLAG } from "./command.js";
-import type { Command, Envelope, HeaderFormat, Reply, Request } from "./command.js";
+import { encodeFrameHead } from "./frames/frame.js";
 import { FrameReader } from "./frames/frame-reader.js";
 import { FrameWriter } from "./frames/frame-writer.js";
-import { encodeFrameHead } from "./frames/frame.js";
 import { errorReply } from "./remote-errors.js";
 
 /** What it throws becomes an error reply. What it returns for a oneway request is dropped. */

@@ -1,6 +1,6 @@
 // Reading a command's header fields and body. Whatever is missing or ill-formed is a coded error.
-import { JettisonError, quote } from "../api/errors.js";
-import { parseFastjson, stringifyFastjson } from "../format/fastjson.js";
+import { JettisonError, quote } from "../api/index.js";
+import { parseFastjson, stringifyFastjson } from "../format/index.js";
 import type { Command } from "./command.js";
 
 const INTEGER = /^-?\d{1,19}$/;

@@ -1,7 +1,7 @@
 import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { BlockList, type AddressInfo, type Server } from "node:net";
-import { errorCode, errorMessage, JettisonError, quote } from "../api/errors.js";
+import { errorCode, errorMessage, JettisonError, quote } from "../api/index.js";
 import { formatAddress, MAX_PORT } from "./address.js";
 
 export const LOOPBACK_HOST = "127.0.0.1";

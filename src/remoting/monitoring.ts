@@ -1,7 +1,7 @@
 // Loaded only when a metrics port is asked for. Elsewhere, import its types alone.
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { collectDefaultMetrics, Counter, Gauge, Registry } from "prom-client";
-import { errorMessage } from "../api/errors.js";
+import { errorMessage } from "../api/index.js";
 import { listen } from "./listen.js";
 
 /** Read at each scrape, so that the hot path only has to keep plain numbers. */

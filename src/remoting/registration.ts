@@ -1,9 +1,8 @@
 // How a Jettison broker registers. RocketMQ's registration does not say whether its table is whole, nor which of two
 // is newer, so a name server can never remove a topic that it lacks. Two more header fields say both. A Java name
 // server ignores them; ours echoes the sequence, which tells the broker that it may send changes alone from then on.
-import { maskedCrc } from "../format/crc.js";
-import type { DataVersionValue } from "../api/types.js";
-import type { TopicConfig } from "../format/topic-config.js";
+import type { DataVersionValue } from "../api/index.js";
+import { maskedCrc, type TopicConfig } from "../format/index.js";
 import { RequestCode } from "./codes.js";
 import type { Command, Request } from "./command.js";
 import { encodeBody } from "./fields.js";

@@ -1,4 +1,4 @@
-import { errorMessage, JettisonError, quote, type ErrorCode } from "../api/errors.js";
+import { type ErrorCode, errorMessage, JettisonError, quote } from "../api/index.js";
 import { ResponseCode } from "./codes.js";
 import type { Command, Reply } from "./command.js";
 

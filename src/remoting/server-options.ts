@@ -1,6 +1,5 @@
-import { JettisonError, quote } from "../api/errors.js";
-import type { Logger } from "../api/logger.js";
-import type { Clock } from "../os/clock.js";
+import { JettisonError, type Logger, quote } from "../api/index.js";
+import type { Clock } from "../os/index.js";
 import { DEFAULT_IDLE_TIMEOUT_MS } from "./connection.js";
 import { DEFAULT_MAX_FRAME_BYTES } from "./frames/frame.js";
 import type { Account } from "./signing.js";

@@ -1,17 +1,16 @@
 import { createServer, type Socket } from "node:net";
-import { JettisonError, quote } from "../api/errors.js";
-import { guardLogger } from "../api/logger.js";
-import { systemClock } from "../os/clock.js";
+import { guardLogger, JettisonError, quote } from "../api/index.js";
+import { systemClock } from "../os/index.js";
 import { indexAccounts } from "./accounts.js";
 import { formatAddress } from "./address.js";
-import { ByteBudget } from "./frames/byte-budget.js";
 import type { Command, Reply } from "./command.js";
 import { Connection, type ConnectionOptions, type Handler, type Handlers } from "./connection.js";
+import { ByteBudget } from "./frames/byte-budget.js";
 import { listen, LOOPBACK_HOST, resolveListenHost } from "./listen.js";
 import type { Metric, Monitoring, MonitoringSource } from "./monitoring.js";
 import { unsupportedRequest } from "./remote-errors.js";
-import { resolveLimits, type ListenOptions } from "./server-options.js";
-import { authenticate, type Account } from "./signing.js";
+import { type ListenOptions, resolveLimits } from "./server-options.js";
+import { type Account, authenticate } from "./signing.js";
 
 export interface ServerOptions extends ListenOptions {
   port: number;

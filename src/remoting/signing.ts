@@ -1,6 +1,6 @@
 // RocketMQ's request signing. It covers the field values and the body: not the code, the field names or the time.
 import { createHmac, timingSafeEqual } from "node:crypto";
-import { JettisonError } from "../api/errors.js";
+import { JettisonError } from "../api/index.js";
 import type { Command, OutgoingFields, Request } from "./command.js";
 
 export interface Credentials {

@@ -1,5 +1,5 @@
+import { Discarded } from "../log/index.js";
 import type { Core } from "../store/core.js";
-import { Discarded } from "../log/trash.js";
 
 /** The topics that have queues and no TopicConfig. A system topic, such as SCHEDULE_TOPIC, is never unused. */
 export function findUnusedTopics({ log, topicConfigs, topics }: Core): string[] {

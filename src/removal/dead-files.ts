@@ -1,9 +1,7 @@
-import { removeDroppedFiles } from "../log/queue-files.js";
-import { retryUntilDone } from "../mapped/retry.js";
+import { GRACE_PERIOD_MS, removeDroppedFiles } from "../log/index.js";
+import { retryUntilDone } from "../mapped/index.js";
+import { Pacer, Serial, unwatched } from "../os/index.js";
 import type { Core } from "../store/core.js";
-import { Pacer } from "../os/pacer.js";
-import { GRACE_PERIOD_MS } from "../log/trash.js";
-import { Serial, unwatched } from "../os/serial.js";
 
 const ENTRIES_PER_STEP = 16_384;
 

@@ -1,13 +1,12 @@
-import { queueCount } from "../format/topic-config.js";
-import { Batches } from "../catalog/batches.js";
-import { findUnusedTopics, sizeOfTopic } from "./clean-unused-topic.js";
+import type { DataVersionValue, DeleteOptions, DeleteResult } from "../api/index.js";
+import { Batches, type JournalEntry, type Removal } from "../catalog/index.js";
+import { queueCount } from "../format/index.js";
+import { defer, type Deferred, unwatched } from "../os/index.js";
 import type { Core } from "../store/core.js";
+import { findUnusedTopics, sizeOfTopic } from "./clean-unused-topic.js";
 import type { DeletionFinisher } from "./deletion-finisher.js";
 import type { Eraser } from "./erasure/eraser.js";
-import type { JournalEntry, Removal } from "../catalog/journal/ledger.js";
 import { callerOf, checkRemoval, whenReclaimed, withComingFence } from "./removal.js";
-import { type Deferred, defer, unwatched } from "../os/serial.js";
-import type { DataVersionValue, DeleteOptions, DeleteResult } from "../api/types.js";
 
 interface Outcome {
   results: DeleteResult[];

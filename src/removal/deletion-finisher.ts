@@ -1,11 +1,8 @@
-import { errorMessage } from "../api/errors.js";
-import type { Timer } from "../os/clock.js";
-import { allFinished } from "../os/with-file.js";
-import { cleanUnusedTopic } from "./clean-unused-topic.js";
+import { type DataVersionValue, errorMessage } from "../api/index.js";
+import type { Discarded, ReclaimTimings } from "../log/index.js";
+import { allFinished, defer, type Deferred, type Timer } from "../os/index.js";
 import type { Core } from "../store/core.js";
-import type { Discarded, ReclaimTimings } from "../log/trash.js";
-import { type Deferred, defer } from "../os/serial.js";
-import type { DataVersionValue } from "../api/types.js";
+import { cleanUnusedTopic } from "./clean-unused-topic.js";
 
 const RETRY_MS = 1000;
 

@@ -1,14 +1,12 @@
-import { checkTopicName } from "../format/names.js";
-import { queueCount } from "../format/topic-config.js";
-import { sizeOfTopic } from "./clean-unused-topic.js";
+import type { DeleteOptions, DeleteResult, PurgeResult } from "../api/index.js";
+import { highestFence, type JournalEntry, systemTopicRefusal, topicNotFound } from "../catalog/index.js";
+import { checkTopicName, queueCount } from "../format/index.js";
 import type { Core } from "../store/core.js";
+import { sizeOfTopic } from "./clean-unused-topic.js";
+import type { Trimmer } from "./dead-files.js";
 import type { Deletion } from "./delete-topic.js";
 import type { Eraser } from "./erasure/eraser.js";
-import { highestFence, type JournalEntry } from "../catalog/journal/ledger.js";
 import { callerOf, checkRemoval, whenReclaimed, withComingFence } from "./removal.js";
-import { systemTopicRefusal, topicNotFound } from "../catalog/topic-directory.js";
-import type { Trimmer } from "./dead-files.js";
-import type { DeleteOptions, DeleteResult, PurgeResult } from "../api/types.js";
 
 /** Removing messages, or their bytes, from under a name that stays in use. */
 export class Purge {

@@ -1,13 +1,11 @@
 // What a deletion and a purge have in common.
-import { JettisonError, quote } from "../api/errors.js";
-import { checkTopicName } from "../format/names.js";
+import { type DeleteOptions, JettisonError, quote, type Reclaimed } from "../api/index.js";
+import { type JournalEntry, systemTopicRefusal } from "../catalog/index.js";
+import { checkTopicName } from "../format/index.js";
+import type { ReclaimTimings } from "../log/index.js";
+import { unwatched } from "../os/index.js";
 import { checkObject, checkType } from "../store/arguments.js";
 import type { Core } from "../store/core.js";
-import type { JournalEntry } from "../catalog/journal/ledger.js";
-import type { ReclaimTimings } from "../log/trash.js";
-import { unwatched } from "../os/serial.js";
-import { systemTopicRefusal } from "../catalog/topic-directory.js";
-import type { DeleteOptions, Reclaimed } from "../api/types.js";
 
 const MAX_CALLER_LENGTH = 256;
 

@@ -1,7 +1,7 @@
+import type { JournalEntry } from "../catalog/index.js";
+import type { Reading } from "../messages/index.js";
+import { Pacer } from "../os/index.js";
 import type { Core } from "../store/core.js";
-import type { JournalEntry } from "../catalog/journal/ledger.js";
-import { Pacer } from "../os/pacer.js";
-import type { Reading } from "../messages/reader.js";
 import type { Trimmer } from "./dead-files.js";
 
 /** A topic is looked at ten times in its retention time, but at least this often. */

@@ -1,9 +1,8 @@
 import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
 import { networkInterfaces } from "node:os";
-import { JettisonError, quote } from "../api/errors.js";
-import { parseAddress } from "../remoting/address.js";
-import { LOOPBACK_HOST } from "../remoting/listen.js";
+import { JettisonError, quote } from "../api/index.js";
+import { LOOPBACK_HOST, parseAddress } from "../remoting/index.js";
 
 const WILDCARDS = new Set(["0.0.0.0", "::"]);
 

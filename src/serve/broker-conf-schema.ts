@@ -1,10 +1,10 @@
 import { hostname } from "node:os";
 import { join, resolve } from "node:path";
 import { Properties, PropertiesNodeType } from "properties-file/parser";
-import { quote } from "../api/errors.js";
+import { quote } from "../api/index.js";
+import { HOUR_MS } from "../broker/index.js";
 import { count, delays, flag, mustBeOff, never, oneOf, path, Refusal, text, word } from "./conf-values.js";
 import type { BrokerOptions } from "./options.js";
-import { HOUR_MS } from "../broker/settings.js";
 
 export interface BrokerConf {
   /** Only what the file sets. */

@@ -1,5 +1,5 @@
 import { readFile, stat } from "node:fs/promises";
-import { errorMessage, JettisonError } from "../api/errors.js";
+import { errorMessage, JettisonError } from "../api/index.js";
 import { type BrokerConf, parseBrokerConf } from "./broker-conf-schema.js";
 
 const MAX_CONF_BYTES = 1024 * 1024;

@@ -1,5 +1,5 @@
 // The kinds of value in `broker.conf`. A schema library would take longer to load than all the rest of the broker.
-import { HOUR_MS } from "../broker/settings.js";
+import { HOUR_MS } from "../broker/index.js";
 
 const DELAY_UNITS_MS: Record<string, number> = { s: 1000, m: 60_000, h: HOUR_MS, d: 24 * HOUR_MS };
 

@@ -1,21 +1,18 @@
-import { encodeProperty } from "../format/properties.js";
-import { guardLogger } from "../api/logger.js";
-import { systemClock } from "../os/clock.js";
-import type { ListenOptions } from "../remoting/server-options.js";
-import { brokerAccess } from "../store/open-store.js";
-import type { Store } from "../store/store.js";
-import { REGION } from "../broker/built-in-topics.js";
-import { ClientRegistry } from "../broker/client-registry.js";
-import type { Context } from "../doors/remoting/context.js";
-import { notifyMembers } from "../doors/remoting/handlers/clients.js";
-import { HeldPulls } from "../doors/remoting/held-pulls.js";
-import { QueueLocks } from "../broker/queue-locks.js";
-import { ReadPositions } from "../broker/read-positions.js";
-import { ReclaimTickets } from "../doors/remoting/reclaim-tickets.js";
-import { Registrar } from "../broker/registrar.js";
-import { ReplyMemory } from "../doors/remoting/reply-memory.js";
-import type { Settings } from "../broker/settings.js";
-import { Traffic } from "../broker/traffic.js";
+import { guardLogger } from "../api/index.js";
+import {
+  ClientRegistry,
+  QueueLocks,
+  ReadPositions,
+  REGION,
+  Registrar,
+  type Settings,
+  Traffic,
+} from "../broker/index.js";
+import { type Context, HeldPulls, notifyMembers, ReclaimTickets, ReplyMemory } from "../doors/remoting/index.js";
+import { encodeProperty } from "../format/index.js";
+import { systemClock } from "../os/index.js";
+import type { ListenOptions } from "../remoting/index.js";
+import { brokerAccess, type Store } from "../store/index.js";
 
 /** Starts nothing. */
 export function createContext(store: Store, settings: Settings, options: ListenOptions): Context {

@@ -1,6 +1,6 @@
-import type { Metric, MonitoringSource } from "../remoting/monitoring.js";
-import type { StoreStats } from "../api/types.js";
-import type { Context } from "../doors/remoting/context.js";
+import type { StoreStats } from "../api/index.js";
+import type { Context } from "../doors/remoting/index.js";
+import type { Metric, MonitoringSource } from "../remoting/index.js";
 
 const STORE_METRICS: [name: string, help: string, read: (stats: StoreStats) => number][] = [
   ["store_writable", "1 while the store takes messages", (stats) => Number(stats.health === "ok")],

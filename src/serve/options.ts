@@ -1,7 +1,5 @@
-import type { ListenOptions } from "../remoting/server-options.js";
-import type { Credentials } from "../remoting/signing.js";
-import type { StoreOptions } from "../store/options.js";
-import type { Store } from "../store/store.js";
+import type { Credentials, ListenOptions } from "../remoting/index.js";
+import type { Store, StoreOptions } from "../store/index.js";
 
 /** With `dir`, the options of `openStore` apply too. */
 export interface BrokerOptions

@@ -1,24 +1,15 @@
-import { errorCode } from "../api/errors.js";
-import { makeHost } from "../format/host.js";
-import type { Timer } from "../os/clock.js";
-import { formatAddress } from "../remoting/address.js";
-import { DEFAULT_MAX_FRAME_BYTES } from "../remoting/frames/frame.js";
-import { LOOPBACK_HOST } from "../remoting/listen.js";
-import { RemotingServer } from "../remoting/server.js";
-import { openStore } from "../store/open-store.js";
-import type { Store } from "../store/store.js";
+import { errorCode } from "../api/index.js";
+import { addBuiltInTopics, followTopics, HOUR_MS, within } from "../broker/index.js";
+import { type Context, Dispatcher } from "../doors/remoting/index.js";
+import { makeHost } from "../format/index.js";
+import type { Timer } from "../os/index.js";
+import { DEFAULT_MAX_FRAME_BYTES, formatAddress, LOOPBACK_HOST, RemotingServer } from "../remoting/index.js";
+import { openStore, type Store } from "../store/index.js";
 import { type Advertised, reachableIp, resolveAdvertised } from "./advertised-address.js";
-import { addBuiltInTopics } from "../broker/built-in-topics.js";
-import type { Context } from "../doors/remoting/context.js";
 import { createContext } from "./create-context.js";
-import { Dispatcher } from "../doors/remoting/dispatcher.js";
 import { monitoringOf } from "./metrics.js";
 import type { BrokerOptions } from "./options.js";
-import { HOUR_MS, type SortedOptions, sortOptions } from "../broker/settings.js";
-import { followTopics } from "../broker/topic-deletion.js";
-import { within } from "../broker/within.js";
-
-export type { BrokerOptions } from "./options.js";
+import { type SortedOptions, sortOptions } from "./sort-options.js";
 
 const HOUSEKEEPING_INTERVAL_MS = 10_000;
 /** How long stopping waits for requests that are under way. */

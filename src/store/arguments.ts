@@ -1,4 +1,4 @@
-import { JettisonError, quote } from "../api/errors.js";
+import { JettisonError, quote } from "../api/index.js";
 
 export function checkNumber(value: unknown, what: string, least: number, greatest = Number.MAX_SAFE_INTEGER): number {
   if (Number.isInteger(value) && (value as number) >= least && (value as number) <= greatest) return value as number;

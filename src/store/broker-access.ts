@@ -1,9 +1,6 @@
-import type { Host } from "../format/host.js";
-import type { AppendResult, Message } from "../api/message.js";
-import type { ConsumerOffsetManager } from "../catalog/tables/consumer-offset-manager.js";
-import type { SubscriptionGroupManager } from "../catalog/tables/subscription-group-manager.js";
-import type { TopicConfig } from "../format/topic-config.js";
-import type { KeyQuery, QueueAddress, QueueInfo } from "../api/types.js";
+import type { AppendResult, KeyQuery, Message, QueueAddress, QueueInfo } from "../api/index.js";
+import type { ConsumerOffsetManager, SubscriptionGroupManager } from "../catalog/index.js";
+import type { Host, TopicConfig } from "../format/index.js";
 
 /** A message as it comes off the wire. */
 export interface WireMessage extends QueueAddress {

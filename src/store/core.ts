@@ -1,30 +1,22 @@
-import { CommitLog } from "../log/commit-log.js";
-import { KeyIndex } from "../log/key-index/key-index.js";
-import { LogFlusher } from "../log/log-flusher.js";
-import type { Logger } from "../api/logger.js";
-import { MappedFileQueue } from "../mapped/mapped-file-queue.js";
-import type { MappingPool } from "../mapped/mapping-pool.js";
-import type { Clock } from "../os/clock.js";
-import type { Disk } from "../os/disk.js";
-import type { ConfigManager, TableEnvironment } from "../catalog/tables/config-manager.js";
-import { ConsumerOffsetManager } from "../catalog/tables/consumer-offset-manager.js";
-import { DelayOffsetManager } from "../catalog/tables/delay-offset-manager.js";
-import { SubscriptionGroupManager } from "../catalog/tables/subscription-group-manager.js";
-import { TopicConfigManager } from "../catalog/tables/topic-config-manager.js";
-import { Checkpointer } from "../log/checkpoint/checkpointer.js";
-import type { FileSizes } from "../log/checkpoint/state-file.js";
-import { SyncedMark } from "../log/checkpoint/synced-mark.js";
-import { Health } from "../os/health.js";
-import { Journal } from "../catalog/journal/journal.js";
-import type { JournalLoad } from "../catalog/journal/journal-reader.js";
-import type { Ledger } from "../catalog/journal/ledger.js";
-import { type Paths, pathsUnder } from "../format/layout.js";
-import { Reclaimer } from "../log/trash.js";
-import { Serial } from "../os/serial.js";
+import type { Logger } from "../api/index.js";
+import {
+  type ConfigManager,
+  ConsumerOffsetManager,
+  DelayOffsetManager,
+  Journal,
+  type JournalLoad,
+  type Ledger,
+  SubscriptionGroupManager,
+  type TableEnvironment,
+  TopicConfigManager,
+  TopicDirectory,
+} from "../catalog/index.js";
+import { type Paths, pathsUnder } from "../format/index.js";
+import { Checkpointer, CommitLog, type FileSizes, KeyIndex, LogFlusher, Reclaimer, SyncedMark } from "../log/index.js";
+import { MappedFileQueue, type MappingPool } from "../mapped/index.js";
+import { Watchers } from "../messages/index.js";
+import { type Clock, type Disk, Health, Serial, SpaceReserve } from "../os/index.js";
 import type { Settings } from "./settings.js";
-import { SpaceReserve } from "../os/space-reserve.js";
-import { TopicDirectory } from "../catalog/topic-directory.js";
-import { Watchers } from "../messages/watchers.js";
 
 /** The parts of an open store. Recovery fills them in, and each service of the store works on them. */
 export class Core {

@@ -1,17 +1,12 @@
-import { JettisonError, quote } from "../api/errors.js";
-import type { AppendResult, Message, MessageInput } from "../api/message.js";
-import { parseMessageId } from "../format/message-id.js";
-import { checkGroupName } from "../format/names.js";
-import { QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
-import { decodeRecords } from "../format/record/record-decoder.js";
-import type { Hold } from "../mapped/mapped-file.js";
-import { allFinished } from "../os/with-file.js";
+import type * as Types from "../api/index.js";
+import { type AppendResult, JettisonError, type Message, type MessageInput, quote } from "../api/index.js";
+import { checkGroupName, decodeRecords, parseMessageId, QUEUE_ENTRY_BYTES } from "../format/index.js";
+import type { Hold } from "../mapped/index.js";
+import { allFinished, toStoreError } from "../os/index.js";
 import { checkArray, checkNumber, checkObject, checkTime } from "./arguments.js";
 import type { Core } from "./core.js";
 import type { Engine } from "./engine.js";
-import { toStoreError } from "../os/health.js";
 import type { Store } from "./store.js";
-import type * as Types from "../api/types.js";
 
 /** The public face of a store: checks each call, hands it to a service, and gives system errors our codes. */
 export class EmbeddedStore implements Store {

@@ -1,23 +1,13 @@
-import { errorMessage } from "../api/errors.js";
-import { allFinished } from "../os/with-file.js";
-import { Appender } from "../messages/appender.js";
-import { Consumers } from "../delivery/consumer-loops.js";
+import { errorMessage, type StoreStats } from "../api/index.js";
+import { TopicAdmin } from "../catalog/index.js";
+import { Consumers, DelayedDelivery } from "../delivery/index.js";
+import { Inventory } from "../inspection/index.js";
+import { Appender, Lookup, Reading } from "../messages/index.js";
+import { allFinished, toStoreError } from "../os/index.js";
+import type { StoreLock } from "../recovery/index.js";
+import { Deletion, DeletionFinisher, Eraser, Purge, Retention, Trimmer } from "../removal/index.js";
 import type { Core } from "./core.js";
-import { DelayedDelivery } from "../delivery/delayed-delivery.js";
-import { Deletion } from "../removal/delete-topic.js";
-import { DeletionFinisher } from "../removal/deletion-finisher.js";
-import { Eraser } from "../removal/erasure/eraser.js";
-import { toStoreError } from "../os/health.js";
 import { Housekeeping } from "./housekeeping.js";
-import { Inventory } from "../inspection/inventory.js";
-import { Lookup } from "../messages/lookup.js";
-import { Purge } from "../removal/purge.js";
-import { Reading } from "../messages/reader.js";
-import { Retention } from "../removal/retention.js";
-import type { StoreLock } from "../recovery/store-lock.js";
-import { TopicAdmin } from "../catalog/topic-admin.js";
-import { Trimmer } from "../removal/dead-files.js";
-import type { StoreStats } from "../api/types.js";
 import { WriterFollower } from "./writer-follower.js";
 
 /** The services of an open store, and the order in which they start and stop. */

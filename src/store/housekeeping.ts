@@ -1,7 +1,7 @@
-import { errorMessage } from "../api/errors.js";
-import type { Timer } from "../os/clock.js";
+import { errorMessage } from "../api/index.js";
+import type { Timer } from "../os/index.js";
+import type { Retention } from "../removal/index.js";
 import type { Core } from "./core.js";
-import type { Retention } from "../removal/retention.js";
 
 const TICK_MS = 100;
 /** For all chores but the checkpoint. It is how long a consumer offset can be in memory alone. */

@@ -1,17 +1,24 @@
-import { MappingPool } from "../mapped/mapping-pool.js";
+import { pathsUnder } from "../format/index.js";
+import { MappingPool } from "../mapped/index.js";
+import { isDiskFull, SpaceReserve, toStoreError } from "../os/index.js";
+import {
+  checkStoreDirectory,
+  type Evidence,
+  findFileSizes,
+  gatherEvidence,
+  makeDirectories,
+  recover,
+  type Recovery,
+  type RecoveryOptions,
+  storeDirectories,
+  StoreLock,
+  syncAncestors,
+  syncDirectories,
+} from "../recovery/index.js";
 import { Core } from "./core.js";
 import { Engine } from "./engine.js";
-import { isDiskFull, toStoreError } from "../os/health.js";
-import { pathsUnder } from "../format/layout.js";
 import type { StoreOptions } from "./options.js";
-import { type Evidence, gatherEvidence } from "../recovery/evidence.js";
-import { findFileSizes } from "../recovery/file-sizes.js";
-import type { Recovery, RecoveryOptions } from "../recovery/context.js";
-import { recover } from "../recovery/recovery.js";
-import * as Directory from "../recovery/store-directory.js";
 import { resolveSettings, type Settings } from "./settings.js";
-import { SpaceReserve } from "../os/space-reserve.js";
-import { StoreLock } from "../recovery/store-lock.js";
 
 export interface OpenedEngine {
   engine: Engine;
@@ -45,8 +52,8 @@ async function open(
   const { root, readOnly } = settings;
   const paths = pathsUnder(root);
   const startMs = clock.monotonicMs();
-  const isNew = !Directory.checkStoreDirectory(disk, settings);
-  if (!readOnly) Directory.makeDirectories(disk, [root]);
+  const isNew = !checkStoreDirectory(disk, settings);
+  if (!readOnly) makeDirectories(disk, [root]);
   const lock = readOnly ? undefined : StoreLock.take(disk, paths.lock, root);
 
   let engine: Engine | undefined;
@@ -54,11 +61,8 @@ async function open(
     if (freesReserve) await new SpaceReserve(disk, paths.reserve, () => 0).release();
     const evidence = gatherEvidence(disk, paths);
     if (lock) {
-      await Directory.syncDirectories(
-        disk,
-        Directory.makeDirectories(disk, Directory.storeDirectories(settings, paths)),
-      );
-      if (evidence.state === undefined) await Directory.syncAncestors(disk, root);
+      await syncDirectories(disk, makeDirectories(disk, storeDirectories(settings, paths)));
+      if (evidence.state === undefined) await syncAncestors(disk, root);
     }
     const sizes = findFileSizes(disk, settings, evidence.state?.sizes, evidence.showsJava);
     const core = new Core(settings, pool, sizes, evidence.journal);

@@ -1,4 +1,4 @@
-import { JettisonError } from "../api/errors.js";
+import { JettisonError } from "../api/index.js";
 import type { BrokerAccess } from "./broker-access.js";
 import { EmbeddedStore } from "./embedded-store.js";
 import { accessTo } from "./engine-access.js";

@@ -1,6 +1,5 @@
-import type { Logger } from "../api/logger.js";
-import type { Clock } from "../os/clock.js";
-import type { Disk, MapperName } from "../os/disk.js";
+import type { Logger } from "../api/index.js";
+import type { Clock, Disk, MapperName } from "../os/index.js";
 
 export interface StoreOptions {
   dir: string;

@@ -1,11 +1,9 @@
-import { systemDisk } from "../os/system-disk.js";
+import type { JournalEntry } from "../catalog/index.js";
+import { LAYOUT } from "../format/index.js";
+import { inspect, type Inspection, patchLog, storeOptionsOf } from "../inspection/index.js";
+import { systemDisk, toStoreError } from "../os/index.js";
 import { checkType } from "./arguments.js";
-import { toStoreError } from "../os/health.js";
-import { inspect, type Inspection, storeOptionsOf } from "../inspection/inspect.js";
-import { patchLog } from "../inspection/patch-log.js";
 import type { RepairOptions, RepairReport } from "./inspection-types.js";
-import type { JournalEntry } from "../catalog/journal/ledger.js";
-import { LAYOUT } from "../format/layout.js";
 import { openEngine } from "./open-engine.js";
 import type { StoreOptions } from "./options.js";
 import { resolveSettings } from "./settings.js";

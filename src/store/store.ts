@@ -1,6 +1,5 @@
-import type { AppendResult, Message, MessageInput } from "../api/message.js";
-import type { Hold } from "../mapped/mapped-file.js";
 import type {
+  AppendResult,
   ConsumeOptions,
   CreateTopicOptions,
   DataVersionValue,
@@ -9,6 +8,8 @@ import type {
   GroupInfo,
   HistoryEntry,
   KeyQuery,
+  Message,
+  MessageInput,
   PurgeResult,
   QueueAddress,
   ReadOptions,
@@ -19,7 +20,8 @@ import type {
   TopicSettings,
   TopicSummary,
   UnusedTopic,
-} from "../api/types.js";
+} from "../api/index.js";
+import type { Hold } from "../mapped/index.js";
 
 export interface Store {
   readonly dir: string;

@@ -1,4 +1,4 @@
-import { inspect } from "../inspection/inspect.js";
+import { inspect } from "../inspection/index.js";
 import type { InspectOptions, VerifyReport } from "./inspection-types.js";
 
 /** Checks every record, queue entry, index entry and table. It takes no lock and changes nothing. */

@@ -1,7 +1,7 @@
-import { errorCode } from "../api/errors.js";
-import { QUEUE_ENTRY_BYTES } from "../format/queue-entry.js";
+import { errorCode } from "../api/index.js";
+import { readJournal } from "../catalog/index.js";
+import { QUEUE_ENTRY_BYTES } from "../format/index.js";
 import type { Core } from "./core.js";
-import { readJournal } from "../catalog/journal/journal-reader.js";
 
 /** Lets a read-only store keep up with what the writer deletes, purges and expires after it was opened. */
 export class WriterFollower {

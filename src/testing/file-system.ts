@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import type { DirectoryEntry, Disk, FileStatus, OpenFile } from "../os/disk.js";
+import type { DirectoryEntry, Disk, FileStatus, OpenFile } from "../os/index.js";
 import { Directory, type DirectoryTree, type TreeNode } from "./directory-tree.js";
 import { BLOCK_BYTES, FileContent } from "./file-content.js";
 import { Inode, type Volume } from "./inode.js";

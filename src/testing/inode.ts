@@ -1,5 +1,4 @@
-import type { Clock } from "../os/clock.js";
-import type { FileStatus } from "../os/disk.js";
+import type { Clock, FileStatus } from "../os/index.js";
 import { BLOCK_BYTES, type FileContent, SECTOR_BYTES, SECTORS_PER_BLOCK, ZERO_SECTOR } from "./file-content.js";
 
 /** What the files of one disk share. */

@@ -1,5 +1,5 @@
-import { JettisonError, quote } from "../api/errors.js";
-import { type Clock, systemClock, type Timer } from "../os/clock.js";
+import { JettisonError, quote } from "../api/index.js";
+import { type Clock, systemClock, type Timer } from "../os/index.js";
 
 interface PendingTimer {
   dueMs: number;

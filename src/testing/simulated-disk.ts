@@ -1,6 +1,5 @@
-import { JettisonError, quote } from "../api/errors.js";
-import { type Clock, systemClock } from "../os/clock.js";
-import type { DeletionStep } from "../os/disk.js";
+import { JettisonError, quote } from "../api/index.js";
+import { type Clock, type DeletionStep, systemClock } from "../os/index.js";
 import { DirectoryTree } from "./directory-tree.js";
 import { BLOCK_BYTES, type FileContent } from "./file-content.js";
 import { FileSystem } from "./file-system.js";

@@ -1,4 +1,4 @@
-import type { FileStatus, Mapping, OpenFile } from "../os/disk.js";
+import type { FileStatus, Mapping, OpenFile } from "../os/index.js";
 import { BLOCK_BYTES } from "./file-content.js";
 import type { Inode } from "./inode.js";
 import { type DiskCall, type Operations, systemError } from "./operations.js";

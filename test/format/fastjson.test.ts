@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { parseFastjson, stringifyFastjson } from "../../src/format/fastjson.js";
+import { parseFastjson, stringifyFastjson } from "../../src/format/index.js";
 
 const seeded = { seed: 20, numRuns: 400 };
 const malformed = expect.objectContaining({ code: "MALFORMED_DATA" });

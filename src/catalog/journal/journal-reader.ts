@@ -1,5 +1,5 @@
-import type { Disk } from "../../os/disk.js";
-import { checkFormatVersion, decodeLines } from "../../format/checked-lines.js";
+import { checkFormatVersion, decodeLines } from "../../format/index.js";
+import type { Disk } from "../../os/index.js";
 import { type JournalEntry, Ledger, type LedgerSnapshot } from "./ledger.js";
 
 export const JOURNAL_VERSION = 1;

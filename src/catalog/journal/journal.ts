@@ -1,9 +1,13 @@
-import type { Disk } from "../../os/disk.js";
-import { replaceWithBackup } from "../../os/replace-file.js";
-import { syncFile, withFile, withFileAsync } from "../../os/with-file.js";
-import { encodeLine } from "../../format/checked-lines.js";
-import type { Health } from "../../os/health.js";
-import type { SpaceReserve } from "../../os/space-reserve.js";
+import { encodeLine } from "../../format/index.js";
+import {
+  type Disk,
+  type Health,
+  replaceWithBackup,
+  type SpaceReserve,
+  syncFile,
+  withFile,
+  withFileAsync,
+} from "../../os/index.js";
 import { JOURNAL_VERSION, type JournalLine, type JournalLoad } from "./journal-reader.js";
 import type { JournalEntry, Ledger } from "./ledger.js";
 

@@ -1,10 +1,7 @@
-import { errorCode, errorMessage } from "../../api/errors.js";
-import { parseFastjson } from "../../format/fastjson.js";
-import type { Clock } from "../../os/clock.js";
-import type { Disk } from "../../os/disk.js";
-import { replaceWithBackup } from "../../os/replace-file.js";
+import { errorCode, errorMessage } from "../../api/index.js";
+import { asObject, type Fields, parseFastjson } from "../../format/index.js";
+import { type Clock, type Disk, replaceWithBackup } from "../../os/index.js";
 import { DataVersion } from "./data-version.js";
-import { asObject, type Fields } from "../../format/fastjson/fields.js";
 
 export interface TableEnvironment {
   disk: Disk;

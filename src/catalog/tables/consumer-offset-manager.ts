@@ -1,6 +1,5 @@
-import { stringifyFastjson } from "../../format/fastjson.js";
+import { asObject, asOffsets, type Fields, stringifyFastjson } from "../../format/index.js";
 import { ConfigManager, type TableEnvironment } from "./config-manager.js";
-import { asObject, asOffsets, type Fields } from "../../format/fastjson/fields.js";
 
 /** By queue id, the next offset to consume. */
 export type QueueOffsets = ReadonlyMap<number, number>;

@@ -1,4 +1,4 @@
-import { asObject, asNumber } from "../../format/fastjson/fields.js";
+import { asNumber, asObject } from "../../format/index.js";
 
 /** Tells one state of a table from another. Name servers and replicas compare it for equality. */
 export class DataVersion {

@@ -1,6 +1,5 @@
-import { stringifyFastjson } from "../../format/fastjson.js";
+import { asOffsets, type Fields, stringifyFastjson } from "../../format/index.js";
 import { ConfigManager, type TableEnvironment } from "./config-manager.js";
-import { asOffsets, type Fields } from "../../format/fastjson/fields.js";
 
 /** `delayOffset.json`: for each delay level, the next offset to deliver. */
 export class DelayOffsetManager extends ConfigManager {

@@ -1,6 +1,5 @@
-import { stringifyFastjson } from "../../format/fastjson.js";
+import { asNumber, asObject, type Fields, stringifyFastjson } from "../../format/index.js";
 import { ConfigManager, type TableEnvironment } from "./config-manager.js";
-import { asNumber, asObject, type Fields } from "../../format/fastjson/fields.js";
 
 /** A group's entry in `subscriptionGroup.json`, and on the wire. Fields that we do not use are kept as they are. */
 export interface SubscriptionGroupConfig {

@@ -1,8 +1,15 @@
-import { JettisonError, quote } from "../../api/errors.js";
-import { stringifyFastjson } from "../../format/fastjson.js";
+import { JettisonError, quote } from "../../api/index.js";
+import {
+  asNumber,
+  asObject,
+  type Fields,
+  MAX_QUEUES_PER_TOPIC,
+  PERM_READ,
+  PERM_WRITE,
+  stringifyFastjson,
+  type TopicConfig,
+} from "../../format/index.js";
 import { ConfigManager, type TableEnvironment } from "./config-manager.js";
-import { asNumber, asObject, type Fields } from "../../format/fastjson/fields.js";
-import { MAX_QUEUES_PER_TOPIC, PERM_READ, PERM_WRITE, type TopicConfig } from "../../format/topic-config.js";
 
 /** What Java assumes where a count is missing. */
 const JAVA_DEFAULT_QUEUES = 16;

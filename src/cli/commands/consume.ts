@@ -1,8 +1,7 @@
 import { type Command, Option } from "commander";
 import { isUtf8 } from "node:buffer";
-import { errorMessage } from "../../api/errors.js";
-import { decompressBody } from "../../format/compression.js";
-import { checkGroupName, checkTopicName } from "../../format/names.js";
+import { errorMessage } from "../../api/index.js";
+import { checkGroupName, checkTopicName, decompressBody } from "../../format/index.js";
 import type { Backend, ReadMessage } from "../backend.js";
 import { fail, interruption, UsageError } from "../exit.js";
 import { addCommand, collect, place, type TargetFlags, wholeNumber, withTargetFlags } from "../options.js";

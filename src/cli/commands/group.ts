@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
-import { JettisonError, quote } from "../../api/errors.js";
-import { checkGroupName } from "../../format/names.js";
+import { JettisonError, quote } from "../../api/index.js";
+import { checkGroupName } from "../../format/index.js";
 import type { Backend, Group } from "../backend.js";
 import { destroy } from "../confirm.js";
 import { addCommand, type TargetFlags, withConfirmFlags, withTargetFlags } from "../options.js";

@@ -1,9 +1,8 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { createReadStream } from "node:fs";
 import { addAbortSignal } from "node:stream";
-import { errorMessage, JettisonError, quote } from "../../api/errors.js";
-import type { MessageInput } from "../../api/message.js";
-import { checkTopicName } from "../../format/names.js";
+import { errorMessage, JettisonError, type MessageInput, quote } from "../../api/index.js";
+import { checkTopicName } from "../../format/index.js";
 import type { Backend } from "../backend.js";
 import { failInterrupted, interruption, UsageError } from "../exit.js";
 import { MAX_INPUT_BYTES, readLines } from "../lines.js";

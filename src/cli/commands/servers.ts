@@ -9,7 +9,7 @@ import {
   withStoreFlags,
 } from "../options.js";
 import { durationMsOrOff, sizeBytes } from "../quantities.js";
-import { runBroker, runBoth, runNameServer } from "../servers.js";
+import { runBoth, runBroker, runNameServer } from "../servers.js";
 
 const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"];
 const timerMs = wholeNumber(1, MAX_TIMER_MS);

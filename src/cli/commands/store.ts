@@ -1,6 +1,5 @@
 import type { Command } from "commander";
-import type { InspectOptions, RepairReport, VerifyReport } from "../../store/inspection-types.js";
-import type { Store } from "../../store/store.js";
+import type { InspectOptions, RepairReport, Store, VerifyReport } from "../../store/index.js";
 import { checkCanAsk, confirm } from "../confirm.js";
 import { storeLocation, unfinishedWork, withStore } from "../embedded.js";
 import { fail } from "../exit.js";
@@ -63,7 +62,7 @@ function info(store: Store, flags: StoreFlags): void {
 }
 
 async function verify(flags: StoreFlags): Promise<void> {
-  const { verifyStore } = await import("../../store/verify.js");
+  const { verifyStore } = await import("../../store/index.js");
   const report = await withProgress("Verifying", flags, verifyStore);
   show(flags, report, () => describeFaults(report));
   if (!report.ok) fail("The store has faults. `jettison store repair --dry-run` shows what can be done.");
@@ -71,7 +70,7 @@ async function verify(flags: StoreFlags): Promise<void> {
 
 async function repair(flags: StoreFlags & ConfirmFlags): Promise<void> {
   checkCanAsk(flags);
-  const { repairStore } = await import("../../store/repair.js");
+  const { repairStore } = await import("../../store/index.js");
   const run = (label: string, dryRun: boolean): Promise<RepairReport> =>
     withProgress(label, flags, (options) => repairStore({ ...options, dryRun }));
   // A preview reads the whole log, so it is not made where nobody could act on it.

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { MAX_QUEUES_PER_TOPIC } from "../../format/topic-config.js";
+import { MAX_QUEUES_PER_TOPIC } from "../../format/index.js";
 import {
   addCommand,
   collect,

@@ -1,5 +1,5 @@
-import { JettisonError } from "../../api/errors.js";
-import { checkTopicName } from "../../format/names.js";
+import { JettisonError } from "../../api/index.js";
+import { checkTopicName } from "../../format/index.js";
 import type { Backend, Topic } from "../backend.js";
 import { destroy } from "../confirm.js";
 import { UsageError } from "../exit.js";

@@ -1,5 +1,5 @@
-import { quote } from "../../api/errors.js";
-import { checkTopicName } from "../../format/names.js";
+import { quote } from "../../api/index.js";
+import { checkTopicName } from "../../format/index.js";
 import type { Backend, Deletion, UnusedTopic } from "../backend.js";
 import { destroy, type Preview, willAsk } from "../confirm.js";
 import { caller } from "../environment.js";

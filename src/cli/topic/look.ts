@@ -1,4 +1,4 @@
-import { checkTopicName } from "../../format/names.js";
+import { checkTopicName } from "../../format/index.js";
 import type { HistoryEntry, Topic } from "../backend.js";
 import type { TargetFlags } from "../options.js";
 import { BEST_EFFORT, QUIETLY, WHERE_KEPT } from "../outcomes.js";

@@ -1,6 +1,6 @@
 import picomatch from "picomatch";
-import { JettisonError, quote } from "../../api/errors.js";
-import { isGroupTopic, isSystemTopic } from "../../format/names.js";
+import { JettisonError, quote } from "../../api/index.js";
+import { isGroupTopic, isSystemTopic } from "../../format/index.js";
 import type { Backend, Topic, TopicDetails } from "../backend.js";
 import { UsageError } from "../exit.js";
 import { mapInBatches } from "../in-batches.js";

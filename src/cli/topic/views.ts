@@ -1,4 +1,4 @@
-import type { ConnectedConsumer } from "../../client/types.js";
+import type { ConnectedConsumer } from "../../remoting/index.js";
 import type { HistoryEntry, Topic, TopicDetails, UnusedTopic } from "../backend.js";
 import { brokerColumn, type Column, fields, numeric, paragraphs, table, text } from "../tables.js";
 import { age, count, duration, NONE, size, someOf, time } from "../units.js";

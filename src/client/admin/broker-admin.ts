@@ -1,5 +1,5 @@
-import type { ExtensionName, ExtensionReply, ExtensionRequest, WithConsumers } from "../../remoting/extensions.js";
-import type * as Store from "../../api/types.js";
+import type * as Store from "../../api/index.js";
+import type { ExtensionName, ExtensionReply, ExtensionRequest, WithConsumers } from "../../remoting/index.js";
 import type { Broker } from "../name-servers.js";
 import type { ServerOutcome } from "../types.js";
 

@@ -1,16 +1,16 @@
 // Purging, erasing and sweeping: what removes messages without removing a route.
-import { checkTopicName } from "../../format/names.js";
-import { quote } from "../../api/errors.js";
+import { quote } from "../../api/index.js";
+import { checkTopicName } from "../../format/index.js";
 import { sum } from "../attempts.js";
-import type { BrokerAdmin } from "./broker-admin.js";
 import type { Context } from "../context.js";
+import { requireComplete, summarize } from "../outcomes.js";
+import { topicNotFound } from "../routes.js";
+import type { Outcomes, RemoteDeleteOptions, RemoteEraseResult, RemotePurgeResult } from "../types.js";
+import type { BrokerAdmin } from "./broker-admin.js";
 import { eraseOption } from "./delete-topics.js";
 import { javaCannot } from "./java-admin.js";
-import { requireComplete, summarize } from "../outcomes.js";
-import { withReclaimed, type Ticket } from "./reclaiming.js";
-import { topicNotFound } from "../routes.js";
-import { change, prepareChange, type Answer } from "./survey.js";
-import type { Outcomes, RemoteDeleteOptions, RemoteEraseResult, RemotePurgeResult } from "../types.js";
+import { type Ticket, withReclaimed } from "./reclaiming.js";
+import { type Answer, change, prepareChange } from "./survey.js";
 
 export async function purgeTopic(
   context: Context,

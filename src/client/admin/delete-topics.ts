@@ -1,15 +1,14 @@
-import { JettisonError, quote } from "../../api/errors.js";
-import { checkTopicName } from "../../format/names.js";
-import { MASTER_ID } from "../../remoting/bodies.js";
-import { RequestCode } from "../../remoting/codes.js";
-import { attemptEach, mapLimited, succeeded, sum, sumIfKnown, type Attempt } from "../attempts.js";
-import type { BrokerAdmin } from "./broker-admin.js";
+import { JettisonError, quote } from "../../api/index.js";
+import { checkTopicName } from "../../format/index.js";
+import { MASTER_ID, RequestCode } from "../../remoting/index.js";
+import { type Attempt, attemptEach, mapLimited, succeeded, sum, sumIfKnown } from "../attempts.js";
 import type { Context } from "../context.js";
-import { javaCannot } from "./java-admin.js";
 import { outcome, summarize } from "../outcomes.js";
+import type { RemoteDeleteOptions, RemoteDeleteResult, ServerAddress, ServerOutcome } from "../types.js";
+import type { BrokerAdmin } from "./broker-admin.js";
+import { javaCannot } from "./java-admin.js";
 import { withReclaimed } from "./reclaiming.js";
 import { prepareChange } from "./survey.js";
-import type { RemoteDeleteOptions, RemoteDeleteResult, ServerAddress, ServerOutcome } from "../types.js";
 
 /**
  * Asks every broker, not just those in the route: a route can be missing while the topic is not. Brokers come before

@@ -1,14 +1,14 @@
-import { JettisonError, quote } from "../../api/errors.js";
-import { checkGroupName } from "../../format/names.js";
-import { RequestCode } from "../../remoting/codes.js";
+import { JettisonError, quote } from "../../api/index.js";
+import { checkGroupName } from "../../format/index.js";
+import { RequestCode } from "../../remoting/index.js";
 import { groupBy, sum } from "../attempts.js";
 import type { Context } from "../context.js";
-import { isSlaveRefusal } from "./java-admin.js";
-import { distinctConsumers, fromBrokers } from "./listing.js";
 import { compare } from "../name-servers.js";
 import { requireComplete, summarize } from "../outcomes.js";
-import { change, list, prepareChange } from "./survey.js";
 import type { ListOptions, Outcomes, RemoteGroupInfo, ServerOutcome } from "../types.js";
+import { isSlaveRefusal } from "./java-admin.js";
+import { distinctConsumers, fromBrokers } from "./listing.js";
+import { change, list, prepareChange } from "./survey.js";
 
 export async function listGroups(context: Context, options?: ListOptions): Promise<RemoteGroupInfo[]> {
   const byName = groupBy(fromBrokers(await list(context, options, (admin) => admin.listGroups())), ({ name }) => name);

@@ -1,15 +1,19 @@
-import { errorMessage, JettisonError, quote } from "../../api/errors.js";
-import { RequestCode } from "../../remoting/codes.js";
-import type { OutgoingFields } from "../../remoting/command.js";
-import type { CreateTopicOptions } from "../../api/types.js";
-import { newTopicConfig, queueCount, type TopicConfig } from "../../format/topic-config.js";
-import { MIN_ADMIN_TIMEOUT_MS } from "./broker-admin.js";
-import type { BrokerAdmin, BrokerDeletion, BrokerGroup, BrokerTopic, BrokerTopicInfo } from "./broker-admin.js";
+import { type CreateTopicOptions, errorMessage, JettisonError, quote } from "../../api/index.js";
+import { newTopicConfig, queueCount, type TopicConfig } from "../../format/index.js";
+import { type OutgoingFields, RequestCode } from "../../remoting/index.js";
 import type { Context } from "../context.js";
-import { countMessages, JavaInventory } from "./java-inventory.js";
-import { isNetworkError, type Broker } from "../name-servers.js";
+import { type Broker, isNetworkError } from "../name-servers.js";
 import { describeServer } from "../outcomes.js";
 import { topicNotFound } from "../routes.js";
+import {
+  type BrokerAdmin,
+  type BrokerDeletion,
+  type BrokerGroup,
+  type BrokerTopic,
+  type BrokerTopicInfo,
+  MIN_ADMIN_TIMEOUT_MS,
+} from "./broker-admin.js";
+import { countMessages, JavaInventory } from "./java-inventory.js";
 
 const DEFAULT_QUEUES = 4;
 const NOTHING = { queues: 0, messages: 0, bytes: 0, swept: [] };

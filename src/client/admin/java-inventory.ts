@@ -1,17 +1,20 @@
 // What a Jettison broker reports in one request, pieced together from those that a Java broker has.
-import { isSystemTopic } from "../../format/names.js";
-import { queueEntries, type QueueTable } from "../../remoting/bodies.js";
-import { RequestCode, ResponseCode } from "../../remoting/codes.js";
-import type { OutgoingFields } from "../../remoting/command.js";
-import type { ConnectedConsumer } from "../../remoting/extensions.js";
-import { decodeBody } from "../../remoting/fields.js";
-import { expectSuccess } from "../../remoting/remote-errors.js";
-import { queueCount, type TopicConfig } from "../../format/topic-config.js";
+import { isSystemTopic, queueCount, type TopicConfig } from "../../format/index.js";
+import {
+  type ConnectedConsumer,
+  decodeBody,
+  expectSuccess,
+  type OutgoingFields,
+  queueEntries,
+  type QueueTable,
+  RequestCode,
+  ResponseCode,
+} from "../../remoting/index.js";
 import { groupBy, mapLimited, sum } from "../attempts.js";
-import type { BrokerGroup, BrokerTopicInfo } from "./broker-admin.js";
 import type { Context } from "../context.js";
 import type { Broker } from "../name-servers.js";
 import { offsetTable } from "../offsets.js";
+import type { BrokerGroup, BrokerTopicInfo } from "./broker-admin.js";
 
 type Queue = BrokerTopicInfo["queueDetails"][number];
 type Progress = { topic: string; group: string; offsets: Partial<Record<string, number>> };

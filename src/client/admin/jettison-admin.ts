@@ -1,15 +1,21 @@
-import type { RemotingClient } from "../../remoting/client.js";
+import type { CreateTopicOptions } from "../../api/index.js";
 import {
-  extensionRequest,
+  decodeBody,
   type ExtensionName,
   type ExtensionReply,
+  extensionRequest,
   type ExtensionRequest,
-} from "../../remoting/extensions.js";
-import { decodeBody } from "../../remoting/fields.js";
-import type { CreateTopicOptions } from "../../api/types.js";
-import { MIN_ADMIN_TIMEOUT_MS } from "./broker-admin.js";
-import type { BrokerAdmin, BrokerDeletion, BrokerGroup, BrokerTopic, BrokerTopicInfo } from "./broker-admin.js";
+  type RemotingClient,
+} from "../../remoting/index.js";
 import type { Broker } from "../name-servers.js";
+import {
+  type BrokerAdmin,
+  type BrokerDeletion,
+  type BrokerGroup,
+  type BrokerTopic,
+  type BrokerTopicInfo,
+  MIN_ADMIN_TIMEOUT_MS,
+} from "./broker-admin.js";
 
 export class JettisonAdmin implements BrokerAdmin {
   readonly kind = "jettison";

@@ -1,15 +1,13 @@
-import { checkTopicName, isSystemTopic } from "../../format/names.js";
-import { RequestCode, ResponseCode } from "../../remoting/codes.js";
-import type { ConnectedConsumer } from "../../remoting/extensions.js";
-import { decodeBody } from "../../remoting/fields.js";
-import type * as Store from "../../api/types.js";
+import type * as Store from "../../api/index.js";
+import { checkTopicName, isSystemTopic } from "../../format/index.js";
+import { type ConnectedConsumer, decodeBody, RequestCode, ResponseCode } from "../../remoting/index.js";
 import { attemptEach, groupBy, sum, sumIfKnown } from "../attempts.js";
-import type { BrokerTopic } from "./broker-admin.js";
 import type { Context } from "../context.js";
 import { compare } from "../name-servers.js";
 import { describeError } from "../outcomes.js";
-import { adminOf, list, type Answer } from "./survey.js";
 import type { BrokerInfo, FromBroker, ListOptions, RemoteTopicInfo, RemoteTopicSummary } from "../types.js";
+import type { BrokerTopic } from "./broker-admin.js";
+import { adminOf, type Answer, list } from "./survey.js";
 
 export async function listBrokers(context: Context): Promise<BrokerInfo[]> {
   const attempts = await attemptEach(await context.nameServers.brokers(), async (broker) => {

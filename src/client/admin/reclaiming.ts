@@ -1,9 +1,9 @@
-import { errorCode } from "../../api/errors.js";
-import { sleep } from "../../os/clock.js";
-import type { BrokerAdmin } from "./broker-admin.js";
+import { errorCode } from "../../api/index.js";
+import { sleep } from "../../os/index.js";
 import type { Context } from "../context.js";
 import { isNetworkError } from "../name-servers.js";
 import type { Reclaiming, RemoteReclaimed } from "../types.js";
+import type { BrokerAdmin } from "./broker-admin.js";
 
 export interface Ticket {
   admin: BrokerAdmin;

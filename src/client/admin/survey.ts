@@ -1,17 +1,14 @@
 // Every administrative call starts by asking each broker something, and changes nothing until all have answered.
-import { JettisonError, quote } from "../../api/errors.js";
-import { MASTER_ID } from "../../remoting/bodies.js";
-import { ResponseCode } from "../../remoting/codes.js";
-import { extensionRequest } from "../../remoting/extensions.js";
-import { expectSuccess } from "../../remoting/remote-errors.js";
-import { attemptEach, succeeded, type Attempt } from "../attempts.js";
-import type { BrokerAdmin } from "./broker-admin.js";
+import { JettisonError, quote } from "../../api/index.js";
+import { expectSuccess, extensionRequest, MASTER_ID, ResponseCode } from "../../remoting/index.js";
+import { type Attempt, attemptEach, succeeded } from "../attempts.js";
 import type { Context } from "../context.js";
-import { JavaAdmin } from "./java-admin.js";
-import { JettisonAdmin } from "./jettison-admin.js";
-import { isNetworkError, type Broker } from "../name-servers.js";
+import { type Broker, isNetworkError } from "../name-servers.js";
 import { describeError, describeServer, outcome } from "../outcomes.js";
 import type { ListOptions, ServerOutcome } from "../types.js";
+import type { BrokerAdmin } from "./broker-admin.js";
+import { JavaAdmin } from "./java-admin.js";
+import { JettisonAdmin } from "./jettison-admin.js";
 
 export interface Answer<Value> {
   admin: BrokerAdmin;

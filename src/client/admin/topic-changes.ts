@@ -1,17 +1,15 @@
-import { JettisonError, quote } from "../../api/errors.js";
-import { checkTopicName, isSystemTopic } from "../../format/names.js";
-import { sleep } from "../../os/clock.js";
-import { positiveInteger } from "../../remoting/server-options.js";
-import type { CreateTopicOptions } from "../../api/types.js";
-import { MAX_QUEUES_PER_TOPIC } from "../../format/topic-config.js";
-import type { BrokerAdmin } from "./broker-admin.js";
+import { type CreateTopicOptions, JettisonError, quote } from "../../api/index.js";
+import { checkTopicName, isSystemTopic, MAX_QUEUES_PER_TOPIC } from "../../format/index.js";
+import { sleep } from "../../os/index.js";
+import { positiveInteger } from "../../remoting/index.js";
 import type { Context } from "../context.js";
-import { javaCannot } from "./java-admin.js";
-import { topicInfo } from "./listing.js";
 import { describeServer, requireComplete, summarize } from "../outcomes.js";
 import { topicNotFound } from "../routes.js";
-import { change, prepareChange } from "./survey.js";
 import type { OnBroker, RemoteTopicSummary, ServerOutcome } from "../types.js";
+import type { BrokerAdmin } from "./broker-admin.js";
+import { javaCannot } from "./java-admin.js";
+import { topicInfo } from "./listing.js";
+import { change, prepareChange } from "./survey.js";
 
 const ROUTE_POLL_MS = 20;
 

@@ -1,7 +1,7 @@
-import type { Context } from "../context.js";
-import { QueueFeed, type FeedOptions } from "./queue-feed.js";
-import type { RoutedQueue } from "../routes.js";
 import { attemptEach } from "../attempts.js";
+import type { Context } from "../context.js";
+import type { RoutedQueue } from "../routes.js";
+import { type FeedOptions, QueueFeed } from "./queue-feed.js";
 
 /**
  * A member's part of the queues: consecutive ones, with the first members taking one more where they do not divide.

@@ -1,18 +1,21 @@
-import { JettisonError, quote } from "../../api/errors.js";
-import { PROPERTY } from "../../format/properties.js";
-import { queueEntries, type QueueTable } from "../../remoting/bodies.js";
-import { clientClosed } from "../../remoting/client.js";
-import { RequestCode } from "../../remoting/codes.js";
-import type { Handlers } from "../../remoting/connection.js";
-import { decodeBody, textField } from "../../remoting/fields.js";
-import type { ConsumeOptions } from "../../api/types.js";
+import { type ConsumeOptions, JettisonError, quote } from "../../api/index.js";
+import { PROPERTY } from "../../format/index.js";
+import {
+  clientClosed,
+  decodeBody,
+  type Handlers,
+  queueEntries,
+  type QueueTable,
+  RequestCode,
+  textField,
+} from "../../remoting/index.js";
 import type { Context } from "../context.js";
-import { GroupSession } from "./group-session.js";
 import { decompressed } from "../pull.js";
-import type { QueueFeed } from "./queue-feed.js";
 import { matchingQueues } from "../routes.js";
-import { Subscription } from "./subscription.js";
 import type { OnBroker, RemoteMessage } from "../types.js";
+import { GroupSession } from "./group-session.js";
+import type { QueueFeed } from "./queue-feed.js";
+import { Subscription } from "./subscription.js";
 
 /** All the `consume` loops of one client. */
 export class Consumers {

@@ -1,15 +1,14 @@
-import { errorCode } from "../../api/errors.js";
-import { isValidTopicName, RETRY_PREFIX } from "../../format/names.js";
-import { PROPERTY } from "../../format/properties.js";
-import type { Timer } from "../../os/clock.js";
-import { RequestCode } from "../../remoting/codes.js";
-import { Assignment, shareOf } from "./assignment.js";
+import { errorCode } from "../../api/index.js";
+import { isValidTopicName, PROPERTY, RETRY_PREFIX } from "../../format/index.js";
+import type { Timer } from "../../os/index.js";
+import { RequestCode } from "../../remoting/index.js";
 import type { Context } from "../context.js";
+import { matchingQueues, type Route } from "../routes.js";
+import { Wakeup } from "../wakeup.js";
+import { Assignment, shareOf } from "./assignment.js";
 import { Membership } from "./membership.js";
 import type { QueueFeed } from "./queue-feed.js";
-import { matchingQueues, type Route } from "../routes.js";
 import type { Subscription } from "./subscription.js";
-import { Wakeup } from "../wakeup.js";
 
 const REBALANCE_INTERVAL_MS = 5000;
 const REBALANCE_RETRY_MS = 500;

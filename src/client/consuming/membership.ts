@@ -1,8 +1,6 @@
-import { JettisonError, quote } from "../../api/errors.js";
-import { javaHash } from "../../format/java-hash.js";
-import { RETRY_PREFIX } from "../../format/names.js";
-import { RequestCode } from "../../remoting/codes.js";
-import { decodeBody, encodeBody } from "../../remoting/fields.js";
+import { JettisonError, quote } from "../../api/index.js";
+import { javaHash, RETRY_PREFIX } from "../../format/index.js";
+import { decodeBody, encodeBody, RequestCode } from "../../remoting/index.js";
 import { attemptEach } from "../attempts.js";
 import type { Context } from "../context.js";
 import { tagExpression } from "../pull.js";

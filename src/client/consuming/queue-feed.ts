@@ -1,5 +1,5 @@
-import { errorCode } from "../../api/errors.js";
-import { RequestCode } from "../../remoting/codes.js";
+import { errorCode } from "../../api/index.js";
+import { RequestCode } from "../../remoting/index.js";
 import type { Context } from "../context.js";
 import { askOffset, storedOffset, storeOffset } from "../offsets.js";
 import { pull } from "../pull.js";

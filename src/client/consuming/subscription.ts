@@ -1,14 +1,13 @@
-import { errorCode, JettisonError, quote } from "../../api/errors.js";
-import { checkGroupName, checkTopicName } from "../../format/names.js";
-import { RequestCode } from "../../remoting/codes.js";
-import type { ConsumeOptions } from "../../api/types.js";
-import { Assignment } from "./assignment.js";
+import { type ConsumeOptions, errorCode, JettisonError, quote } from "../../api/index.js";
+import { checkGroupName, checkTopicName } from "../../format/index.js";
+import { RequestCode } from "../../remoting/index.js";
 import { attemptEach } from "../attempts.js";
 import type { Context } from "../context.js";
 import { tagList } from "../pull.js";
-import { queueMatches, topicNotFound, type Route } from "../routes.js";
+import { queueMatches, type Route, topicNotFound } from "../routes.js";
 import type { OnBroker } from "../types.js";
 import { Wakeup } from "../wakeup.js";
+import { Assignment } from "./assignment.js";
 
 /** Waiting does not cure these. */
 const FATAL = new Set(["ACCESS_DENIED", "GROUP_NOT_FOUND", "MALFORMED_DATA", "UNSUPPORTED", "CLIENT_CLOSED"]);

@@ -1,4 +1,4 @@
-import { JettisonError } from "../../api/errors.js";
+import { JettisonError } from "../../api/index.js";
 
 /** An item is its size, two unused words, its flag, its body after a 4-byte length, and properties after a 2-byte one. */
 const ITEM = { flag: 12, bodyBytes: 16, body: 20 } as const;

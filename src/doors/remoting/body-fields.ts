@@ -1,6 +1,6 @@
 // Checks on the members of a request's body. As in fastjson, null counts as missing.
-import { JettisonError, quote } from "../../api/errors.js";
-import { asObject, type Fields } from "../../format/fastjson/fields.js";
+import { JettisonError, quote } from "../../api/index.js";
+import { asObject, type Fields } from "../../format/index.js";
 
 const MAX_TEXT_CHARACTERS = 65_536;
 

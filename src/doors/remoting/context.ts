@@ -1,18 +1,11 @@
-import type { Logger } from "../../api/logger.js";
-import type { Clock } from "../../os/clock.js";
-import type { Command, Reply } from "../../remoting/command.js";
-import type { Connection } from "../../remoting/connection.js";
-import type { BrokerAccess } from "../../store/broker-access.js";
-import type { Store } from "../../store/store.js";
-import type { ClientRegistry } from "../../broker/client-registry.js";
+import type { Logger } from "../../api/index.js";
+import type { ClientRegistry, QueueLocks, ReadPositions, Registrar, Settings, Traffic } from "../../broker/index.js";
+import type { Clock } from "../../os/index.js";
+import type { Command, Connection, Reply } from "../../remoting/index.js";
+import type { BrokerAccess, Store } from "../../store/index.js";
 import type { HeldPulls } from "./held-pulls.js";
-import type { QueueLocks } from "../../broker/queue-locks.js";
-import type { ReadPositions } from "../../broker/read-positions.js";
 import type { ReclaimTickets } from "./reclaim-tickets.js";
-import type { Registrar } from "../../broker/registrar.js";
 import type { ReplyMemory } from "./reply-memory.js";
-import type { Settings } from "../../broker/settings.js";
-import type { Traffic } from "../../broker/traffic.js";
 
 /** What the handlers of one broker share. */
 export interface Context {

@@ -1,5 +1,5 @@
-import { JettisonError } from "../../api/errors.js";
-import type { Handler, Handlers } from "../../remoting/connection.js";
+import { JettisonError } from "../../api/index.js";
+import type { Handler, Handlers } from "../../remoting/index.js";
 import type { BrokerHandler, Context, RequestTable } from "./context.js";
 import { CLIENT_REQUESTS } from "./handlers/clients.js";
 import { CONNECTION_REQUESTS } from "./handlers/connections.js";

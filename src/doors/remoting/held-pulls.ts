@@ -1,9 +1,7 @@
-import { JettisonError } from "../../api/errors.js";
-import type { Clock } from "../../os/clock.js";
-import type { Reply } from "../../remoting/command.js";
-import type { Connection } from "../../remoting/connection.js";
-import type { BrokerAccess } from "../../store/broker-access.js";
-import type { QueueAddress } from "../../api/types.js";
+import { JettisonError, type QueueAddress } from "../../api/index.js";
+import type { Clock } from "../../os/index.js";
+import type { Connection, Reply } from "../../remoting/index.js";
+import type { BrokerAccess } from "../../store/index.js";
 
 /** Clients give up on a pull after 30 s, and ask for 15 to 20. */
 const MAX_HOLD_MS = 60_000;

@@ -1,7 +1,7 @@
-import type { Clock } from "../../os/clock.js";
-import type { ReclaimState, WithTicket } from "../../remoting/extensions.js";
-import type { Reclaimed } from "../../api/types.js";
-import { within } from "../../broker/within.js";
+import type { Reclaimed } from "../../api/index.js";
+import { within } from "../../broker/index.js";
+import type { Clock } from "../../os/index.js";
+import type { ReclaimState, WithTicket } from "../../remoting/index.js";
 
 const MAX_TICKETS = 200_000;
 const MAX_WAIT_MS = 30_000;

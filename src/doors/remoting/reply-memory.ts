@@ -1,4 +1,4 @@
-import { entryOf } from "../../broker/maps.js";
+import { entryOf } from "../../broker/index.js";
 
 /** Node carves smaller buffers out of a shared one, which is cheap enough. */
 const MIN_BLOCK_BYTES = 4096;

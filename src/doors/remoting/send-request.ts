@@ -1,13 +1,24 @@
-import { JettisonError } from "../../api/errors.js";
-import { type Host, makeHost } from "../../format/host.js";
-import { findProperty, joinProperties, parseProperties, PROPERTY } from "../../format/properties.js";
-import { SYS_FLAG } from "../../format/record/record-layout.js";
-import { RequestCode, ResponseCode } from "../../remoting/codes.js";
-import type { Command } from "../../remoting/command.js";
-import type { Connection } from "../../remoting/connection.js";
-import { integerField, optionalInteger, textField } from "../../remoting/fields.js";
-import { RemotingError } from "../../remoting/remote-errors.js";
-import type { WireMessage } from "../../store/broker-access.js";
+import { JettisonError } from "../../api/index.js";
+import {
+  findProperty,
+  type Host,
+  joinProperties,
+  makeHost,
+  parseProperties,
+  PROPERTY,
+  SYS_FLAG,
+} from "../../format/index.js";
+import {
+  type Command,
+  type Connection,
+  integerField,
+  optionalInteger,
+  RemotingError,
+  RequestCode,
+  ResponseCode,
+  textField,
+} from "../../remoting/index.js";
+import type { WireMessage } from "../../store/index.js";
 import { decodeBatch } from "./batch-body.js";
 
 const LONG_NAMES = {

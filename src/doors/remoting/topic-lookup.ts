@@ -1,10 +1,6 @@
-import { JettisonError, quote } from "../../api/errors.js";
-import { checkTopicName } from "../../format/names.js";
-import type { Command } from "../../remoting/command.js";
-import type { MessageQueue } from "../../remoting/bodies.js";
-import { integerField, textField } from "../../remoting/fields.js";
-import type { QueueAddress, QueueInfo } from "../../api/types.js";
-import { queueCount, type TopicConfig } from "../../format/topic-config.js";
+import { JettisonError, type QueueAddress, type QueueInfo, quote } from "../../api/index.js";
+import { checkTopicName, queueCount, type TopicConfig } from "../../format/index.js";
+import { type Command, integerField, type MessageQueue, textField } from "../../remoting/index.js";
 import type { Context } from "./context.js";
 
 export function requireTopic(context: Context, name: string): TopicConfig {

@@ -1,7 +1,13 @@
-import { JettisonError, quote } from "../../api/errors.js";
-import { checkTopicName } from "../../format/names.js";
-import { asNumber, type Fields } from "../../format/fastjson/fields.js";
-import { MAX_QUEUES_PER_TOPIC, PERM_READ, PERM_WRITE, type TopicConfig } from "../../format/topic-config.js";
+import { JettisonError, quote } from "../../api/index.js";
+import {
+  asNumber,
+  checkTopicName,
+  type Fields,
+  MAX_QUEUES_PER_TOPIC,
+  PERM_READ,
+  PERM_WRITE,
+  type TopicConfig,
+} from "../../format/index.js";
 import { asText } from "./body-fields.js";
 import type { Context } from "./context.js";
 

@@ -1,4 +1,4 @@
-import { JettisonError, quote } from "../../api/errors.js";
+import { JettisonError, quote } from "../../api/index.js";
 
 export type Fields = Record<string, unknown>;
 

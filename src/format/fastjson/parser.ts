@@ -1,5 +1,7 @@
-import { JettisonError, quote } from "../../api/errors.js";
-import { MAX_NESTING, resolveReferences, type Container, type Reference } from "./references.js";
+// RocketMQ writes its tables and request bodies with fastjson, whose output is JSON with three additions:
+// integer keys without quotes, objects as keys, and {"$ref": path} in place of a repeated object.
+import { JettisonError, quote } from "../../api/index.js";
+import { type Container, MAX_NESTING, type Reference, resolveReferences } from "./references.js";
 
 /** Turning digits into a bigint takes more than linear time. A Java long has 19 of them. */
 const MAX_NUMBER_CHARACTERS = 400;

@@ -1,4 +1,4 @@
-import { JettisonError, quote } from "../../api/errors.js";
+import { JettisonError, quote } from "../../api/index.js";
 
 export const MAX_NESTING = 64;
 /** References to references can describe a tree that is exponentially larger than its text. */

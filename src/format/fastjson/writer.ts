@@ -1,4 +1,4 @@
-import { JettisonError, quote } from "../../api/errors.js";
+import { JettisonError, quote } from "../../api/index.js";
 import { MAX_NESTING } from "./references.js";
 
 const NEEDS_NO_ESCAPE = /^[\w%|@+.: -]*$/;

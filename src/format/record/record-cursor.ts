@@ -1,7 +1,7 @@
 import { type Host, IPV4_HOST_BYTES, IPV6_HOST_BYTES, readHost } from "../host.js";
 import { readInt64 } from "../int64.js";
-import { ERASED_MARK, MAGIC_V1, MAGIC_V2, MIN_RECORD_BYTES, RECORD, RECORD_TAIL, SYS_FLAG } from "./record-layout.js";
 import type { Region } from "../region.js";
+import { ERASED_MARK, MAGIC_V1, MAGIC_V2, MIN_RECORD_BYTES, RECORD, RECORD_TAIL, SYS_FLAG } from "./record-layout.js";
 import { hasSealShape, SEAL_BYTES, sealHolds } from "./seal.js";
 
 /** Reads one record after another in place, so that scanning a log allocates next to nothing. */

@@ -1,10 +1,9 @@
-import { JettisonError } from "../../api/errors.js";
+import { type Compression, JettisonError, type Message } from "../../api/index.js";
 import { messageId } from "../message-id.js";
-import type { Compression, Message } from "../../api/message.js";
 import { forEachProperty, PROPERTY, splitKeys } from "../properties.js";
+import { Region } from "../region.js";
 import { RecordCursor } from "./record-cursor.js";
 import { SYS_FLAG } from "./record-layout.js";
-import { Region } from "../region.js";
 
 /** The record under the cursor. Its body shares the cursor's memory, which therefore must not be a mapping. */
 export function decodeMessage(record: RecordCursor): Message {

@@ -1,6 +1,7 @@
 import { CRC_MASK, joinCrcs } from "../crc.js";
 import { type Host, IPV6_HOST_BYTES, writeHost } from "../host.js";
 import { writeInt64 } from "../int64.js";
+import type { Region } from "../region.js";
 import {
   MAGIC_V1,
   MAGIC_V2,
@@ -10,7 +11,6 @@ import {
   RECORD_TAIL,
   SYS_FLAG,
 } from "./record-layout.js";
-import type { Region } from "../region.js";
 import { SEAL_BYTES, writeSeal } from "./seal.js";
 
 /** All of a record but its place in the log. */

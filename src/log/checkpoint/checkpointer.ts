@@ -1,8 +1,6 @@
-import { syncQueues } from "../queue-sync.js";
-import { replaceWithBackup } from "../../os/replace-file.js";
-import { allFinished } from "../../os/with-file.js";
+import { allFinished, replaceWithBackup, Serial } from "../../os/index.js";
 import type { Core } from "../../store/core.js";
-import { Serial } from "../../os/serial.js";
+import { syncQueues } from "../queue-sync.js";
 import { fingerprint, writeJavaCheckpoint } from "./java-checkpoint.js";
 import { encodeState, type StoreState } from "./state-file.js";
 

@@ -1,6 +1,5 @@
-import { readInt64, viewOf, writeInt64 } from "../../format/int64.js";
-import type { Disk } from "../../os/disk.js";
-import { withFileAsync } from "../../os/with-file.js";
+import { readInt64, viewOf, writeInt64 } from "../../format/index.js";
+import { type Disk, withFileAsync } from "../../os/index.js";
 
 // RocketMQ's `checkpoint` starts with three store times: of the newest record that is flushed in the log, in the
 // queues, and in a full index file. Java's recovery starts from them.

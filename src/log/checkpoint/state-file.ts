@@ -1,11 +1,9 @@
 import { crc32 } from "node:zlib";
-import type { IndexGeometry } from "../../format/index-layout.js";
-import { viewOf } from "../../format/int64.js";
+import { checkFormatVersion, decodeLine, encodeLine, type IndexGeometry, viewOf } from "../../format/index.js";
+import type { Disk } from "../../os/index.js";
 import type { CommitLog } from "../commit-log.js";
 import type { IndexFileState } from "../key-index/key-index.js";
 import type { Range } from "../sealed-ranges.js";
-import type { Disk } from "../../os/disk.js";
-import { checkFormatVersion, decodeLine, encodeLine } from "../../format/checked-lines.js";
 
 const STATE_VERSION = 1;
 

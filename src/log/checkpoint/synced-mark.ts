@@ -1,5 +1,5 @@
-import type { Disk, OpenFile } from "../../os/disk.js";
-import { checkFormatVersion, decodeLines, encodeLine } from "../../format/checked-lines.js";
+import { checkFormatVersion, decodeLines, encodeLine } from "../../format/index.js";
+import type { Disk, OpenFile } from "../../os/index.js";
 
 const MARK_VERSION = 1;
 

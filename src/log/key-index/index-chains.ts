@@ -5,10 +5,11 @@ import {
   INDEX_HEADER_BYTES,
   INDEX_SLOT_BYTES,
   type IndexGeometry,
+  readInt64,
   slotPosition,
-} from "../../format/index-layout.js";
-import { readInt64, viewOf } from "../../format/int64.js";
-import type { OpenFile } from "../../os/disk.js";
+  viewOf,
+} from "../../format/index.js";
+import type { OpenFile } from "../../os/index.js";
 import { PAGE_BYTES } from "../folios.js";
 
 const CHUNK_ENTRIES = 32_768;

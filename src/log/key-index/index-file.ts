@@ -6,13 +6,13 @@ import {
   indexFileBytes,
   type IndexGeometry,
   type IndexHeader,
+  readInt64,
   slotPosition,
-} from "../../format/index-layout.js";
-import { readInt64, viewOf, writeInt64 } from "../../format/int64.js";
-import { MappedFile } from "../../mapped/mapped-file.js";
-import type { MappingPool } from "../../mapped/mapping-pool.js";
-import type { Disk } from "../../os/disk.js";
-import { withFile, withFileAsync } from "../../os/with-file.js";
+  viewOf,
+  writeInt64,
+} from "../../format/index.js";
+import { MappedFile, type MappingPool } from "../../mapped/index.js";
+import { type Disk, withFile, withFileAsync } from "../../os/index.js";
 import { alignedToFolios } from "../folios.js";
 import { relinkSlots } from "./index-chains.js";
 

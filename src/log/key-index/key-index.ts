@@ -1,6 +1,6 @@
 import { basename } from "node:path";
-import { indexFileBytes, type IndexGeometry, type IndexHeader, indexKeyHash } from "../../format/index-layout.js";
-import type { MappingPool } from "../../mapped/mapping-pool.js";
+import { indexFileBytes, type IndexGeometry, type IndexHeader, indexKeyHash } from "../../format/index.js";
+import type { MappingPool } from "../../mapped/index.js";
 import { hitsInFile } from "./index-chains.js";
 import { emptyIndexHeader, IndexFile } from "./index-file.js";
 

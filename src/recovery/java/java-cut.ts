@@ -1,9 +1,5 @@
-import { PROPERTY } from "../../format/properties.js";
-import type { RecordCursor } from "../../format/record/record-cursor.js";
-import { SEAL_BYTES } from "../../format/record/seal.js";
-import { LogScanner } from "../../log/log-scanner.js";
-import { SealedRanges } from "../../log/sealed-ranges.js";
-import type { LoadedState } from "../../log/checkpoint/state-file.js";
+import { PROPERTY, type RecordCursor, SEAL_BYTES } from "../../format/index.js";
+import { type LoadedState, LogScanner, SealedRanges } from "../../log/index.js";
 import type { Core } from "../../store/core.js";
 
 export interface JavaCut {

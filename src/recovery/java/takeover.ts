@@ -1,16 +1,13 @@
-import { quote } from "../../api/errors.js";
-import type { RecordCursor } from "../../format/record/record-cursor.js";
-import type { ConsumeQueue } from "../../log/consume-queue.js";
-import { readIndexHeader } from "../../log/key-index/index-file.js";
-import { loadFromFiles } from "../../log/queue-files.js";
-import { SealedRanges } from "../../log/sealed-ranges.js";
+import { quote } from "../../api/index.js";
+import type { JournalEntry } from "../../catalog/index.js";
+import type { RecordCursor } from "../../format/index.js";
+import { type ConsumeQueue, loadFromFiles, readIndexHeader, SealedRanges } from "../../log/index.js";
 import type { Core } from "../../store/core.js";
-import type { JournalEntry } from "../../catalog/journal/ledger.js";
 import type { Evidence } from "../evidence.js";
-import { findJavaCut } from "./java-cut.js";
 import { type Walk, walkLog } from "../log-walk.js";
 import { isOursToIndex, listQueueIds, listTopicDirectories } from "../queue-directories.js";
 import { hasAnchor, type StartPoint } from "../start-point.js";
+import { findJavaCut } from "./java-cut.js";
 
 /** Java's checkpoint can run ahead of its queue files by their flush interval of a minute. It allows 3 s itself. */
 const CHECKPOINT_DOUBT_MS = 63_000;

@@ -1,6 +1,6 @@
 // i16 code, i8 language, i16 version, i32 opaque, i32 flag, i32 length + remark, i32 length + fields.
 // A field is i16 length + name, i32 length + value.
-import { JettisonError } from "../../api/errors.js";
+import { JettisonError } from "../../api/index.js";
 import { PROTOCOL_VERSION } from "../codes.js";
 import type { Envelope, Header, Reply } from "../command.js";
 

@@ -1,7 +1,7 @@
 // A frame: i32 count of the bytes that follow, i8 header format, i24 header length, header, body.
-import { JettisonError } from "../../api/errors.js";
-import { decodeBinaryHeader, encodeBinaryHeader, MAX_BINARY_CODE } from "./binary-header.js";
+import { JettisonError } from "../../api/index.js";
 import type { Command, Envelope, Reply } from "../command.js";
+import { decodeBinaryHeader, encodeBinaryHeader, MAX_BINARY_CODE } from "./binary-header.js";
 import { decodeJsonHeader, encodeJsonHeader } from "./json-header.js";
 
 export const FRAME_PREFIX_BYTES = 8;

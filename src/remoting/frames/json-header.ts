@@ -1,4 +1,4 @@
-import { JettisonError } from "../../api/errors.js";
+import { JettisonError } from "../../api/index.js";
 import { PROTOCOL_VERSION } from "../codes.js";
 import type { Envelope, Fields, Header, Reply } from "../command.js";
 

@@ -1,9 +1,9 @@
-import { retryUntilDone } from "../../mapped/retry.js";
+import type { Reclaimed, StoreStats } from "../../api/index.js";
+import type { JournalEntry } from "../../catalog/index.js";
+import { retryUntilDone } from "../../mapped/index.js";
+import { defer, type Deferred, unwatched } from "../../os/index.js";
 import type { Core } from "../../store/core.js";
-import type { JournalEntry } from "../../catalog/journal/ledger.js";
-import { type Deferred, defer, unwatched } from "../../os/serial.js";
 import type { Trimmer } from "../dead-files.js";
-import type { Reclaimed, StoreStats } from "../../api/types.js";
 import { ErasurePass } from "./erasure-pass.js";
 
 type Outcome = NonNullable<Reclaimed["erasure"]>;

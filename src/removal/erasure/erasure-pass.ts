@@ -1,13 +1,11 @@
-import { QUEUE_ENTRY_BYTES } from "../../format/queue-entry.js";
-import type { LogScanner } from "../../log/log-scanner.js";
-import { pause } from "../../os/clock.js";
+import { type Fences, highestFence } from "../../catalog/index.js";
+import { QUEUE_ENTRY_BYTES } from "../../format/index.js";
+import { clearIntent, type Intent, type LogScanner, readIntent, rewriteRecords, saveIntent } from "../../log/index.js";
+import { isDead } from "../../messages/index.js";
+import { Pacer, pause } from "../../os/index.js";
 import type { Core } from "../../store/core.js";
-import { isDead } from "../../messages/liveness.js";
-import { type Fences, highestFence } from "../../catalog/journal/ledger.js";
-import { Pacer } from "../../os/pacer.js";
 import type { Trimmer } from "../dead-files.js";
 import { ErasurePlan } from "./erasure-plan.js";
-import { clearIntent, type Intent, readIntent, rewriteRecords, saveIntent } from "../../log/overwriter.js";
 import { scrubSalvage } from "./scrub-salvage.js";
 
 /** Each batch costs three syncs, which hold up those of appends, so batches should be few. */

@@ -1,9 +1,7 @@
-import type { ErasedRecord } from "../../format/record/erased-record.js";
-import { encodeProperty, findProperty } from "../../format/properties.js";
-import type { RecordCursor } from "../../format/record/record-cursor.js";
+import type { Fences } from "../../catalog/index.js";
+import { encodeProperty, type ErasedRecord, findProperty, type RecordCursor } from "../../format/index.js";
+import { belongsToFenced } from "../../messages/index.js";
 import type { Core } from "../../store/core.js";
-import { belongsToFenced } from "../../messages/liveness.js";
-import type { Fences } from "../../catalog/journal/ledger.js";
 
 /** Java reads each record whole into a new buffer. At this size, a merged record still frees over 99% of its blocks. */
 const MAX_MERGED_BYTES = 1024 * 1024;

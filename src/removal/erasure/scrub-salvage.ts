@@ -1,12 +1,8 @@
-import { LogScanner } from "../../log/log-scanner.js";
-import { SealedRanges } from "../../log/sealed-ranges.js";
-import { MappedFileQueue } from "../../mapped/mapped-file-queue.js";
-import { withFileAsync } from "../../os/with-file.js";
-import { zeroRange } from "../../os/zero-range.js";
+import { LogScanner, salvageStartOf, SealedRanges } from "../../log/index.js";
+import { MappedFileQueue } from "../../mapped/index.js";
+import { belongsToFenced } from "../../messages/index.js";
+import { Pacer, withFileAsync, zeroRange } from "../../os/index.js";
 import type { Core } from "../../store/core.js";
-import { belongsToFenced } from "../../messages/liveness.js";
-import { Pacer } from "../../os/pacer.js";
-import { salvageStartOf } from "../../log/salvage.js";
 
 /**
  * Erases from the copies that recovery and repair have set aside. Nobody can tell whose a torn record was, so only the

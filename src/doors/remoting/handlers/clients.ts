@@ -1,16 +1,30 @@
-import { JettisonError, quote } from "../../../api/errors.js";
-import { RequestCode, ResponseCode } from "../../../remoting/codes.js";
-import type { Command, Reply } from "../../../remoting/command.js";
-import type { Connection } from "../../../remoting/connection.js";
-import { decodeBody, encodeBody, optionalText, textField } from "../../../remoting/fields.js";
-import type { QueueAddress } from "../../../api/types.js";
-import { asNumber, asObject, type Fields } from "../../../format/fastjson/fields.js";
+import { JettisonError, type QueueAddress, quote } from "../../../api/index.js";
+import {
+  checkTagFilter,
+  type Client,
+  type Consumer,
+  createMissing,
+  findGroup,
+  isToolGroup,
+  requireGroup,
+  retryTopicOf,
+  type Subscription,
+  tagsCodesOf,
+} from "../../../broker/index.js";
+import { asNumber, asObject, type Fields } from "../../../format/index.js";
+import {
+  type Command,
+  type Connection,
+  decodeBody,
+  encodeBody,
+  optionalText,
+  type Reply,
+  RequestCode,
+  ResponseCode,
+  textField,
+} from "../../../remoting/index.js";
 import { asFlag, asObjects, asText } from "../body-fields.js";
-import type { Client, Consumer, Subscription } from "../../../broker/client-registry.js";
-import { findGroup, isToolGroup, requireGroup } from "../../../broker/consumer-groups.js";
 import type { Context, RequestTable } from "../context.js";
-import { checkTagFilter, tagsCodesOf } from "../../../broker/tag-filter.js";
-import { createMissing, retryTopicOf } from "../../../broker/topic-creation.js";
 import { queueExists } from "../topic-lookup.js";
 
 const MAX_GROUPS_PER_HEARTBEAT = 10_000;

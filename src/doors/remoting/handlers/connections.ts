@@ -1,12 +1,16 @@
 // What an operator can learn about connected clients, from the broker or from the clients themselves.
-import { quote } from "../../../api/errors.js";
-import { RequestCode, ResponseCode } from "../../../remoting/codes.js";
-import type { Command, Reply } from "../../../remoting/command.js";
-import { encodeBody, textField } from "../../../remoting/fields.js";
-import { RemotingError } from "../../../remoting/remote-errors.js";
-import type { Client, Subscription } from "../../../broker/client-registry.js";
+import { quote } from "../../../api/index.js";
+import { type Client, parseTags, type Subscription } from "../../../broker/index.js";
+import {
+  type Command,
+  encodeBody,
+  RemotingError,
+  type Reply,
+  RequestCode,
+  ResponseCode,
+  textField,
+} from "../../../remoting/index.js";
 import type { Context, RequestTable } from "../context.js";
-import { parseTags } from "../../../broker/tag-filter.js";
 
 export const CONNECTION_REQUESTS: RequestTable = {
   open: {

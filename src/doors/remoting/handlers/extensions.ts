@@ -1,19 +1,18 @@
 // The requests that only Jettison has: the store's own verbs, for our client and command line.
-import { JettisonError, quote } from "../../../api/errors.js";
-import { checkTopicName } from "../../../format/names.js";
+import { type CreateTopicOptions, type DeleteOptions, JettisonError, quote } from "../../../api/index.js";
+import { deleteTopics } from "../../../broker/index.js";
+import { asNumber, checkTopicName, type Fields } from "../../../format/index.js";
 import {
+  decodeBody,
+  describeCaller,
+  encodeBody,
   ExtensionCode,
   type ExtensionName,
   type ExtensionReply,
   EXTENSIONS_VERSION,
-} from "../../../remoting/extensions.js";
-import { decodeBody, encodeBody } from "../../../remoting/fields.js";
-import { describeCaller } from "../../../remoting/server.js";
-import type { CreateTopicOptions, DeleteOptions } from "../../../api/types.js";
-import { asNumber, type Fields } from "../../../format/fastjson/fields.js";
+} from "../../../remoting/index.js";
 import { asFlag, asList, asText } from "../body-fields.js";
 import type { BrokerHandler, Context, RequestTable } from "../context.js";
-import { deleteTopics } from "../../../broker/topic-deletion.js";
 
 type Extension<Name extends ExtensionName> = (
   context: Context,

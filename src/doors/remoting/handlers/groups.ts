@@ -1,15 +1,21 @@
-import { JettisonError, quote } from "../../../api/errors.js";
-import { checkGroupName } from "../../../format/names.js";
-import type { MessageQueue } from "../../../remoting/bodies.js";
-import { RequestCode } from "../../../remoting/codes.js";
-import type { Command, Reply } from "../../../remoting/command.js";
-import type { Connection } from "../../../remoting/connection.js";
-import { booleanField, decodeBody, encodeBody, optionalText, textField } from "../../../remoting/fields.js";
-import { describeCaller } from "../../../remoting/server.js";
-import { newGroupConfig, type SubscriptionGroupConfig } from "../../../catalog/tables/subscription-group-manager.js";
-import type { Fields } from "../../../format/fastjson/fields.js";
+import { JettisonError, quote } from "../../../api/index.js";
+import { existingGroup, noSuchGroup } from "../../../broker/index.js";
+import { newGroupConfig, type SubscriptionGroupConfig } from "../../../catalog/index.js";
+import { checkGroupName, type Fields } from "../../../format/index.js";
+import {
+  booleanField,
+  type Command,
+  type Connection,
+  decodeBody,
+  describeCaller,
+  encodeBody,
+  type MessageQueue,
+  optionalText,
+  type Reply,
+  RequestCode,
+  textField,
+} from "../../../remoting/index.js";
 import { asFlag, asList, asObjects, asText } from "../body-fields.js";
-import { existingGroup, noSuchGroup } from "../../../broker/consumer-groups.js";
 import type { Context, RequestTable } from "../context.js";
 import { messageQueues } from "../topic-lookup.js";
 

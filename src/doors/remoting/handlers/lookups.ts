@@ -1,7 +1,14 @@
-import { JettisonError, quote } from "../../../api/errors.js";
-import { RequestCode, ResponseCode } from "../../../remoting/codes.js";
-import type { Command, Reply } from "../../../remoting/command.js";
-import { integerField, optionalInteger, optionalText, textField } from "../../../remoting/fields.js";
+import { JettisonError, quote } from "../../../api/index.js";
+import {
+  type Command,
+  integerField,
+  optionalInteger,
+  optionalText,
+  type Reply,
+  RequestCode,
+  ResponseCode,
+  textField,
+} from "../../../remoting/index.js";
 import type { Context, RequestTable } from "../context.js";
 
 const MAX_FOUND_MESSAGES = 1024;

@@ -1,16 +1,23 @@
 import { totalmem } from "node:os";
-import { JettisonError, quote } from "../../../api/errors.js";
-import type { MessageQueue } from "../../../remoting/bodies.js";
-import { RequestCode, ResponseCode } from "../../../remoting/codes.js";
-import type { Command, Reply } from "../../../remoting/command.js";
-import { ONEWAY_FLAG } from "../../../remoting/command.js";
-import type { Connection } from "../../../remoting/connection.js";
-import { booleanField, encodeBody, integerField, optionalInteger, textField } from "../../../remoting/fields.js";
-import { describeCaller } from "../../../remoting/server.js";
-import type { QueueAddress } from "../../../api/types.js";
-import { queueCount } from "../../../format/topic-config.js";
-import { tryCommit } from "../../../delivery/group-offsets.js";
-import { existingGroup, noSuchGroup, requireGroup } from "../../../broker/consumer-groups.js";
+import { JettisonError, type QueueAddress, quote } from "../../../api/index.js";
+import { existingGroup, noSuchGroup, requireGroup } from "../../../broker/index.js";
+import { tryCommit } from "../../../delivery/index.js";
+import { queueCount } from "../../../format/index.js";
+import {
+  booleanField,
+  type Command,
+  type Connection,
+  describeCaller,
+  encodeBody,
+  integerField,
+  type MessageQueue,
+  ONEWAY_FLAG,
+  optionalInteger,
+  type Reply,
+  RequestCode,
+  ResponseCode,
+  textField,
+} from "../../../remoting/index.js";
 import type { Context, RequestTable } from "../context.js";
 import {
   checkQueueId,

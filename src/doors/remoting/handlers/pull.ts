@@ -1,18 +1,31 @@
-import { JettisonError, quote } from "../../../api/errors.js";
-import { MASTER_ID } from "../../../remoting/bodies.js";
-import { PullFlag, RequestCode, ResponseCode } from "../../../remoting/codes.js";
-import type { Command, Reply } from "../../../remoting/command.js";
-import type { Connection } from "../../../remoting/connection.js";
-import { integerField, optionalInteger, optionalText, textField } from "../../../remoting/fields.js";
-import { RemotingError } from "../../../remoting/remote-errors.js";
-import type { RecordQuery } from "../../../store/broker-access.js";
-import type { SubscriptionGroupConfig } from "../../../catalog/tables/subscription-group-manager.js";
-import { PERM_READ } from "../../../format/topic-config.js";
-import { type GroupQueue, startOffset, tryCommit } from "../../../delivery/group-offsets.js";
-import { isToolGroup, requireGroup } from "../../../broker/consumer-groups.js";
+import { JettisonError, quote } from "../../../api/index.js";
+import {
+  checkTagFilter,
+  isToolGroup,
+  type Reading,
+  requireGroup,
+  type TagsCodes,
+  tagsCodesOf,
+} from "../../../broker/index.js";
+import type { SubscriptionGroupConfig } from "../../../catalog/index.js";
+import { type GroupQueue, startOffset, tryCommit } from "../../../delivery/index.js";
+import { PERM_READ } from "../../../format/index.js";
+import {
+  type Command,
+  type Connection,
+  integerField,
+  MASTER_ID,
+  optionalInteger,
+  optionalText,
+  PullFlag,
+  RemotingError,
+  type Reply,
+  RequestCode,
+  ResponseCode,
+  textField,
+} from "../../../remoting/index.js";
+import type { RecordQuery } from "../../../store/index.js";
 import type { Context, RequestTable } from "../context.js";
-import type { Reading } from "../../../broker/read-positions.js";
-import { checkTagFilter, type TagsCodes, tagsCodesOf } from "../../../broker/tag-filter.js";
 import { checkQueueId, noSuchTopic, requireTopic } from "../topic-lookup.js";
 
 const MAX_MESSAGES = 4096;

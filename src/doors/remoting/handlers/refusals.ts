@@ -1,6 +1,6 @@
 // Requests whose refusal can say more than that their code is unknown.
-import { JettisonError } from "../../../api/errors.js";
-import { RequestCode } from "../../../remoting/codes.js";
+import { JettisonError } from "../../../api/index.js";
+import { RequestCode } from "../../../remoting/index.js";
 import type { RequestTable } from "../context.js";
 
 const REFUSALS: [reason: string, codes: number[]][] = [

@@ -1,19 +1,22 @@
-import { JettisonError, quote } from "../../../api/errors.js";
-import type { AppendResult } from "../../../api/message.js";
-import { isSystemTopic, RETRY_PREFIX } from "../../../format/names.js";
-import { RequestCode, ResponseCode } from "../../../remoting/codes.js";
-import type { Command, Reply } from "../../../remoting/command.js";
-import type { Connection } from "../../../remoting/connection.js";
-import { booleanField, optionalInteger, optionalText } from "../../../remoting/fields.js";
-import { RemotingError } from "../../../remoting/remote-errors.js";
-import { describeCaller } from "../../../remoting/server.js";
-import type { WireMessage } from "../../../store/broker-access.js";
-import { PERM_WRITE, queueCount } from "../../../format/topic-config.js";
-import { REGION, TRACE_TOPIC } from "../../../broker/built-in-topics.js";
+import { type AppendResult, JettisonError, quote } from "../../../api/index.js";
+import { autoCreateTopic, REGION, TRACE_TOPIC } from "../../../broker/index.js";
+import { resendForRetry, sendBack } from "../../../delivery/index.js";
+import { isSystemTopic, PERM_WRITE, queueCount, RETRY_PREFIX } from "../../../format/index.js";
+import {
+  booleanField,
+  type Command,
+  type Connection,
+  describeCaller,
+  optionalInteger,
+  optionalText,
+  RemotingError,
+  type Reply,
+  RequestCode,
+  ResponseCode,
+} from "../../../remoting/index.js";
+import type { WireMessage } from "../../../store/index.js";
 import type { Context, RequestTable } from "../context.js";
-import { resendForRetry, sendBack } from "../../../delivery/retries.js";
 import { readMessage, sendFieldNames, splitBatch } from "../send-request.js";
-import { autoCreateTopic } from "../../../broker/topic-creation.js";
 import { checkQueueId, requireTopic } from "../topic-lookup.js";
 
 const SYSTEM_TOPICS_OPEN_TO_PRODUCERS = new Set([TRACE_TOPIC, "BenchmarkTest"]);

@@ -1,12 +1,15 @@
 // The broker's state and settings, under the names that `mqadmin` and RocketMQ's dashboard look for.
-import { PROTOCOL_VERSION, PROTOCOL_VERSION_NAME, RequestCode } from "../../../remoting/codes.js";
-import type { Reply } from "../../../remoting/command.js";
-import { parseAddress } from "../../../remoting/address.js";
-import { encodeBody } from "../../../remoting/fields.js";
-import { decodeRecords } from "../../../format/record/record-decoder.js";
+import { HOUR_MS, type Tally } from "../../../broker/index.js";
+import { decodeRecords } from "../../../format/index.js";
+import {
+  encodeBody,
+  parseAddress,
+  PROTOCOL_VERSION,
+  PROTOCOL_VERSION_NAME,
+  type Reply,
+  RequestCode,
+} from "../../../remoting/index.js";
 import type { Context, RequestTable } from "../context.js";
-import { HOUR_MS } from "../../../broker/settings.js";
-import type { Tally } from "../../../broker/traffic.js";
 
 /** `mqadmin` fails without these. There are no thread pools, append lock or timer wheel to wait for. */
 const ALWAYS_ZERO = [

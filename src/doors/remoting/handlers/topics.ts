@@ -1,14 +1,18 @@
 import { isDeepStrictEqual } from "node:util";
-import { RequestCode } from "../../../remoting/codes.js";
-import type { Command, Reply } from "../../../remoting/command.js";
-import type { Connection } from "../../../remoting/connection.js";
-import { decodeBody, encodeBody, textField } from "../../../remoting/fields.js";
-import { describeCaller } from "../../../remoting/server.js";
-import { asObject } from "../../../format/fastjson/fields.js";
-import { queueCount, type TopicConfig } from "../../../format/topic-config.js";
+import { deleteTopics } from "../../../broker/index.js";
+import { asObject, queueCount, type TopicConfig } from "../../../format/index.js";
+import {
+  type Command,
+  type Connection,
+  decodeBody,
+  describeCaller,
+  encodeBody,
+  type Reply,
+  RequestCode,
+  textField,
+} from "../../../remoting/index.js";
 import { asList, asObjects, asText } from "../body-fields.js";
 import type { Context, RequestTable } from "../context.js";
-import { deleteTopics } from "../../../broker/topic-deletion.js";
 import { messageQueues, requireTopic } from "../topic-lookup.js";
 import { readTopicConfig } from "../topic-request.js";
 

@@ -1,0 +1,7 @@
+// Serves RocketMQ's remoting protocol: decodes a request, calls the rooms below, encodes the reply. Owns held pulls.
+export type { Context } from "./context.js";
+export { Dispatcher } from "./dispatcher.js";
+export { notifyMembers } from "./handlers/clients.js";
+export { HeldPulls } from "./held-pulls.js";
+export { ReclaimTickets } from "./reclaim-tickets.js";
+export { ReplyMemory } from "./reply-memory.js";

@@ -1,0 +1,24 @@
+// How things are laid out in bytes: records, entries, properties, names and fastjson's dialect. It has no state.
+export { checkFormatVersion, decodeLine, decodeLines, encodeLine } from "./checked-lines.js";
+export { decompressBody } from "./compression.js";
+export { maskedCrc } from "./crc.js";
+export { asNumber, asObject, asOffsets, type Fields } from "./fastjson/fields.js";
+export { parseFastjson } from "./fastjson/parser.js";
+export { stringifyFastjson } from "./fastjson/writer.js";
+export { type Host, makeHost } from "./host.js";
+export * from "./index-layout.js";
+export { readInt64, viewOf, writeInt64 } from "./int64.js";
+export { javaHash } from "./java-hash.js";
+export { EXT_DIRECTORY, LAYOUT, type Paths, pathsUnder, QUEUE_DIRECTORY, TOPIC_DIRECTORIES } from "./layout.js";
+export { messageId, parseMessageId } from "./message-id.js";
+export * from "./names.js";
+export * from "./properties.js";
+export * from "./queue-entry.js";
+export { encodeErasedRecord, type ErasedRecord } from "./record/erased-record.js";
+export { RecordCursor } from "./record/record-cursor.js";
+export { decodeMessage, decodeRecords } from "./record/record-decoder.js";
+export { encodeRecord, type RecordDraft, recordSizeBytes } from "./record/record-encoder.js";
+export * from "./record/record-layout.js";
+export { SEAL_BYTES } from "./record/seal.js";
+export { Region } from "./region.js";
+export * from "./topic-config.js";

@@ -1,0 +1,11 @@
+// The disk and the clock, behind interfaces that tests replace. Owns a store's health and its reserve of disk space.
+export { type Clock, pause, sleep, systemClock, type Timer } from "./clock.js";
+export type { DeletionStep, DirectoryEntry, Disk, FileStatus, MapperName, Mapping, OpenFile } from "./disk.js";
+export { Health, isDiskFull, toStoreError } from "./health.js";
+export { Pacer } from "./pacer.js";
+export { replaceFiles, replaceWithBackup, writeDurably } from "./replace-file.js";
+export { defer, type Deferred, Serial, unwatched } from "./serial.js";
+export { SpaceReserve } from "./space-reserve.js";
+export { systemDisk } from "./system-disk.js";
+export { allFinished, syncFile, withFile, withFileAsync } from "./with-file.js";
+export { isAllZero, zeroRange } from "./zero-range.js";
