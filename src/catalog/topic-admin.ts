@@ -1,4 +1,12 @@
-import { type CreateTopicOptions, JettisonError, quote, type TopicSettings } from "../api/index.js";
+import {
+  checkNumber,
+  checkObject,
+  checkType,
+  type CreateTopicOptions,
+  JettisonError,
+  quote,
+  type TopicSettings,
+} from "../api/index.js";
 import {
   checkTopicName,
   LAYOUT,
@@ -9,7 +17,6 @@ import {
 } from "../format/index.js";
 import { defer, type Deferred } from "../os/index.js";
 import type { Deletion } from "../removal/delete-topic.js";
-import { checkNumber, checkObject, checkType } from "../store/arguments.js";
 import type { Core } from "../store/core.js";
 import { Batches } from "./batches.js";
 import type { JournalEntry } from "./journal/ledger.js";

@@ -1,8 +1,16 @@
-import { type ConsumeOptions, JettisonError, type Message, type QueueAddress, quote } from "../api/index.js";
+import {
+  checkNumber,
+  checkObject,
+  checkType,
+  type ConsumeOptions,
+  JettisonError,
+  type Message,
+  type QueueAddress,
+  quote,
+} from "../api/index.js";
 import { type OpenTopic, topicNotFound } from "../catalog/index.js";
 import { checkGroupName } from "../format/index.js";
 import { holdsCopies, type Reading, tagsOf } from "../messages/index.js";
-import { checkNumber, checkObject, checkType } from "../store/arguments.js";
 import type { Core } from "../store/core.js";
 
 const BATCH_MESSAGES = 256;

@@ -1,6 +1,6 @@
+import { checkObject } from "../api/index.js";
 import { readIntent } from "../log/index.js";
 import { toStoreError } from "../os/index.js";
-import { checkObject } from "../store/arguments.js";
 import type { InspectOptions, VerifyReport } from "../store/inspection-types.js";
 import { type OpenedEngine, openEngine } from "../store/open-engine.js";
 import type { StoreOptions } from "../store/options.js";

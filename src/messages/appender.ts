@@ -1,6 +1,6 @@
 // The global of this name is a getter, which each message would pay for.
 import { Buffer } from "node:buffer";
-import { type AppendResult, JettisonError, type MessageInput, quote } from "../api/index.js";
+import { type AppendResult, checkObject, JettisonError, type MessageInput, quote } from "../api/index.js";
 import { javaOnlyRefusal, type OpenTopic, queueOutOfRange, systemTopicRefusal } from "../catalog/index.js";
 import {
   BLANK_BYTES,
@@ -25,7 +25,6 @@ import {
 } from "../format/index.js";
 import { type ConsumeQueue, tagsCodeOf } from "../log/index.js";
 import { isDiskFull, type Timer, toStoreError } from "../os/index.js";
-import { checkObject } from "../store/arguments.js";
 import type { WireMessage } from "../store/broker-access.js";
 import type { Core } from "../store/core.js";
 

@@ -1,6 +1,5 @@
-import { JettisonError, type KeyQuery, quote } from "../api/index.js";
+import { checkNumber, checkTime, JettisonError, type KeyQuery, quote } from "../api/index.js";
 import { indexKeysOf, type RecordCursor } from "../format/index.js";
-import { checkNumber, checkTime } from "../store/arguments.js";
 import type { Core } from "../store/core.js";
 import { belongsToFenced, isDead } from "./liveness.js";
 

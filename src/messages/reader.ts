@@ -1,4 +1,6 @@
 import {
+  checkNumber,
+  checkObject,
   JettisonError,
   type Message,
   type QueueAddress,
@@ -15,7 +17,6 @@ import {
   SCHEDULE_TOPIC,
   type TopicConfig,
 } from "../format/index.js";
-import { checkNumber, checkObject } from "../store/arguments.js";
 import type { Core } from "../store/core.js";
 import { QueueReader } from "./queue-reader.js";
 

@@ -1,10 +1,9 @@
 // What a deletion and a purge have in common.
-import { type DeleteOptions, JettisonError, quote, type Reclaimed } from "../api/index.js";
+import { checkObject, checkType, type DeleteOptions, JettisonError, quote, type Reclaimed } from "../api/index.js";
 import { type JournalEntry, systemTopicRefusal } from "../catalog/index.js";
 import { checkTopicName } from "../format/index.js";
 import type { ReclaimTimings } from "../log/index.js";
 import { unwatched } from "../os/index.js";
-import { checkObject, checkType } from "../store/arguments.js";
 import type { Core } from "../store/core.js";
 
 const MAX_CALLER_LENGTH = 256;

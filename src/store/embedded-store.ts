@@ -1,9 +1,18 @@
 import type * as Types from "../api/index.js";
-import { type AppendResult, JettisonError, type Message, type MessageInput, quote } from "../api/index.js";
+import {
+  type AppendResult,
+  checkArray,
+  checkNumber,
+  checkObject,
+  checkTime,
+  JettisonError,
+  type Message,
+  type MessageInput,
+  quote,
+} from "../api/index.js";
 import { checkGroupName, decodeRecords, parseMessageId, QUEUE_ENTRY_BYTES } from "../format/index.js";
 import type { Hold } from "../mapped/index.js";
 import { allFinished, toStoreError } from "../os/index.js";
-import { checkArray, checkNumber, checkObject, checkTime } from "./arguments.js";
 import type { Core } from "./core.js";
 import type { Engine } from "./engine.js";
 import type { Store } from "./store.js";

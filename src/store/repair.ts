@@ -1,8 +1,8 @@
+import { checkType } from "../api/index.js";
 import type { JournalEntry } from "../catalog/index.js";
 import { LAYOUT } from "../format/index.js";
 import { inspect, type Inspection, patchLog, storeOptionsOf } from "../inspection/index.js";
 import { systemDisk, toStoreError } from "../os/index.js";
-import { checkType } from "./arguments.js";
 import type { RepairOptions, RepairReport } from "./inspection-types.js";
 import { openEngine } from "./open-engine.js";
 import type { StoreOptions } from "./options.js";

@@ -1,8 +1,7 @@
 import { resolve } from "node:path";
-import { JettisonError, quote } from "../api/index.js";
+import { checkNumber, checkObject, checkType, JettisonError, quote } from "../api/index.js";
 import { QUEUE_ENTRY_BYTES } from "../format/index.js";
 import { DEFAULT_MAX_MAPPED_FILES } from "../mapped/index.js";
-import { checkNumber, checkObject, checkType } from "./arguments.js";
 import type { StoreOptions } from "./options.js";
 
 const KIB = 1024;

@@ -1,4 +1,4 @@
-import { JettisonError, quote } from "../api/index.js";
+import { JettisonError, quote } from "./errors.js";
 
 export function checkNumber(value: unknown, what: string, least: number, greatest = Number.MAX_SAFE_INTEGER): number {
   if (Number.isInteger(value) && (value as number) >= least && (value as number) <= greatest) return value as number;
