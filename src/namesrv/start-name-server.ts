@@ -28,6 +28,8 @@ export interface NameServer {
   readonly metricsPort: number | undefined;
   /** Safe to call twice. */
   close(): Promise<void>;
+  /** Closes it at the end of an `await using` block. */
+  [Symbol.asyncDispose](): Promise<void>;
 }
 
 export async function startNameServer(options: NameServerOptions = {}): Promise<NameServer> {
@@ -59,16 +61,13 @@ export async function startNameServer(options: NameServerOptions = {}): Promise<
     "The name server is listening",
   );
 
-  return {
-    address: server.address,
-    port: server.port,
-    metricsPort: server.metricsPort,
-    close: () => {
-      stopping = true;
-      scans.cancel();
-      return server.close();
-    },
+  const close = (): Promise<void> => {
+    stopping = true;
+    scans.cancel();
+    return server.close();
   };
+  const { address, metricsPort } = server;
+  return { address, port: server.port, metricsPort, close, [Symbol.asyncDispose]: close };
 }
 
 function repeat(clock: Clock, intervalMs: number, scan: () => void): Timer {

@@ -157,3 +157,9 @@ test("a full queue of removals is drained, and none is dropped", async () => {
   await Promise.all([1, 2, 3, 4, 5, 6, 7].map((removal) => service.submit(removal)));
   expect(batches).toEqual([[1, 2, 3], [4, 5, 6], [7]]);
 });
+
+test("disposing of a name server closes it", async () => {
+  const ns = await nameServer();
+  await ns[Symbol.asyncDispose]();
+  await expect(ns.route("t")).rejects.toMatchObject({ code: "CONNECTION_FAILED" });
+});
