@@ -46,6 +46,8 @@ export interface FileStatus {
   modifiedMs: number;
   /** Zero once an open file has been unlinked. */
   links: number;
+  /** Device and inode. It stays through a rename, and no other file gets it while this one is open or mapped. */
+  fileId?: string;
 }
 
 export interface OpenFile {

@@ -2,10 +2,11 @@
 export { type Clock, pause, sleep, systemClock, type Timer } from "./clock.js";
 export type { DeletionStep, DirectoryEntry, Disk, FileStatus, MapperName, Mapping, OpenFile } from "./disk.js";
 export { Health, isDiskFull, toStoreError } from "./health.js";
+export { allFinished, forEachAtOnce } from "./lanes.js";
 export { Pacer } from "./pacer.js";
 export { replaceFiles, replaceWithBackup, writeDurably } from "./replace-file.js";
 export { defer, type Deferred, Serial, unwatched } from "./serial.js";
 export { SpaceReserve } from "./space-reserve.js";
 export { systemDisk } from "./system-disk.js";
-export { allFinished, syncFile, withFile, withFileAsync } from "./with-file.js";
+export { syncFile, withFile, withFileAsync } from "./with-file.js";
 export { isAllZero, zeroRange } from "./zero-range.js";

@@ -1,40 +1,4 @@
-interface Waiter {
-  start: () => void;
-  next?: Waiter;
-}
-
-/** Runs at most `width` tasks at a time, in the order they came. */
-export class Lane {
-  #running = 0;
-  // A linked list, since shifting an array of 100,000 waiters copies it each time.
-  #first: Waiter | undefined;
-  #last: Waiter | undefined;
-
-  constructor(protected width: number) {}
-
-  async run<T>(task: () => Promise<T>): Promise<T> {
-    if (this.#running < this.width && !this.#first) this.#running++;
-    else await new Promise<void>((start) => this.#enqueue({ start }));
-    try {
-      return await task();
-    } finally {
-      this.#handOver();
-    }
-  }
-
-  #enqueue(waiter: Waiter): void {
-    if (this.#first) this.#last!.next = waiter;
-    else this.#first = waiter;
-    this.#last = waiter;
-  }
-
-  #handOver(): void {
-    for (this.#running--; this.#first && this.#running < this.width; this.#running++) {
-      this.#first.start();
-      this.#first = this.#first.next;
-    }
-  }
-}
+import pLimit from "p-limit";
 
 /** Node's pool has four threads by default, so two stay free for flushes. */
 const NARROW_WIDTH = 2;
@@ -45,35 +9,39 @@ const QUICK_MS = 5;
 const QUIET_MS = 20;
 
 /** A narrow lane that widens while its tasks are quick and nothing more urgent has needed the thread pool of late. */
-export class YieldingLane extends Lane {
+export class YieldingLane {
+  readonly #limit = pLimit(NARROW_WIDTH);
   #narrowUntilMs = 0;
   #lastEndMs = 0;
 
-  constructor(private readonly nowMs: () => number) {
-    super(NARROW_WIDTH);
-  }
+  constructor(private readonly nowMs: () => number) {}
 
   get isWide(): boolean {
-    return this.width === WIDE_WIDTH;
+    return this.#limit.concurrency === WIDE_WIDTH;
   }
 
-  override run<T>(task: () => Promise<T>): Promise<T> {
-    return super.run(async () => {
+  run<T>(task: () => Promise<T>): Promise<T> {
+    return this.#limit(async () => {
       const startMs = this.nowMs();
-      if (startMs - this.#lastEndMs > QUIET_MS) this.width = NARROW_WIDTH;
+      if (startMs - this.#lastEndMs > QUIET_MS) this.#setWidth(NARROW_WIDTH);
       try {
         return await task();
       } finally {
         const endMs = (this.#lastEndMs = this.nowMs());
         const mayWiden = endMs - startMs < QUICK_MS && endMs >= this.#narrowUntilMs;
-        this.width = mayWiden ? Math.min(this.width + 1, WIDE_WIDTH) : NARROW_WIDTH;
+        this.#setWidth(mayWiden ? Math.min(this.#limit.concurrency + 1, WIDE_WIDTH) : NARROW_WIDTH);
       }
     });
   }
 
   giveWay(): void {
-    this.width = NARROW_WIDTH;
+    this.#setWidth(NARROW_WIDTH);
     this.#narrowUntilMs = this.nowMs() + QUIET_MS;
+  }
+
+  /** Each assignment queues a microtask, and every flush comes through here. */
+  #setWidth(width: number): void {
+    if (width !== this.#limit.concurrency) this.#limit.concurrency = width;
   }
 }
 
@@ -81,10 +49,21 @@ export class YieldingLane extends Lane {
 export const background = new YieldingLane(() => performance.now());
 
 /** Wider than the thread pool, and well inside koffi's limit. */
-const foreground = new Lane(64);
+const foreground = pLimit(64);
 
 /** For syncs and pre-faults, which appends wait for. */
 export function runInForeground<T>(task: () => Promise<T>): Promise<T> {
   background.giveWay();
-  return foreground.run(task);
+  return foreground(task);
+}
+
+/** Like `Promise.all`, but even after a failure it waits for the rest, so that no disk call outlives its caller. */
+export async function allFinished(work: Iterable<Promise<unknown>>): Promise<void> {
+  for (const outcome of await Promise.allSettled(work)) if (outcome.status === "rejected") throw outcome.reason;
+}
+
+/** Works on every item, in order and at most `width` at a time. It throws the first failure once all have finished. */
+export function forEachAtOnce<T>(items: Iterable<T>, width: number, work: (item: T) => unknown): Promise<void> {
+  const limit = pLimit(width);
+  return allFinished(Array.from(items, (item) => limit(work, item)));
 }

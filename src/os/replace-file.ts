@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import type { Disk } from "./disk.js";
-import { allFinished, withFileAsync } from "./with-file.js";
+import { allFinished } from "./lanes.js";
+import { withFileAsync } from "./with-file.js";
 
 /**
  * Replaces a file and its `.bak`, durably. Each is whole at every moment, old or new. The backup gets the same

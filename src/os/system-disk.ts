@@ -57,7 +57,7 @@ function list(directory: string): DirectoryEntry[] | undefined {
 }
 
 function stat(path: string): FileStatus | undefined {
-  const stats = unlessMissing(() => fs.statSync(path, { throwIfNoEntry: false }));
+  const stats = unlessMissing(() => fs.statSync(path, { bigint: true, throwIfNoEntry: false }));
   return stats && toFileStatus(stats);
 }
 

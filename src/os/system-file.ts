@@ -16,13 +16,15 @@ const CLOSED_FD = -1;
 
 const fdatasync = promisify(fs.fdatasync);
 
-export function toFileStatus(stats: fs.Stats): FileStatus {
+/** Takes big integers, since the inode numbers of some file systems are too large for a double. */
+export function toFileStatus(stats: fs.BigIntStats): FileStatus {
   return {
     isDirectory: stats.isDirectory(),
-    sizeBytes: stats.size,
-    allocatedBytes: stats.blocks * STAT_BLOCK_BYTES,
-    modifiedMs: stats.mtimeMs,
-    links: stats.nlink,
+    sizeBytes: Number(stats.size),
+    allocatedBytes: Number(stats.blocks) * STAT_BLOCK_BYTES,
+    modifiedMs: Number(stats.mtimeNs / 1000n) / 1000,
+    links: Number(stats.nlink),
+    fileId: `${stats.dev}:${stats.ino}`,
   };
 }
 
@@ -38,7 +40,7 @@ export class SystemFile implements OpenFile {
   }
 
   stat(): FileStatus {
-    return toFileStatus(fs.fstatSync(this.#fd));
+    return toFileStatus(fs.fstatSync(this.#fd, { bigint: true }));
   }
 
   read(target: Uint8Array, position: number): number {

@@ -54,11 +54,6 @@ export async function withDescriptor<D, T>(
   }
 }
 
-/** Like `Promise.all`, but even after a failure it waits for the rest, so that no disk call outlives its caller. */
-export async function allFinished(work: Iterable<Promise<unknown>>): Promise<void> {
-  for (const outcome of await Promise.allSettled(work)) if (outcome.status === "rejected") throw outcome.reason;
-}
-
 export function syncFile(disk: Disk, path: string): Promise<void> {
   return withFileAsync(disk, path, "write", (file) => file.sync());
 }

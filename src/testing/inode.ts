@@ -23,6 +23,8 @@ const FULLY_CHECKED_BLOCKS = 64;
  * them by comparison, before anything depends on them. A large buffer takes memory only where it is touched.
  */
 export class Inode {
+  static #count = 0;
+  readonly fileId = `simulated:${++Inode.#count}`;
   readonly isDirectory = false;
   linked = true;
   locked = false;
@@ -37,8 +39,9 @@ export class Inode {
 
   status(): FileStatus {
     const { sizeBytes, blocks } = this.content;
+    const { modifiedMs, fileId } = this;
     const allocatedBytes = blocks.size * BLOCK_BYTES;
-    return { isDirectory: false, sizeBytes, allocatedBytes, modifiedMs: this.modifiedMs, links: Number(this.linked) };
+    return { isDirectory: false, sizeBytes, allocatedBytes, modifiedMs, links: Number(this.linked), fileId };
   }
 
   read(target: Uint8Array, position: number): number {

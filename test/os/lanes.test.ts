@@ -1,26 +1,19 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { Lane, YieldingLane } from "../../src/os/lanes.js";
+import { forEachAtOnce, YieldingLane } from "../../src/os/lanes.js";
 
-test("a lane runs tasks in order, within its width, and carries on after a failure", async () => {
-  const lane = new Lane(2);
+test("forEachAtOnce works in order, within its width, and throws the first failure when all have finished", async () => {
   const started = [];
   let [running, mostRunning] = [0, 0];
-  const task = async (id) => {
+  const all = forEachAtOnce(new Set([1, 2, 3, 4, 5, 6]), 2, async (id) => {
     started.push(id);
     mostRunning = Math.max(mostRunning, ++running);
     await nextTurn();
     running--;
-    if (id % 2) throw new Error("odd");
-  };
-  for (const ids of [
-    [1, 2, 3, 4, 5],
-    [6, 7, 8, 9],
-  ]) {
-    await Promise.allSettled(ids.map((id) => lane.run(() => task(id))));
-  }
-  expect(started).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9]);
-  expect(mostRunning).toBe(2);
+    if (id % 2) throw new Error(`odd ${id}`);
+  });
+  await expect(all).rejects.toThrow("odd 1");
+  expect({ started, mostRunning, running }).toEqual({ started: [1, 2, 3, 4, 5, 6], mostRunning: 2, running: 0 });
 });
 
 describe("a yielding lane", () => {

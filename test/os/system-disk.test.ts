@@ -80,6 +80,8 @@ describe("names", () => {
     const requests = () => process.getActiveResourcesInfo().filter((kind) => kind === "FSReqCallback").length;
     const before = requests();
     const removals = Array.from({ length: 2000 }, (_, i) => disk.removeTree(join(dir, String(i))));
+    // The limiter starts a task one microtask later, and no request can end before the next turn of the event loop.
+    for (let count = 0; count < 10; count++) await undefined;
     expect(requests() - before).toBe(2);
     await Promise.all(removals);
   });
