@@ -1,5 +1,5 @@
 import { relative } from "node:path";
-import type { Fault } from "../store/inspection-types.js";
+import type { Fault } from "../api/index.js";
 
 const MAX_LISTED_FAULTS = 1000;
 

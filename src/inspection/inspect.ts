@@ -1,7 +1,7 @@
-import { checkObject } from "../api/index.js";
+import { checkObject, type VerifyReport } from "../api/index.js";
 import { readIntent } from "../log/index.js";
 import { toStoreError } from "../os/index.js";
-import type { InspectOptions, VerifyReport } from "../store/inspection-types.js";
+import type { InspectOptions } from "../store/inspection-types.js";
 import { type OpenedEngine, openEngine } from "../store/open-engine.js";
 import type { StoreOptions } from "../store/options.js";
 import { FaultList } from "./fault-list.js";

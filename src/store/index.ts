@@ -1,6 +1,6 @@
 // The store that users see. Opens the rooms below, joins them, and closes them in order.
 export type { BrokerAccess, RecordQuery, TopicEvent, WireMessage } from "./broker-access.js";
-export type { Fault, InspectOptions, RepairOptions, RepairReport, VerifyReport } from "./inspection-types.js";
+export type { InspectOptions, RepairOptions } from "./inspection-types.js";
 export { brokerAccess, openStore } from "./open-store.js";
 export type { StoreOptions } from "./options.js";
 export { repairStore } from "./repair.js";

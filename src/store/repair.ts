@@ -1,9 +1,9 @@
-import { checkType } from "../api/index.js";
+import { checkType, type RepairReport } from "../api/index.js";
 import type { JournalEntry } from "../catalog/index.js";
 import { LAYOUT } from "../format/index.js";
 import { inspect, type Inspection, patchLog, storeOptionsOf } from "../inspection/index.js";
 import { systemDisk, toStoreError } from "../os/index.js";
-import type { RepairOptions, RepairReport } from "./inspection-types.js";
+import type { RepairOptions } from "./inspection-types.js";
 import { openEngine } from "./open-engine.js";
 import type { StoreOptions } from "./options.js";
 import { resolveSettings } from "./settings.js";

@@ -1,5 +1,6 @@
+import type { VerifyReport } from "../api/index.js";
 import { inspect } from "../inspection/index.js";
-import type { InspectOptions, VerifyReport } from "./inspection-types.js";
+import type { InspectOptions } from "./inspection-types.js";
 
 /** Checks every record, queue entry, index entry and table. It takes no lock and changes nothing. */
 export async function verifyStore(options: InspectOptions): Promise<VerifyReport> {

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import type { InspectOptions, RepairReport, Store, VerifyReport } from "../../store/index.js";
+import type { RepairReport, VerifyReport } from "../../api/index.js";
+import type { InspectOptions, Store } from "../../store/index.js";
 import { checkCanAsk, confirm } from "../confirm.js";
 import { storeLocation, unfinishedWork, withStore } from "../embedded.js";
 import { fail } from "../exit.js";
