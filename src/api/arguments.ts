@@ -1,9 +1,8 @@
 import { JettisonError, quote } from "./errors.js";
+import { aWholeNumber, parseWith } from "./schema.js";
 
-export function checkNumber(value: unknown, what: string, least: number, greatest = Number.MAX_SAFE_INTEGER): number {
-  if (Number.isInteger(value) && (value as number) >= least && (value as number) <= greatest) return value as number;
-  const range = greatest === Number.MAX_SAFE_INTEGER ? `from ${least} up` : `from ${least} to ${greatest}`;
-  throw new JettisonError("INVALID_ARGUMENT", `${what} is ${quote(value)}. Give a whole number ${range}.`);
+export function checkNumber(value: unknown, what: string, least: number, greatest?: number): number {
+  return parseWith(aWholeNumber(least, greatest), value, what);
 }
 
 /** For an option: undefined passes. */
@@ -17,7 +16,8 @@ export function checkObject(value: unknown, what: string, known?: readonly strin
   if (typeof value !== "object" || value === null || Array.isArray(value)) {
     throw new JettisonError("INVALID_ARGUMENT", `${what} must be an object, not ${quote(value)}.`);
   }
-  const unknown = known && Object.keys(value).find((name) => !known.includes(name));
+  const unknown =
+    known && Object.entries(value).find(([name, given]) => given !== undefined && !known.includes(name))?.[0];
   if (unknown === undefined) return;
   throw new JettisonError("INVALID_ARGUMENT", `${quote(unknown)} is not an option. Use ${known!.join(", ")}.`);
 }

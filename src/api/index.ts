@@ -3,5 +3,6 @@ export { checkArray, checkNumber, checkObject, checkTime, checkType } from "./ar
 export { errorCode, type ErrorCode, errorMessage, JettisonError, quote } from "./errors.js";
 export { guardLogger, type Logger, silentLogger } from "./logger.js";
 export type { AppendResult, Compression, Message, MessageInput } from "./message.js";
-export { checkMessage, checkOptions } from "./options.js";
+export * from "./options.js";
+export * from "./schema.js";
 export type * from "./types.js";

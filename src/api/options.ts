@@ -1,66 +1,97 @@
-// What each verb accepts. Whatever depends on a store's state is checked by the room that owns that state.
+// What each verb accepts, and the public type of that. Whatever depends on state is checked by the owner of that state.
 import * as v from "valibot";
-import { checkObject } from "./arguments.js";
 import { JettisonError, quote } from "./errors.js";
-import type { MessageInput } from "./message.js";
-import { flag, oneOf, optionsOf, parse, text, timeMs, wholeNumber } from "./schema.js";
+import {
+  aBoolean,
+  aString,
+  aTime,
+  aWholeNumber,
+  checkedLater,
+  type Given,
+  isObject,
+  oneOf,
+  optionsOf,
+  parseWith,
+  type Resolved,
+} from "./schema.js";
 
 const MAX_QUEUES = 131_072;
 const MAX_GROUP_LENGTH = 255;
 
-/** These have error codes of their own, which come from whoever looks the topic or the queue up. */
-const topic = v.optional(v.unknown());
-const queueId = v.optional(v.unknown());
-const group = v.optional(v.unknown());
+const topic = checkedLater<string>();
+const queueId = checkedLater<number>();
+const group = checkedLater<string>();
+const aLimit = v.union([aWholeNumber(1), v.literal(Infinity)], "a whole number from 1 up");
+const someTags = v.custom<string | readonly string[]>((value) => {
+  const tags: unknown[] = Array.isArray(value) ? value : [value];
+  return tags.length > 0 && tags.every((tag) => typeof tag === "string");
+}, "a string, or an array of one or more");
 
-const limit = v.union([wholeNumber(1), v.literal(Infinity)], "a whole number from 1 up");
-const tag = v.custom(
-  (value) =>
-    typeof value === "string" ||
-    (Array.isArray(value) && value.length > 0 && value.every((each) => typeof each === "string")),
-  "a string, or an array of one or more",
-);
+const topicOptions = {
+  /** Default 4. */
+  queues: v.optional(aWholeNumber(1, MAX_QUEUES)),
+  /** A protected topic refuses deletion and purge. */
+  protected: v.optional(aBoolean),
+  /** Messages older than this are dropped, whatever the store's retention. Null lifts it. */
+  retentionMs: v.nullish(aWholeNumber(1)),
+};
 
-const topicSettings = optionsOf({
-  queues: v.optional(wholeNumber(1, MAX_QUEUES)),
-  protected: v.optional(flag),
-  retentionMs: v.nullish(wholeNumber(1)),
-});
-
-const VERBS = {
-  createTopic: topicSettings,
-  updateTopic: topicSettings,
-  read: optionsOf({
+export const VERB_OPTIONS = {
+  createTopic: topicOptions,
+  updateTopic: topicOptions,
+  read: {
     topic,
     queueId,
-    offset: v.optional(wholeNumber(0)),
-    max: v.optional(limit),
-    maxBytes: v.optional(limit),
-    tag: v.optional(tag),
-  }),
-  queryByKey: optionsOf({
+    /** Default 0. An offset outside the queue moves to its nearer end. */
+    offset: v.optional(aWholeNumber(0)),
+    /** Default 32. A read also stops at `maxBytes` (default 16 MiB), but not before its first message. */
+    max: v.optional(aLimit),
+    maxBytes: v.optional(aLimit),
+    /** Only messages with this tag, or one of these. A read may then find nothing and still advance `nextOffset`. */
+    tag: v.optional(someTags),
+  },
+  queryByKey: {
     topic,
-    key: text,
-    max: v.optional(wholeNumber(1)),
-    fromMs: v.optional(timeMs),
-    toMs: v.optional(timeMs),
-  }),
-  offsetByTime: optionsOf({ topic, queueId, timeMs }),
-  consume: optionsOf({
+    key: aString,
+    /** The newest this many, returned oldest first. Default 64. */
+    max: v.optional(aWholeNumber(1)),
+    /** Bounds on the store time, both inclusive. */
+    fromMs: v.optional(aTime),
+    toMs: v.optional(aTime),
+  },
+  offsetByTime: { topic, queueId, timeMs: aTime },
+  consume: {
     topic,
     group,
-    signal: v.optional(v.instance(AbortSignal, "an AbortSignal")),
-    tag: v.optional(tag),
-    queueId,
+    /** Ends the loop without an error. */
+    signal: v.optional(v.custom<AbortSignal>((value) => value instanceof AbortSignal, "an AbortSignal")),
+    tag: v.optional(someTags),
+    /** Default: every queue. */
+    queueId: v.optional(queueId),
+    /** Where a group starts in a queue for which it has no offset. Default "first". */
     from: v.optional(oneOf("first", "last")),
-    follow: v.optional(flag),
-  }),
-  commitOffset: optionsOf({ topic, queueId, group, offset: wholeNumber(0) }),
-  committedOffset: optionsOf({ topic, queueId, group }),
-  deleteTopic: optionsOf({ erase: v.optional(flag), caller: v.optional(text) }),
-  history: optionsOf({ topic: v.optional(text) }),
-  holdQueueFile: optionsOf({ topic, queueId, offset: v.optional(wholeNumber(0)) }),
+    /** False ends the loop once it has caught up. Default true. */
+    follow: v.optional(aBoolean),
+  },
+  commitOffset: { topic, queueId, group, offset: aWholeNumber(0) },
+  committedOffset: { topic, queueId, group },
+  deleteTopic: {
+    /** Also overwrite the topic's bytes in the CommitLog, in the background. Java brokers cannot. */
+    erase: v.optional(aBoolean),
+    /** Who asks, for the history and the log. */
+    caller: v.optional(aString),
+  },
+  history: { topic: v.optional(aString) },
+  holdQueueFile: { topic, queueId, offset: v.optional(aWholeNumber(0)) },
 };
+
+export type OptionsOf<Verb extends keyof typeof VERB_OPTIONS> = Given<(typeof VERB_OPTIONS)[Verb]>;
+export type CreateTopicOptions = OptionsOf<"createTopic">;
+export type TopicSettings = Omit<CreateTopicOptions, "queues">;
+export type ReadOptions = OptionsOf<"read">;
+export type KeyQuery = OptionsOf<"queryByKey">;
+export type ConsumeOptions = OptionsOf<"consume">;
+export type DeleteOptions = OptionsOf<"deleteTopic">;
 
 /** The fields of a message and of the results that name a queue, as the store and the client give them. */
 const RESULT_FIELDS = new Set(
@@ -72,21 +103,31 @@ const RESULT_FIELDS = new Set(
 );
 
 /** Programs spread a result into their next call, as in `{ ...message, group, offset }`. Its other fields are no mistake. */
-function holdsResult(options: object): boolean {
-  return "msgId" in options || "maxOffset" in options;
+function holdsResult(options: unknown): options is object {
+  return isObject(options) && ("msgId" in options || "maxOffset" in options);
 }
 
-export function checkOptions(verb: keyof typeof VERBS, options: unknown): void {
-  const schema = VERBS[verb];
-  checkObject(options, "The options");
-  let given = options as Record<string, unknown>;
-  if ("queueId" in schema.entries && holdsResult(given)) {
-    const fields = Object.entries(given).filter(([name]) => name in schema.entries || !RESULT_FIELDS.has(name));
-    given = Object.fromEntries(fields);
-  }
-  parse<unknown>(schema, given, "The options");
-  if ("group" in schema.entries) checkGroup(given.group);
+/** Gives a copy of the options, which the caller can no longer change. */
+export type OptionChecker<Verbs extends Record<string, v.ObjectEntries>> = <Verb extends keyof Verbs & string>(
+  verb: Verb,
+  options: unknown,
+) => Resolved<Verbs[Verb]>;
+
+export function optionChecker<Verbs extends Record<string, v.ObjectEntries>>(verbs: Verbs): OptionChecker<Verbs> {
+  const schemas = new Map(Object.entries(verbs).map(([verb, entries]) => [verb, optionsOf(entries)]));
+  return (verb, options) => {
+    const entries = verbs[verb]!;
+    if ("queueId" in entries && holdsResult(options)) {
+      const meant = Object.entries(options).filter(([name]) => name in entries || !RESULT_FIELDS.has(name));
+      options = Object.fromEntries(meant);
+    }
+    const checked = parseWith(schemas.get(verb)!, options);
+    if ("group" in entries) checkGroup(checked.group);
+    return checked as Resolved<Verbs[typeof verb]>;
+  };
 }
+
+export const checkOptions: OptionChecker<typeof VERB_OPTIONS> = optionChecker(VERB_OPTIONS);
 
 function checkGroup(name: unknown): void {
   if (typeof name === "string" && name.length <= MAX_GROUP_LENGTH && /^[\w%|-]+$/.test(name)) return;
@@ -100,8 +141,8 @@ function checkGroup(name: unknown): void {
  * Written by hand, because it runs for every message and a schema would take a third of an append's time. The tag, keys
  * and properties are checked as they are encoded.
  */
-export function checkMessage(input: MessageInput): void {
-  checkObject(input, "A message");
+export function checkMessage(input: unknown, alsoKnown?: string): void {
+  if (!isObject(input)) throw new JettisonError("INVALID_ARGUMENT", `A message is ${quote(input)}. Give an object.`);
   for (const name in input) {
     switch (name) {
       case "topic":
@@ -111,9 +152,11 @@ export function checkMessage(input: MessageInput): void {
       case "keys":
       case "properties":
       case "delayLevel":
+      case alsoKnown:
         break;
       default:
-        if (!RESULT_FIELDS.has(name) || !holdsResult(input)) throw unknownMessageOption(name);
+        if (input[name] === undefined || (RESULT_FIELDS.has(name) && holdsResult(input))) break;
+        throw unknownMessageOption(name);
     }
   }
   if (typeof input.body !== "string" && !(input.body instanceof Uint8Array)) {

@@ -1,13 +1,16 @@
-// The building blocks of every schema. A block's message says what is wanted, and `parse` makes a sentence of it.
+// The building blocks of every schema. A block's message says what is wanted, and `parseWith` makes a sentence of it.
 import * as v from "valibot";
 import { type ErrorCode, JettisonError, quote } from "./errors.js";
 
-export const flag = v.boolean("a boolean");
-export const text = v.string("a string");
-export const timeMs = v.number("a time in milliseconds, as from Date.now()");
-export const callback = v.function("a function");
+/** The public type of a table of options, and what it becomes once it is checked and has its defaults. */
+export type Given<Entries extends v.ObjectEntries> = v.InferInput<v.ObjectSchema<Entries, undefined>>;
+export type Resolved<Entries extends v.ObjectEntries> = v.InferOutput<v.ObjectSchema<Entries, undefined>>;
 
-export function wholeNumber(least: number, greatest = Number.MAX_SAFE_INTEGER): v.GenericSchema<number> {
+export const aBoolean = v.boolean("true or false");
+export const aString = v.string("a string");
+export const aTime = v.number("a time in milliseconds, as from Date.now()");
+
+export function aWholeNumber(least: number, greatest = Number.MAX_SAFE_INTEGER): v.GenericSchema<number> {
   const range = greatest === Number.MAX_SAFE_INTEGER ? `from ${least} up` : `from ${least} to ${greatest}`;
   const isInRange = (value: unknown): boolean =>
     Number.isInteger(value) && (value as number) >= least && (value as number) <= greatest;
@@ -18,30 +21,46 @@ export function oneOf<const Choices extends string[]>(...choices: Choices): v.Ge
   return v.picklist(choices, choices.map(quote).join(" or "));
 }
 
-/** An unknown option is refused: ignoring a misspelt `erase` or `readOnly` in silence would do harm. */
+export function anObject<Type>(): v.GenericSchema<Type> {
+  return v.custom<Type>(isObject, "an object");
+}
+
+export function aFunction<Type>(): v.GenericSchema<Type> {
+  return v.custom<Type>((value) => typeof value === "function", "a function");
+}
+
+/** Passes whatever it is, even if missing, to the code that uses it, which has an error of its own for it. */
+export function checkedLater<Type>(): v.GenericSchema<Type> {
+  return v.optional(v.unknown()) as v.GenericSchema<Type>;
+}
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** An unknown option that has a value is refused: ignoring a misspelt `erase` or `readOnly` in silence would do harm. */
 export function optionsOf<Entries extends v.ObjectEntries>(
   entries: Entries,
-): v.StrictObjectSchema<Entries, v.ErrorMessage<v.StrictObjectIssue>> {
-  return v.strictObject(entries, ({ expected, path }) => {
-    if (path === undefined) return "an object";
-    if (expected === "never") return Object.keys(entries).join(", ");
-    const { message } = entries[path[0].key as string] as { message?: string };
-    return message ?? "a value";
-  });
+): v.GenericSchema<Given<Entries>, Resolved<Entries>> {
+  const whenMissing = ({ path }: v.ObjectWithRestIssue): string =>
+    (entries[path![0].key as string] as { message?: string }).message!;
+  const known = v.objectWithRest(entries, v.undefined(Object.keys(entries).join(", ")), whenMissing);
+  return v.pipe(anObject<v.InferInput<typeof known>>(), known);
 }
 
 /** Gives the value with its defaults, or throws for the first thing that is wrong with it. `what` names the value. */
-export function parse<Output>(
+export function parseWith<Output>(
   schema: v.GenericSchema<unknown, Output>,
   value: unknown,
-  what: string,
+  what = "The options argument",
   code: ErrorCode = "INVALID_ARGUMENT",
 ): Output {
   const result = v.safeParse(schema, value, { abortEarly: true });
   if (result.success) return result.output;
   const [issue] = result.issues;
   const name = v.getDotPath(issue) ?? what;
-  if (issue.expected === "never")
-    throw new JettisonError(code, `${quote(name)} is not an option. Use ${issue.message}.`);
-  throw new JettisonError(code, `${name} is ${quote(issue.input)}. Give ${issue.message}.`);
+  // An unknown option's value is not shown, as it may be a secret.
+  const isUnknown = issue.type === "undefined";
+  const problem = isUnknown ? `${quote(name)} is not an option. Use` : `${name} is ${quote(issue.input)}. Give`;
+  throw new JettisonError(code, `${problem} ${issue.message}.`);
 }

@@ -10,18 +10,6 @@ export interface QueueAddress {
   queueId: number;
 }
 
-export interface TopicSettings {
-  /** A protected topic refuses deletion and purge. */
-  protected?: boolean | undefined;
-  /** Messages older than this are dropped, whatever the store's retention. Null lifts it. */
-  retentionMs?: number | null | undefined;
-}
-
-export interface CreateTopicOptions extends TopicSettings {
-  /** Default 4. */
-  queues?: number | undefined;
-}
-
 export interface TopicSummary {
   name: string;
   queues: number;
@@ -60,16 +48,6 @@ export interface GroupInfo {
   offsets: (QueueAddress & { offset: number; maxOffset: number; unread: number })[];
 }
 
-export interface ReadOptions extends QueueAddress {
-  /** Default 0. An offset outside the queue moves to its nearer end. */
-  offset?: number | undefined;
-  /** Default 32. A read also stops at `maxBytes` (default 16 MiB), but not before its first message. */
-  max?: number | undefined;
-  maxBytes?: number | undefined;
-  /** Only messages with this tag, or one of these. A read may then find nothing and still advance `nextOffset`. */
-  tag?: string | readonly string[] | undefined;
-}
-
 export interface ReadResult {
   messages: Message[];
   nextOffset: number;
@@ -77,37 +55,6 @@ export interface ReadResult {
   maxOffset: number;
   /** The queue offsets that were passed over because their records are damaged. */
   damaged: number[];
-}
-
-export interface ConsumeOptions {
-  topic: string;
-  group: string;
-  /** Ends the loop without an error. */
-  signal?: AbortSignal | undefined;
-  tag?: string | readonly string[] | undefined;
-  /** Default: every queue. */
-  queueId?: number | undefined;
-  /** Where a group starts in a queue for which it has no offset. Default "first". */
-  from?: "first" | "last" | undefined;
-  /** False ends the loop once it has caught up. Default true. */
-  follow?: boolean | undefined;
-}
-
-export interface KeyQuery {
-  topic: string;
-  key: string;
-  /** The newest this many, returned oldest first. Default 64. */
-  max?: number | undefined;
-  /** Bounds on the store time, both inclusive. */
-  fromMs?: number | undefined;
-  toMs?: number | undefined;
-}
-
-export interface DeleteOptions {
-  /** Also overwrite the topic's bytes in the CommitLog, in the background. */
-  erase?: boolean | undefined;
-  /** Who asks, for the history and the log. */
-  caller?: string | undefined;
 }
 
 export interface Reclaimed {

@@ -1,9 +1,12 @@
 import type * as Local from "../api/index.js";
-import type { AppendResult, Message, MessageInput } from "../api/index.js";
+import type { Message } from "../api/index.js";
 import type * as Remote from "../client/index.js";
 import type { ConnectedConsumer } from "../remoting/index.js";
+import type { Store } from "../store/index.js";
 
-type Later<T> = T | Promise<T>;
+/** They have the same verbs, so each command is written once. The types below take the results of either. */
+export type Backend = Store | Remote.Client;
+
 /** What both give, and what only a cluster gives. */
 type Either<Embedded, Networked> = Omit<Embedded, keyof Networked> &
   Pick<Networked, keyof Networked & keyof Embedded> &
@@ -32,34 +35,3 @@ export interface Removal extends Change {
 
 export type Purge = Removal & { messages: number; bytes: number | undefined };
 export type Deletion = Purge & { existed: boolean; queues: number; swept: string[] };
-
-/** The verbs that a Store and a Client share. Both fit it as they are, so each command is written once. */
-export interface Backend {
-  createTopic(name: string, options: Local.CreateTopicOptions & Remote.OnBroker): Promise<Topic & { created: boolean }>;
-  updateTopic(name: string, changes: Local.CreateTopicOptions): Promise<Topic>;
-  listTopics(options?: Remote.ListOptions): Later<Topic[]>;
-  topicInfo(name: string, options?: Remote.ListOptions): Later<TopicDetails | undefined>;
-
-  appendBatch(messages: readonly (MessageInput & Remote.OnBroker)[]): Promise<(AppendResult & Remote.OnBroker)[]>;
-  read(options: Local.ReadOptions & Remote.OnBroker): Later<{
-    messages: ReadMessage[];
-    nextOffset: number;
-    damaged?: number[];
-  }>;
-  queryByKey(query: Local.KeyQuery): Later<ReadMessage[]>;
-  consume(options: Local.ConsumeOptions & Remote.OnBroker): AsyncGenerator<ReadMessage, void, undefined>;
-  commitOffset(options: Local.QueueAddress & Remote.OnBroker & { group: string; offset: number }): Promise<void>;
-  listGroups(options?: Remote.ListOptions): Later<Group[]>;
-  groupInfo?(name: string, options?: Remote.ListOptions): Promise<Group | undefined>;
-  deleteGroup(name: string): Promise<Change & { existed: boolean }>;
-
-  deleteTopics(names: readonly string[], options: Local.DeleteOptions): Promise<Deletion[]>;
-  purgeTopic(name: string, options: Local.DeleteOptions): Promise<Purge>;
-  eraseDeleted(name: string): Promise<Removal & { existed: boolean }>;
-  listUnusedTopics(options?: Remote.ListOptions): Later<UnusedTopic[]>;
-  cleanUnusedTopic(options: Local.DeleteOptions): Promise<Change & { swept: string[] }>;
-  history(options: Remote.ListOptions & { topic?: string | undefined }): Later<HistoryEntry[]>;
-  stats(options?: Remote.ListOptions): Later<Local.StoreStats | Local.StoreStats[]>;
-  /** Only a Store has it. */
-  reclaimed?(): Promise<void>;
-}

@@ -14,7 +14,7 @@ export function credentialsFromEnvironment(): Credentials | undefined {
   throw new UsageError("Set both JETTISON_ACCESS_KEY and JETTISON_SECRET_KEY, or neither.");
 }
 
-/** Who runs the command, for a store's history. A broker names its callers itself. */
+/** Who runs the command, for the history. */
 export function caller(): string {
   return `${variable("SUDO_USER") ?? variable("USER") ?? `uid ${process.getuid?.()}`} (command line)`;
 }

@@ -112,12 +112,9 @@ async function refill(
 ): Promise<void> {
   const { queueId, brokerName, maxOffset } = cursor.queue;
   const { offset } = cursor;
-  const {
-    messages,
-    nextOffset,
-    damaged = [],
-  } = await backend.read({ topic, queueId, brokerName, offset, tag, ...limits });
-  for (const queueOffset of damaged) {
+  const result = await backend.read({ topic, queueId, brokerName, offset, tag, ...limits });
+  const { messages, nextOffset } = result;
+  for (const queueOffset of "damaged" in result ? result.damaged : []) {
     fail(`The message at offset ${queueOffset} of queue ${queueId} is damaged. Run \`jettison store verify\`.`);
   }
   cursor.buffered.push(...messages);

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import type { Client, OnBroker } from "../client/index.js";
+import type { Client } from "../client/index.js";
 import type { Backend } from "./backend.js";
 import type { Access } from "./embedded.js";
 import { credentialsFromEnvironment, namesrvFromEnvironment } from "./environment.js";
@@ -55,10 +55,6 @@ function clusterTarget(flags: TargetFlags, namesrv: string): Target {
     use: (_access, work) => withClient({ ...flags, namesrv }, work),
   };
 }
-
-/** To spread into options. A store refuses a key that it does not know. */
-export const onBroker = ({ broker }: { broker?: string | undefined }): OnBroker =>
-  broker === undefined ? {} : { brokerName: broker };
 
 /** A store that is open has an `abort` file. It belongs to a server, so it is not what a command could mean. */
 function holdsStoppedStore(dir: string): boolean {

@@ -43,7 +43,3 @@ export function someOf(names: readonly string[]): string {
   const more = names.length - MAX_LISTED_NAMES;
   return (names.slice(0, MAX_LISTED_NAMES).join(", ") || NONE) + (more > 0 ? ` and ${count(more)} more` : "");
 }
-
-export function sum<Item>(items: readonly Item[], value: (item: Item) => number | undefined): number {
-  return items.reduce((total, item) => total + (value(item) ?? 0), 0);
-}

@@ -1,25 +1,18 @@
+import pLimit from "p-limit";
+
 export type Success<Subject, Value> = { subject: Subject; ok: true; value: Value; error?: undefined };
 export type Attempt<Subject, Value> = Success<Subject, Value> | { subject: Subject; ok: false; error: unknown };
 
 /** Enough to hide the round trips, and far below the length of a Java broker's request queues. */
 const MAX_AT_ONCE = 32;
 
-/** Like `Promise.all` over `map`, a few at a time. After a failure, nothing more is started. */
-export async function mapLimited<Subject, Value>(
+/** Like `Promise.all` over `map`, a few at a time. A failure drops the work that has not started. */
+export function mapLimited<Subject, Value>(
   subjects: readonly Subject[],
-  work: (subject: Subject) => Promise<Value>,
+  work: (subject: Subject) => Value | Promise<Value>,
 ): Promise<Value[]> {
-  const values = new Array<Value>(subjects.length);
-  let next = 0;
-  const worker = async (): Promise<void> => {
-    try {
-      for (let index = next++; index < subjects.length; index = next++) values[index] = await work(subjects[index]!);
-    } finally {
-      next = subjects.length;
-    }
-  };
-  await Promise.all(Array.from({ length: Math.min(MAX_AT_ONCE, subjects.length) }, worker));
-  return values;
+  const limit = pLimit(MAX_AT_ONCE);
+  return limit.map(subjects, (subject) => work(subject)).finally(limit.clearQueue);
 }
 
 /** Does the work for every subject, whichever of them fail. */
@@ -40,13 +33,14 @@ export function succeeded<Subject, Value>(attempts: readonly Attempt<Subject, Va
   return attempts.filter((attempt) => attempt.ok);
 }
 
-export function sum<T>(items: readonly T[], of: (item: T) => number): number {
-  return items.reduce((total, item) => total + of(item), 0);
+/** A part that is unknown counts as nothing. */
+export function sum<T>(items: readonly T[], of: (item: T) => number | undefined): number {
+  return items.reduce((total, item) => total + (of(item) ?? 0), 0);
 }
 
 /** Undefined if any part is unknown. */
 export function sumIfKnown<T>(items: readonly T[], of: (item: T) => number | undefined): number | undefined {
-  return items.some((item) => of(item) === undefined) ? undefined : sum(items, (item) => of(item)!);
+  return items.some((item) => of(item) === undefined) ? undefined : sum(items, of);
 }
 
 export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {

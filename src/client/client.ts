@@ -1,13 +1,11 @@
 import type * as Store from "../api/index.js";
 import type { MessageInput } from "../api/index.js";
+import type { ListOptions, OnBroker } from "./options.js";
 import type {
   BrokerInfo,
   FromBroker,
-  ListOptions,
-  OnBroker,
   Outcomes,
   RemoteAppendResult,
-  RemoteDeleteOptions,
   RemoteDeleteResult,
   RemoteEraseResult,
   RemoteGroupInfo,
@@ -49,7 +47,7 @@ export interface Client {
   read(options: Store.ReadOptions & OnBroker): Promise<RemoteReadResult>;
   queryByKey(query: Store.KeyQuery): Promise<RemoteMessage[]>;
   queryById(msgId: string): Promise<RemoteMessage | undefined>;
-  offsetByTime(options: Store.QueueAddress & OnBroker & { timeMs: number }): Promise<number>;
+  offsetByTime(options: Store.OptionsOf<"offsetByTime"> & OnBroker): Promise<number>;
 
   /**
    * At least once: a message is committed when the loop asks for the next. The loop is a member of its group, and
@@ -57,8 +55,8 @@ export interface Client {
    * just those queues, and is no member.
    */
   consume(options: Store.ConsumeOptions & OnBroker): AsyncGenerator<RemoteMessage, void, undefined>;
-  commitOffset(options: Store.QueueAddress & OnBroker & { group: string; offset: number }): Promise<void>;
-  committedOffset(options: Store.QueueAddress & OnBroker & { group: string }): Promise<number | undefined>;
+  commitOffset(options: Store.OptionsOf<"commitOffset"> & OnBroker): Promise<void>;
+  committedOffset(options: Store.OptionsOf<"committedOffset"> & OnBroker): Promise<number | undefined>;
   /** Sorted by name. */
   listGroups(options?: ListOptions): Promise<RemoteGroupInfo[]>;
   groupInfo(name: string, options?: ListOptions): Promise<RemoteGroupInfo | undefined>;
@@ -66,21 +64,23 @@ export interface Client {
   deleteGroup(name: string): Promise<Outcomes & { existed: boolean }>;
 
   /** On every broker and then every name server. */
-  deleteTopic(name: string, options?: RemoteDeleteOptions): Promise<RemoteDeleteResult>;
+  deleteTopic(name: string, options?: Store.DeleteOptions): Promise<RemoteDeleteResult>;
   /** One result for each name. If a broker refuses any name, nothing is deleted. */
-  deleteTopics(names: readonly string[], options?: RemoteDeleteOptions): Promise<RemoteDeleteResult[]>;
-  purgeTopic(name: string, options?: RemoteDeleteOptions): Promise<RemotePurgeResult>;
+  deleteTopics(names: readonly string[], options?: Store.DeleteOptions): Promise<RemoteDeleteResult[]>;
+  purgeTopic(name: string, options?: Store.DeleteOptions): Promise<RemotePurgeResult>;
   /** Needs every broker to be a Jettison broker, since a Java broker cannot tell what it once held. */
   eraseDeleted(name: string): Promise<RemoteEraseResult>;
   /** Java brokers sweep too, but do not say what. */
-  cleanUnusedTopic(options?: RemoteDeleteOptions): Promise<Outcomes & { swept: string[] }>;
+  cleanUnusedTopic(options?: Store.DeleteOptions): Promise<Outcomes & { swept: string[] }>;
 
   // Only Jettison brokers know these three. Each Java broker counts as a failure, with the code UNSUPPORTED.
   listUnusedTopics(options?: ListOptions): Promise<FromBroker<Store.UnusedTopic>[]>;
   /** Oldest first. */
-  history(options?: ListOptions & { topic?: string | undefined }): Promise<FromBroker<Store.HistoryEntry>[]>;
+  history(options?: Store.OptionsOf<"history"> & ListOptions): Promise<FromBroker<Store.HistoryEntry>[]>;
   stats(options?: ListOptions): Promise<FromBroker<Store.StoreStats>[]>;
 
   /** Waits for the appends under way. Ends the consuming loops, commits their offsets and leaves their groups. Safe to call twice. */
   close(): Promise<void>;
+  /** Closes it at the end of an `await using` block. */
+  [Symbol.asyncDispose](): Promise<void>;
 }

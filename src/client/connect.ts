@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
-import { guardLogger, JettisonError } from "../api/index.js";
-import { checkGroupName } from "../format/index.js";
+import { type DeleteOptions, guardLogger, JettisonError, optionsOf, parseWith } from "../api/index.js";
 import { systemClock } from "../os/index.js";
-import { type Handlers, parseNameServers, positiveInteger, RemotingClient, RequestCode } from "../remoting/index.js";
+import { type Handlers, parseNameServers, RemotingClient, RequestCode } from "../remoting/index.js";
 import { cleanUnusedTopic, eraseDeleted, purgeTopic } from "./admin/clean-up.js";
 import { deleteEverywhere } from "./admin/delete-topics.js";
 import { deleteGroup, groupInfo, listGroups } from "./admin/groups.js";
@@ -13,17 +12,24 @@ import type { Client } from "./client.js";
 import { Consumers } from "./consuming/consumers.js";
 import type { Context } from "./context.js";
 import { NameServers } from "./name-servers.js";
-import { commitOffset, storedOffset } from "./offsets.js";
+import { commitOffset, committedOffset } from "./offsets.js";
+import { CONNECT_OPTIONS, type ConnectOptions } from "./options.js";
 import { requireComplete } from "./outcomes.js";
 import { Producer } from "./producer.js";
 import { offsetByTime, queryById, queryByKey, read } from "./reading.js";
 import { Routes } from "./routes.js";
-import type { ConnectOptions } from "./types.js";
+import type { RemoteDeleteResult } from "./types.js";
 
 /** Resolves once a name server has answered. Connections that are lost later are made again as they are needed. */
 export async function connect(options: ConnectOptions): Promise<Client> {
-  const addresses = parseNameServers(options?.namesrv);
-  const { cluster, credentials, clock = systemClock } = options;
+  const {
+    namesrv,
+    cluster,
+    credentials,
+    timeoutMs,
+    clock = systemClock,
+  } = parseWith(optionsOf(CONNECT_OPTIONS), options);
+  const addresses = parseNameServers(namesrv);
   const logger = guardLogger(options.logger);
   if (credentials && ![credentials.accessKey, credentials.secretKey].every((key) => key && typeof key === "string")) {
     throw new JettisonError("INVALID_ARGUMENT", "The credentials need both an accessKey and a secretKey.");
@@ -31,7 +37,7 @@ export async function connect(options: ConnectOptions): Promise<Client> {
   const handlers: Handlers = {};
   const remoting = new RemotingClient({
     credentials,
-    timeoutMs: options.timeoutMs === undefined ? undefined : positiveInteger("timeoutMs", options.timeoutMs),
+    timeoutMs,
     clock,
     logger,
     handlers,
@@ -54,16 +60,15 @@ export async function connect(options: ConnectOptions): Promise<Client> {
 }
 
 function assemble(context: Context, consumers: Consumers, namesrv: readonly string[]): Client {
-  const { routes, remoting } = context;
   const producer = new Producer(context);
-  const sending = new Set<Promise<unknown>>();
-  const tracked = <T>(work: Promise<T>): Promise<T> => {
-    const forget = (): boolean => sending.delete(settled);
-    const settled: Promise<unknown> = work.then(forget, forget);
-    sending.add(settled);
-    return work;
-  };
   let closing: Promise<void> | undefined;
+  const close = (): Promise<void> =>
+    (closing ??= Promise.all([consumers.close(), producer.drain()]).then(() => context.remoting.close()));
+  const deleteTopics = async (names: readonly string[], options?: DeleteOptions): Promise<RemoteDeleteResult[]> => {
+    const results = await deleteEverywhere(context, names, options);
+    consumers.discard(names);
+    return results;
+  };
 
   return {
     namesrv,
@@ -74,8 +79,8 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
     listTopics: (options) => listTopics(context, options),
     topicInfo: (name, options) => topicInfo(context, name, options),
 
-    append: (message) => tracked(producer.append(message)),
-    appendBatch: (messages) => tracked(producer.appendBatch(messages)),
+    append: (message) => producer.append(message),
+    appendBatch: (messages) => producer.appendBatch(messages),
 
     read: (options) => read(context, options),
     queryByKey: (query) => queryByKey(context, query),
@@ -84,29 +89,17 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
 
     consume: (options) => consumers.consume(options),
     commitOffset: (options) => commitOffset(context, options),
-    async committedOffset(options) {
-      checkGroupName(options.group);
-      return storedOffset(context, await routes.queue(options), options.group);
-    },
+    committedOffset: (options) => committedOffset(context, options),
     listGroups: (options) => listGroups(context, options),
     groupInfo: (name, options) => groupInfo(context, name, options),
     deleteGroup: (name) => deleteGroup(context, name),
 
-    async deleteTopic(name, options) {
-      const result = (await deleteEverywhere(context, [name], options))[0]!;
-      consumers.discard([name]);
-      return requireComplete("The deletion", result.outcomes, result);
-    },
-    async deleteTopics(names, options) {
-      const results = await deleteEverywhere(context, names, options);
-      consumers.discard(names);
-      const outcomes = results.flatMap((result) => result.outcomes);
-      return requireComplete("The deletion", outcomes, results);
-    },
+    deleteTopic: async (name, options) => requireComplete("The deletion", (await deleteTopics([name], options))[0]!),
+    deleteTopics: async (names, options) => requireComplete("The deletion", await deleteTopics(names, options)),
     async purgeTopic(name, options) {
       const result = await purgeTopic(context, name, options);
       consumers.discard([name]);
-      return result;
+      return requireComplete("The purge", result);
     },
     eraseDeleted: (name) => eraseDeleted(context, name),
     cleanUnusedTopic: (options) => cleanUnusedTopic(context, options),
@@ -114,6 +107,7 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
     history: (options) => history(context, options),
     stats: (options) => stats(context, options),
 
-    close: () => (closing ??= Promise.all([consumers.close(), ...sending]).then(() => remoting.close())),
+    close,
+    [Symbol.asyncDispose]: close,
   };
 }

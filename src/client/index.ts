@@ -1,14 +1,7 @@
 // The Node client. Owns its connections, its copy of the routes, and its consumers.
+export { mapLimited, sum } from "./attempts.js";
 export type { Client } from "./client.js";
 export { connect } from "./connect.js";
+export type { ConnectOptions, ListOptions, OnBroker } from "./options.js";
 export { describeServer, PartialFailureError } from "./outcomes.js";
-export type {
-  ConnectOptions,
-  ListOptions,
-  OnBroker,
-  Outcomes,
-  RemoteTopicInfo,
-  RemoteTopicSummary,
-  ServerFailure,
-  ServerOutcome,
-} from "./types.js";
+export type { Outcomes, RemoteTopicInfo, RemoteTopicSummary, ServerFailure, ServerOutcome } from "./types.js";

@@ -1,5 +1,4 @@
-import { JettisonError, type QueueAddress, quote } from "../api/index.js";
-import { checkGroupName } from "../format/index.js";
+import { checkNumber, type OptionsOf } from "../api/index.js";
 import {
   decodeBody,
   expectSuccess,
@@ -9,18 +8,13 @@ import {
   ResponseCode,
 } from "../remoting/index.js";
 import type { Context } from "./context.js";
+import { checkRemoteOptions, type OnBroker } from "./options.js";
 import type { RoutedQueue } from "./routes.js";
-import type { OnBroker } from "./types.js";
 
 /** By "topic@group", and then by queue id. */
 export type OffsetTable = Partial<Record<string, Partial<Record<string, number>>>>;
 
 const ROCKETMQ_5_VERSION = 413;
-
-export function wholeNumber(name: string, value: unknown): number {
-  if (typeof value === "number" && Number.isSafeInteger(value) && value >= 0) return value;
-  throw new JettisonError("INVALID_ARGUMENT", `${name} must be a whole number from 0, not ${quote(value)}.`);
-}
 
 /** Asks for the first offset, the end, or the offset at a time. */
 export async function askOffset(
@@ -71,15 +65,17 @@ async function sendOffset(context: Context, queue: RoutedQueue, group: string, o
 }
 
 /** A Java broker would take an offset past the queue's end, and the group would then skip messages. */
-export async function commitOffset(
-  context: Context,
-  options: QueueAddress & OnBroker & { group: string; offset: number },
-): Promise<void> {
-  checkGroupName(options.group);
-  const offset = wholeNumber("offset", options.offset);
+export async function commitOffset(context: Context, options: OptionsOf<"commitOffset"> & OnBroker): Promise<void> {
+  const { group, offset } = checkRemoteOptions("commitOffset", options);
   const queue = await context.routes.queue(options);
-  const end = await askOffset(context, queue, RequestCode.GET_MAX_OFFSET);
-  if (offset > end)
-    throw new JettisonError("INVALID_ARGUMENT", `The offset ${offset} is past the queue's end, ${end}.`);
-  await storeOffset(context, queue, options.group, offset);
+  checkNumber(offset, "offset", 0, await askOffset(context, queue, RequestCode.GET_MAX_OFFSET));
+  await storeOffset(context, queue, group, offset);
+}
+
+export async function committedOffset(
+  context: Context,
+  options: OptionsOf<"committedOffset"> & OnBroker,
+): Promise<number | undefined> {
+  const { group } = checkRemoteOptions("committedOffset", options);
+  return storedOffset(context, await context.routes.queue(options), group);
 }

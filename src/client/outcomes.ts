@@ -29,7 +29,8 @@ export function summarize(outcomes: ServerOutcome[]): Outcomes {
 }
 
 /** Returns `result` if no server failed. `action` is a subject such as "The deletion". */
-export function requireComplete<Result>(action: string, outcomes: readonly ServerOutcome[], result: Result): Result {
+export function requireComplete<Result extends Outcomes | Outcomes[]>(action: string, result: Result): Result {
+  const outcomes = ([result].flat() as Outcomes[]).flatMap((each) => each.outcomes);
   const failed = new Map(outcomes.filter(({ error }) => error).map((failure) => [failure.address, failure]));
   if (failed.size === 0) return result;
   const reasons = [...failed.values()].map((failure) => `On ${describeServer(failure)}: ${failure.error?.message}`);

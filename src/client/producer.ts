@@ -1,12 +1,13 @@
-import { errorCode, JettisonError, type MessageInput, quote } from "../api/index.js";
+import { checkArray, errorCode, type MessageInput, quote } from "../api/index.js";
 import { sleep } from "../os/index.js";
 import { expectSuccess, integerField, RemotingError, ResponseCode, textField } from "../remoting/index.js";
 import { groupBy, mapLimited } from "./attempts.js";
 import type { Context } from "./context.js";
 import { isNetworkError } from "./name-servers.js";
+import type { OnBroker } from "./options.js";
 import { matchingQueues, onlyQueue, type Route, type RoutedQueue } from "./routes.js";
 import { batchItemBytes, type Outgoing, prepare, sendRequest } from "./send-request.js";
-import type { OnBroker, RemoteAppendResult } from "./types.js";
+import type { RemoteAppendResult } from "./types.js";
 
 /** A Java broker holds a whole batch, once it is stored as records, to its limit for one message: 4 MiB. */
 const MAX_BATCH = { bytes: 1024 * 1024, messages: 1024 };
@@ -31,18 +32,33 @@ const WORTH_RETRYING = new Set<number>([
 export class Producer {
   private readonly turns = new Map<string, number>();
   private readonly avoidUntilMs = new Map<string, number>();
+  private readonly underWay = new Set<Promise<unknown>>();
 
   constructor(private readonly context: Context) {}
 
   async append(input: MessageInput & OnBroker): Promise<RemoteAppendResult> {
     const message = prepare(input);
-    return (await this.deliver([message], await this.place(message)))[0]!;
+    return (await this.track(this.place(message).then((queue) => this.deliver([message], queue))))[0]!;
   }
 
   async appendBatch(inputs: readonly (MessageInput & OnBroker)[]): Promise<RemoteAppendResult[]> {
-    if (!Array.isArray(inputs)) throw new JettisonError("INVALID_ARGUMENT", `${quote(inputs)} is not an array.`);
+    checkArray(inputs, "The batch");
+    return this.track(this.deliverAll(Array.from(inputs, prepare)));
+  }
+
+  /** Waits for the appends that are under way, however they end. */
+  async drain(): Promise<void> {
+    await Promise.allSettled(this.underWay);
+  }
+
+  private track<Result>(sending: Promise<Result>): Promise<Result> {
+    this.underWay.add(sending);
+    return sending.finally(() => this.underWay.delete(sending));
+  }
+
+  private async deliverAll(messages: readonly Outgoing[]): Promise<RemoteAppendResult[]> {
     const placed: { message: Outgoing; queue: RoutedQueue; index: number }[] = [];
-    for (const message of inputs.map(prepare)) {
+    for (const message of messages) {
       placed.push({ message, queue: await this.place(message), index: placed.length });
     }
     const results = new Array<RemoteAppendResult>(placed.length);
@@ -56,13 +72,8 @@ export class Producer {
     return results;
   }
 
-  private async place(message: Outgoing): Promise<RoutedQueue> {
-    const route = await this.context.routes.get(message.topic);
-    try {
-      return this.choose(route, message);
-    } catch {
-      return this.choose(await this.context.routes.refresh(message.topic), message);
-    }
+  private place(message: Outgoing): Promise<RoutedQueue> {
+    return this.context.routes.choose(message.topic, (route) => this.choose(route, message));
   }
 
   private choose(route: Route, wanted: Pick<Outgoing, "topic" | "queueId" | "brokerName">): RoutedQueue {

@@ -50,7 +50,7 @@ export async function pull(context: Context, queue: RoutedQueue, options: PullOp
   const messages = toMessages(response.body, queue.brokerName);
   return {
     // The broker compares only the tags' hashes.
-    messages: tags ? messages.filter(({ tag }) => tag !== undefined && tags.includes(tag)) : messages,
+    messages: tags ? messages.filter(({ tag }) => tags.includes(tag ?? "")) : messages,
     nextOffset: integerField(response, "nextBeginOffset"),
     minOffset: integerField(response, "minOffset"),
     maxOffset: integerField(response, "maxOffset"),
@@ -59,10 +59,7 @@ export async function pull(context: Context, queue: RoutedQueue, options: PullOp
 }
 
 export function tagList(tag: string | readonly string[] | undefined): string[] | undefined {
-  if (tag === undefined) return undefined;
-  const tags = [tag].flat();
-  if (tags.length > 0 && tags.every((one) => typeof one === "string" && one !== "")) return tags;
-  throw new JettisonError("INVALID_ARGUMENT", `The tag is ${quote(tag)}. Give a text or several, or leave it out.`);
+  return tag === undefined ? undefined : [tag].flat();
 }
 
 export function tagExpression(tags: readonly string[] | undefined): string {

@@ -1,11 +1,12 @@
-import { JettisonError, type KeyQuery, type QueueAddress, quote, type ReadOptions } from "../api/index.js";
+import type { KeyQuery, OptionsOf, ReadOptions } from "../api/index.js";
 import { parseMessageId, PROPERTY } from "../format/index.js";
-import { expectSuccess, positiveInteger, RequestCode, ResponseCode } from "../remoting/index.js";
+import { expectSuccess, RequestCode, ResponseCode } from "../remoting/index.js";
 import { mapLimited } from "./attempts.js";
 import type { Context } from "./context.js";
-import { askOffset, wholeNumber } from "./offsets.js";
+import { askOffset } from "./offsets.js";
+import { checkRemoteOptions, type OnBroker } from "./options.js";
 import { decompressed, pull, tagList, toMessages } from "./pull.js";
-import type { OnBroker, RemoteMessage, RemoteReadResult } from "./types.js";
+import type { RemoteMessage, RemoteReadResult } from "./types.js";
 
 /** Every broker has this group for reading without consuming. */
 const READING_GROUP = "TOOLS_CONSUMER";
@@ -13,9 +14,9 @@ const MAX_PER_PULL = 1024;
 const JAVA_INT_MAX = 2 ** 31 - 1;
 
 export async function read(context: Context, options: ReadOptions & OnBroker): Promise<RemoteReadResult> {
-  const max = positiveInteger("max", options.max ?? 32);
-  let roomBytes = positiveInteger("maxBytes", options.maxBytes ?? 16 * 1024 * 1024);
-  let offset = wholeNumber("offset", options.offset ?? 0);
+  checkRemoteOptions("read", options);
+  const { max = 32 } = options;
+  let { offset = 0, maxBytes: roomBytes = 16 * 1024 * 1024 } = options;
   const tags = tagList(options.tag);
   const queue = await context.routes.queue(options);
   const messages: RemoteMessage[] = [];
@@ -39,11 +40,9 @@ export async function read(context: Context, options: ReadOptions & OnBroker): P
   }
 }
 
-export async function offsetByTime(
-  context: Context,
-  options: QueueAddress & OnBroker & { timeMs: number },
-): Promise<number> {
-  const timestamp = wholeNumber("timeMs", options.timeMs);
+export async function offsetByTime(context: Context, options: OptionsOf<"offsetByTime"> & OnBroker): Promise<number> {
+  checkRemoteOptions("offsetByTime", options);
+  const timestamp = wireTime(options.timeMs);
   const queue = await context.routes.queue(options);
   const offset = await askOffset(context, queue, RequestCode.SEARCH_OFFSET_BY_TIMESTAMP, { timestamp });
   // RocketMQ 4 gives the message that is nearest in time, which may be the one before.
@@ -52,12 +51,14 @@ export async function offsetByTime(
 }
 
 export async function queryByKey(context: Context, query: KeyQuery): Promise<RemoteMessage[]> {
-  const { topic, key } = query;
-  if (typeof key !== "string" || key === "") throw new JettisonError("INVALID_ARGUMENT", `${quote(key)} is not a key.`);
-  const max = positiveInteger("max", query.max ?? 64);
-  const fromMs = wholeNumber("fromMs", query.fromMs ?? 0);
-  const toMs = wholeNumber("toMs", query.toMs ?? Number.MAX_SAFE_INTEGER);
-  const fields = { topic, key, maxNum: Math.min(max, JAVA_INT_MAX), beginTimestamp: fromMs, endTimestamp: toMs };
+  const { topic, key, max = 64, fromMs = 0, toMs = Infinity } = checkRemoteOptions("queryByKey", query);
+  const fields = {
+    topic,
+    key,
+    maxNum: Math.min(max, JAVA_INT_MAX),
+    beginTimestamp: wireTime(fromMs),
+    endTimestamp: wireTime(toMs),
+  };
   const found = await mapLimited((await context.routes.refresh(topic)).brokers, async ({ address, brokerName }) => {
     const response = await context.remoting.request(address, { code: RequestCode.QUERY_MESSAGE, fields });
     if (response.code === ResponseCode.QUERY_NOT_FOUND) return [];
@@ -87,4 +88,9 @@ export async function queryById(context: Context, msgId: string): Promise<Remote
     if (message?.msgId === msgId.toUpperCase()) return decompressed(message);
   }
   return undefined;
+}
+
+/** A broker takes whole milliseconds that fit a Java long. */
+export function wireTime(timeMs: number): number {
+  return Math.min(Math.max(Math.ceil(timeMs), 0), Number.MAX_SAFE_INTEGER);
 }

@@ -3,7 +3,7 @@ import { checkTopicName, MAX_QUEUES_PER_TOPIC, PERM_READ, PERM_WRITE } from "../
 import type { Clock } from "../os/index.js";
 import { decodeBody, MASTER_ID, type MessageQueue, RequestCode, type TopicRouteData } from "../remoting/index.js";
 import { compare, isNetworkError, type NameServers } from "./name-servers.js";
-import type { OnBroker } from "./types.js";
+import type { OnBroker } from "./options.js";
 
 /** `address` is the master's, or a slave's while there is no master. */
 export interface RoutedQueue extends MessageQueue {
@@ -29,12 +29,6 @@ export class Routes {
   ) {}
 
   /** An old route outlives the name servers' silence, but not their word that the topic is gone. */
-  async get(topic: string): Promise<Route> {
-    const cached = this.cache.get(topic);
-    if (cached && cached.expiresMs > this.clock.monotonicMs()) return cached.route;
-    return this.refresh(topic);
-  }
-
   refresh(topic: string): Promise<Route> {
     checkTopicName(topic);
     const route = this.fetching.get(topic) ?? this.fetch(topic).finally(() => this.fetching.delete(topic));
@@ -46,14 +40,20 @@ export class Routes {
     this.cache.delete(topic);
   }
 
-  /** One queue to read from. Before it refuses, it makes sure that the route is current. */
-  async queue(wanted: QueueAddress & OnBroker): Promise<RoutedQueue> {
-    const route = await this.get(wanted.topic);
+  /** Chooses a queue from the topic's route. Before it refuses, it makes sure that the route is current. */
+  async choose(topic: string, choice: (route: Route) => RoutedQueue): Promise<RoutedQueue> {
+    const cached = this.cache.get(topic);
+    const route = await (cached && cached.expiresMs > this.clock.monotonicMs() ? cached.route : this.refresh(topic));
     try {
-      return onlyQueue(route.readable, wanted);
+      return choice(route);
     } catch {
-      return onlyQueue((await this.refresh(wanted.topic)).readable, wanted);
+      return choice(await this.refresh(topic));
     }
+  }
+
+  /** One queue to read from. */
+  queue(wanted: QueueAddress & OnBroker): Promise<RoutedQueue> {
+    return this.choose(wanted.topic, (route) => onlyQueue(route.readable, wanted));
   }
 
   private async fetch(topic: string): Promise<Route> {
@@ -117,7 +117,7 @@ export function matchingQueues(queues: RoutedQueue[], { topic, brokerName, queue
 
 /** To guess between brokers would mix up offsets, or break the order of a queue. */
 export function onlyQueue(queues: RoutedQueue[], wanted: Wanted): RoutedQueue {
-  if (wanted.queueId === undefined) throw new JettisonError("INVALID_ARGUMENT", "queueId is missing. Say which queue.");
+  if (wanted.queueId == null) throw new JettisonError("QUEUE_OUT_OF_RANGE", "queueId is missing. Say which queue.");
   const matching = matchingQueues(queues, wanted);
   if (matching.length === 1) return matching[0]!;
   const names = matching.map(({ brokerName }) => quote(brokerName)).join(", ");

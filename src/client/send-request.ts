@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { JettisonError, type MessageInput, quote } from "../api/index.js";
+import { checkMessage, JettisonError, type MessageInput } from "../api/index.js";
 import {
   checkTopicName,
   encodeProperties,
@@ -9,8 +9,8 @@ import {
   PROPERTY,
 } from "../format/index.js";
 import { DEFAULT_MAX_FRAME_BYTES, type Request, RequestCode } from "../remoting/index.js";
+import type { OnBroker } from "./options.js";
 import type { RoutedQueue } from "./routes.js";
-import type { OnBroker } from "./types.js";
 
 /** A checked message. It owns its body, so the caller may reuse theirs at once. */
 export interface Outgoing extends OnBroker {
@@ -32,11 +32,9 @@ const UNIQUE_KEY_PREFIX = randomBytes(8).toString("hex");
 let uniqueKeys = 0;
 
 export function prepare(message: MessageInput & OnBroker): Outgoing {
-  const { topic, queueId, brokerName, body } = message ?? {};
+  checkMessage(message, "brokerName");
+  const { topic, queueId, brokerName, body } = message;
   checkTopicName(topic);
-  if (typeof body !== "string" && !(body instanceof Uint8Array)) {
-    throw new JettisonError("INVALID_ARGUMENT", `The body is ${quote(body)}. Give a string or bytes.`);
-  }
   let properties = encodeProperties(message);
   // It stays the same when a message is sent again, so that consumers can tell a repeat.
   if (message.properties?.[PROPERTY.uniqueKey] === undefined) {
@@ -46,7 +44,7 @@ export function prepare(message: MessageInput & OnBroker): Outgoing {
   checkSize("body", Buffer.byteLength(body), MAX_BODY_BYTES);
   checkSize("tag, keys and properties", Buffer.byteLength(properties), MAX_PROPERTIES_BYTES);
   const batchable = !message.delayLevel && !isGroupTopic(topic);
-  return { topic, queueId, brokerName, body: Buffer.from(body), properties, batchable };
+  return { topic, queueId: queueId ?? undefined, brokerName, body: Buffer.from(body), properties, batchable };
 }
 
 function checkSize(what: string, bytes: number, maxBytes: number): void {

@@ -1,24 +1,6 @@
 import type * as Store from "../api/index.js";
-import type { AppendResult, Logger, Message } from "../api/index.js";
-import type { Clock } from "../os/index.js";
-import type { ConnectedConsumer, Credentials } from "../remoting/index.js";
-
-export interface ConnectOptions {
-  /** One address or several, as a list or separated by semicolons. The port defaults to 9876. */
-  namesrv: string | readonly string[];
-  /** Work on this cluster alone. Default: every cluster that the name servers know. */
-  cluster?: string | undefined;
-  credentials?: Credentials | undefined;
-  /** For connecting, and for each request. Default 5 s. Deleting, purging and creating get at least 60 s. */
-  timeoutMs?: number | undefined;
-  logger?: Logger | undefined;
-  clock?: Clock | undefined;
-}
-
-/** Each broker numbers its own queues. The name may be left out where the topic is on one broker. */
-export interface OnBroker {
-  brokerName?: string | undefined;
-}
+import type { AppendResult, Message } from "../api/index.js";
+import type { ConnectedConsumer } from "../remoting/index.js";
 
 export type FromBroker<T> = T & { brokerName: string };
 
@@ -36,11 +18,6 @@ export interface ServerAddress {
 
 export interface ServerFailure extends ServerAddress {
   error: { code: string; message: string };
-}
-
-export interface ListOptions {
-  /** A listing throws if a broker does not answer. Given this, it reports each such broker here and goes on. */
-  onFailure?: ((failure: ServerFailure) => void) | undefined;
 }
 
 export interface BrokerInfo {
@@ -114,9 +91,4 @@ export interface RemoteDeleteResult extends RemoteEraseResult {
   /** Undefined if the topic was on a Java broker. */
   bytes: number | undefined;
   swept: string[];
-}
-
-export interface RemoteDeleteOptions {
-  /** Needs every broker that holds the topic to be a Jettison broker. */
-  erase?: boolean | undefined;
 }

@@ -1,25 +1,21 @@
-import { guardLogger } from "../api/index.js";
+import * as v from "valibot";
+import { aWholeNumber, type Given, guardLogger, optionsOf, parseWith } from "../api/index.js";
 import { type Clock, systemClock, type Timer } from "../os/index.js";
-import {
-  DEFAULT_NAMESRV_PORT,
-  type ListenOptions,
-  type Metric,
-  positiveInteger,
-  RemotingServer,
-} from "../remoting/index.js";
+import { DEFAULT_NAMESRV_PORT, LISTEN_OPTIONS, type Metric, RemotingServer } from "../remoting/index.js";
 import { brokerHandlers } from "./broker-handlers.js";
 import { KvConfigManager } from "./kv-config-manager.js";
 import { routeHandlers, topicHandlers } from "./route-handlers.js";
 import { RouteInfoManager } from "./route-info-manager.js";
 
-export interface NameServerOptions extends ListenOptions {
-  /** Default 9876. 0 picks a free port. */
-  port?: number | undefined;
+const OPTIONS = {
+  ...LISTEN_OPTIONS,
   /** How often to look for silent brokers. Default 10 s. */
-  scanIntervalMs?: number | undefined;
+  scanIntervalMs: v.optional(aWholeNumber(1), 10_000),
   /** How long a broker may be silent, unless it gives a time of its own. Default 120 s. */
-  brokerTimeoutMs?: number | undefined;
-}
+  brokerTimeoutMs: v.optional(aWholeNumber(1), 120_000),
+};
+
+export type NameServerOptions = Given<typeof OPTIONS>;
 
 export interface NameServer {
   /** `host:port`, for clients and brokers on this machine. */
@@ -33,10 +29,9 @@ export interface NameServer {
 }
 
 export async function startNameServer(options: NameServerOptions = {}): Promise<NameServer> {
+  const { scanIntervalMs, brokerTimeoutMs } = parseWith(optionsOf(OPTIONS), options);
   const { clock = systemClock, port = DEFAULT_NAMESRV_PORT } = options;
   const logger = guardLogger(options.logger);
-  const scanIntervalMs = positiveInteger("scanIntervalMs", options.scanIntervalMs ?? 10_000);
-  const brokerTimeoutMs = positiveInteger("brokerTimeoutMs", options.brokerTimeoutMs ?? 120_000);
   const routes = new RouteInfoManager(clock, logger);
   const kv = new KvConfigManager();
   let stopping = false;

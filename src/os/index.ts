@@ -2,7 +2,7 @@
 export { type Clock, pause, sleep, systemClock, type Timer } from "./clock.js";
 export type { DeletionStep, DirectoryEntry, Disk, FileStatus, MapperName, Mapping, OpenFile } from "./disk.js";
 export { Health, isDiskFull, toStoreError } from "./health.js";
-export { allFinished, forEachAtOnce } from "./lanes.js";
+export { allFinished } from "./lanes.js";
 export { Pacer } from "./pacer.js";
 export { replaceFiles, replaceWithBackup, writeDurably } from "./replace-file.js";
 export { defer, type Deferred, Serial, unwatched } from "./serial.js";

@@ -54,16 +54,16 @@ export interface Extensions {
   UPDATE_TOPIC: Exchange<TopicChange, Store.TopicSummary>;
   /** With `checkOnly`, it raises what the deletion would raise (no right, protected, system), and has no results. */
   DELETE_TOPICS: Exchange<
-    { topics: string[]; erase?: boolean | undefined; checkOnly?: boolean | undefined },
+    { topics: string[]; checkOnly?: boolean | undefined } & Store.DeleteOptions,
     { results: WithTicket<Store.DeleteResult>[] }
   >;
-  PURGE_TOPIC: Exchange<{ topic: string; erase?: boolean | undefined }, WithTicket<Store.PurgeResult>>;
+  PURGE_TOPIC: Exchange<{ topic: string } & Store.DeleteOptions, WithTicket<Store.PurgeResult>>;
   ERASE_DELETED: Exchange<{ topic: string }, { topic: string; existed: boolean; ticket: string }>;
   /** Held until the work is done, or for `waitMs`. */
   AWAIT_RECLAIMED: Exchange<{ ticket: string; waitMs: number }, ReclaimState>;
   HISTORY: Exchange<{ topic?: string | undefined }, { entries: Store.HistoryEntry[] }>;
   LIST_UNUSED_TOPICS: Exchange<Nothing, { topics: Store.UnusedTopic[] }>;
-  CLEAN_UNUSED_TOPICS: Exchange<{ erase?: boolean | undefined }, { swept: string[] }>;
+  CLEAN_UNUSED_TOPICS: Exchange<Store.DeleteOptions, { swept: string[] }>;
   STATS: Exchange<Nothing, Store.StoreStats>;
   LIST_GROUPS: Exchange<Nothing, { groups: WithConsumers<Store.GroupInfo>[] }>;
   /** From a broker to a name server. If it is not applied, the broker must register in full. */

@@ -1,61 +1,57 @@
-import { JettisonError, type Logger, quote } from "../api/index.js";
+import * as v from "valibot";
+import {
+  aBoolean,
+  anObject,
+  aString,
+  aWholeNumber,
+  checkedLater,
+  type Given,
+  type Logger,
+  optionsOf,
+  parseWith,
+  type Resolved,
+} from "../api/index.js";
 import type { Clock } from "../os/index.js";
+import { MAX_PORT } from "./address.js";
 import { DEFAULT_IDLE_TIMEOUT_MS } from "./connection.js";
 import { DEFAULT_MAX_FRAME_BYTES } from "./frames/frame.js";
 import type { Account } from "./signing.js";
 
-export interface ServerLimits {
-  /** A larger frame closes its connection. Default 16 MiB. */
-  maxFrameBytes: number;
-  /** Further connections are closed at once. Default 10,000. */
-  maxConnections: number;
-  /** Requests being read or handled, and replies being sent. Beyond this, reading waits. Default 256 MiB. */
-  maxInFlightBytes: number;
-  /** The same for each connection. Default 32 MiB. */
-  maxInFlightBytesPerConnection: number;
-  /** A connection with no frame in either direction for this long is closed. Default 120 s. */
-  idleTimeoutMs: number;
-}
-
-/** What the name server and the broker both take. */
-export interface ListenOptions {
-  /** Default 127.0.0.1. */
-  host?: string | undefined;
-  /** 0 picks a free port. */
-  port?: number | undefined;
-  /** If given, every request must be signed by one of these. */
-  accounts?: readonly Account[] | undefined;
-  /** Allows a host other than loopback without accounts. Whoever can connect can then delete every topic. */
-  allowAnonymous?: boolean | undefined;
-  /** Serves /metrics and /health over HTTP on the same host. 0 picks a free port. Default: off. */
-  metricsPort?: number | undefined;
-  limits?: { [Name in keyof ServerLimits]?: number | undefined } | undefined;
-  logger?: Logger | undefined;
-  clock?: Clock | undefined;
-}
-
 const MIB = 1024 * 1024;
-const DEFAULT_LIMITS: ServerLimits = {
-  maxFrameBytes: DEFAULT_MAX_FRAME_BYTES,
-  maxConnections: 10_000,
-  maxInFlightBytes: 256 * MIB,
-  maxInFlightBytesPerConnection: 32 * MIB,
-  idleTimeoutMs: DEFAULT_IDLE_TIMEOUT_MS,
+
+const LIMITS = {
+  /** A larger frame closes its connection. Default 16 MiB. */
+  maxFrameBytes: v.optional(aWholeNumber(1), DEFAULT_MAX_FRAME_BYTES),
+  /** Further connections are closed at once. Default 10,000. */
+  maxConnections: v.optional(aWholeNumber(1), 10_000),
+  /** Requests being read or handled, and replies being sent. Beyond this, reading waits. Default 256 MiB. */
+  maxInFlightBytes: v.optional(aWholeNumber(1), 256 * MIB),
+  /** The same for each connection. Default 32 MiB. */
+  maxInFlightBytesPerConnection: v.optional(aWholeNumber(1), 32 * MIB),
+  /** A connection with no frame in either direction for this long is closed. Default 120 s. */
+  idleTimeoutMs: v.optional(aWholeNumber(1), DEFAULT_IDLE_TIMEOUT_MS),
 };
 
-export function resolveLimits(given: ListenOptions["limits"]): ServerLimits {
-  const limits = { ...DEFAULT_LIMITS };
-  for (const [name, value] of Object.entries(given ?? {}) as [keyof ServerLimits, number | undefined][]) {
-    if (!Object.hasOwn(limits, name)) {
-      const known = Object.keys(limits).join(", ");
-      throw new JettisonError("INVALID_ARGUMENT", `There is no limit ${quote(name)}. The limits are ${known}.`);
-    }
-    limits[name] = positiveInteger(name, value ?? limits[name]);
-  }
-  return limits;
-}
+/** What the name server and the broker both take. */
+export const LISTEN_OPTIONS = {
+  /** Default 127.0.0.1. */
+  host: v.optional(aString),
+  /** Default 9876 for a name server, and 10911 for a broker. 0 picks a free port. */
+  port: v.optional(aWholeNumber(0, MAX_PORT)),
+  /** If given, every request must be signed by one of these. */
+  accounts: v.optional(checkedLater<readonly Account[]>()),
+  /** Allows a host other than loopback without accounts. Whoever can connect can then delete every topic. */
+  allowAnonymous: v.optional(aBoolean),
+  /** Serves /metrics and /health over HTTP on the same host. 0 picks a free port. Default: off. */
+  metricsPort: v.optional(aWholeNumber(0, MAX_PORT)),
+  limits: v.optional(anObject<Given<typeof LIMITS>>()),
+  logger: v.optional(checkedLater<Logger>()),
+  clock: v.optional(anObject<Clock>()),
+};
 
-export function positiveInteger(name: string, value: unknown): number {
-  if (typeof value === "number" && Number.isSafeInteger(value) && value > 0) return value;
-  throw new JettisonError("INVALID_ARGUMENT", `${name} must be a whole number above 0, not ${quote(value)}.`);
+export type ListenOptions = Given<typeof LISTEN_OPTIONS>;
+export type ServerLimits = Resolved<typeof LIMITS>;
+
+export function resolveLimits(given: ListenOptions["limits"] = {}): ServerLimits {
+  return parseWith(optionsOf(LIMITS), given);
 }

@@ -1,9 +1,10 @@
 import { hostname } from "node:os";
 import { join, resolve } from "node:path";
 import { Properties, PropertiesNodeType } from "properties-file/parser";
-import { quote } from "../api/index.js";
+import * as v from "valibot";
+import { quote, type Resolved } from "../api/index.js";
 import { HOUR_MS } from "../broker/index.js";
-import { count, delays, flag, mustBeOff, never, oneOf, path, Refusal, text, word } from "./conf-values.js";
+import { count, delays, flag, keyword, mustBeOff, path, word } from "./conf-values.js";
 import type { BrokerOptions } from "./options.js";
 
 export interface BrokerConf {
@@ -25,15 +26,15 @@ const PERMISSIONS = {
 const NO_REPLICATION = "Jettison has no replication: run it as a master with no slaves, under a name of its own.";
 const OTHER_FORMAT = "Jettison reads only RocketMQ's default file store. Keep RocketMQ for this broker.";
 
-const SCHEMA = {
+const VALUES = {
   brokerClusterName: word,
   brokerName: word,
   brokerIP1: word,
   bindAddress: word,
   listenPort: count,
-  namesrvAddr: text,
+  namesrvAddr: v.string(),
   registerNameServerPeriod: count,
-  brokerPermission: oneOf(["2", "3", "4", "5", "6", "7"], "Give 2 (write), 4 (read) or 6 (both)."),
+  brokerPermission: keyword(["2", "3", "4", "5", "6", "7"], "Give 2 (write), 4 (read) or 6 (both)."),
   autoCreateTopicEnable: flag,
   autoCreateSubscriptionGroup: flag,
   defaultTopicQueueNums: count,
@@ -41,7 +42,7 @@ const SCHEMA = {
 
   storePathRootDir: path,
   storePathCommitLog: path,
-  flushDiskType: oneOf(["SYNC_FLUSH", "ASYNC_FLUSH"]),
+  flushDiskType: keyword(["SYNC_FLUSH", "ASYNC_FLUSH"]),
   flushIntervalCommitLog: count,
   fileReservedTime: count,
   mappedFileSizeCommitLog: count,
@@ -57,25 +58,25 @@ const SCHEMA = {
   authenticationEnabled: flag,
   authorizationEnabled: flag,
 
-  brokerId: oneOf(["0"], NO_REPLICATION),
-  brokerRole: oneOf(["ASYNC_MASTER"], NO_REPLICATION),
-  inSyncReplicas: oneOf(["1"], NO_REPLICATION),
-  minInSyncReplicas: oneOf(["1"], NO_REPLICATION),
+  brokerId: keyword(["0"], NO_REPLICATION),
+  brokerRole: keyword(["ASYNC_MASTER"], NO_REPLICATION),
+  inSyncReplicas: keyword(["1"], NO_REPLICATION),
+  minInSyncReplicas: keyword(["1"], NO_REPLICATION),
   enableDLegerCommitLog: mustBeOff(NO_REPLICATION),
   enableControllerMode: mustBeOff(NO_REPLICATION),
   duplicationEnable: mustBeOff(NO_REPLICATION),
-  storeType: oneOf(["DEFAULT"], OTHER_FORMAT),
-  messageStorePlugIn: never(OTHER_FORMAT),
-  readOnlyCommitLogStorePaths: never(OTHER_FORMAT),
+  storeType: keyword(["DEFAULT"], OTHER_FORMAT),
+  messageStorePlugIn: v.never(OTHER_FORMAT),
+  readOnlyCommitLogStorePaths: v.never(OTHER_FORMAT),
   enableLmq: mustBeOff(OTHER_FORMAT),
   enableMultiDispatch: mustBeOff(OTHER_FORMAT),
 };
 
-type Key = keyof typeof SCHEMA;
-type Conf = { [K in Key]?: Exclude<ReturnType<(typeof SCHEMA)[K]>, Refusal> };
+type Key = keyof typeof VALUES;
+type Conf = Partial<Resolved<typeof VALUES>>;
 
 /** A key in another letter case still counts: to pass over `BrokerRole=SLAVE` would be unsafe. */
-const KEYS = new Map(Object.keys(SCHEMA).map((key) => [key.toLowerCase(), key as Key]));
+const KEYS = new Map(Object.keys(VALUES).map((key) => [key.toLowerCase(), key as Key]));
 
 /** Throws an Error whose message names each bad line. */
 export function parseBrokerConf(content: string, hasAccounts: boolean): BrokerConf {
@@ -101,10 +102,11 @@ export function parseBrokerConf(content: string, hasAccounts: boolean): BrokerCo
     if (!/^["']|\s#/.test(value)) continue;
     throw new Error(problem(key, "Write the bare value, with no quotes and no comment after it."));
   }
-  const parsed = Array.from(entries, ([key, { value }]) => [key, SCHEMA[key](value)] as const);
-  const refused = parsed.flatMap(([key, value]) => (value instanceof Refusal ? [problem(key, value.remedy)] : []));
-  const conf = Object.fromEntries(parsed) as Conf;
-  const problems = refused.length > 0 ? refused : conflicts(conf, hasAccounts).map((each) => problem(...each));
+  const values = Object.fromEntries(Array.from(entries, ([key, { value }]) => [key, value]));
+  const { output, issues } = v.safeParse(v.partial(v.object(VALUES)), values, { abortPipeEarly: true });
+  const conf = output as Conf;
+  const refused = issues?.map((issue) => problem(v.getDotPath(issue) as Key, issue.message));
+  const problems = refused ?? conflicts(conf, hasAccounts).map((each) => problem(...each));
   if (problems.length > 0) throw new Error(problems.join("\n"));
   return { options: toOptions(conf), ignored: [...ignored] };
 }

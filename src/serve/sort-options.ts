@@ -1,18 +1,12 @@
-import { JettisonError, quote } from "../api/index.js";
+import { anObject, JettisonError, optionsOf, parseWith, quote } from "../api/index.js";
 import { HOUR_MS, type Settings } from "../broker/index.js";
-import { MAX_QUEUES_PER_TOPIC, PERM_READ, PERM_WRITE } from "../format/index.js";
-import { type ListenOptions, parseNameServers, positiveInteger } from "../remoting/index.js";
+import { PERM_READ, PERM_WRITE } from "../format/index.js";
+import { LISTEN_OPTIONS, type ListenOptions, parseNameServers } from "../remoting/index.js";
 import type { Store, StoreOptions } from "../store/index.js";
-import type { BrokerOptions } from "./options.js";
+import { BROKER_OPTIONS, type BrokerOptions } from "./options.js";
 
 const DEFAULT_PORT = 10_911;
-const PERMISSIONS = new Map([
-  ["read-write", PERM_READ | PERM_WRITE],
-  ["read", PERM_READ],
-  ["write", PERM_WRITE],
-]);
-/** Go's client cuts routes at commas and colons, and does not read escapes. */
-const NAME = /^[\w.|%-]{1,255}$/;
+const PERMISSIONS = { "read-write": PERM_READ | PERM_WRITE, read: PERM_READ, write: PERM_WRITE };
 
 export interface SortedOptions {
   settings: Settings;
@@ -20,72 +14,38 @@ export interface SortedOptions {
   storage: { store: Store } | StoreOptions;
 }
 
-export function sortOptions(options: BrokerOptions): SortedOptions {
-  const {
-    clusterName = "DefaultCluster",
-    brokerName = "broker-a",
-    namesrv,
-    namesrvCredentials,
-    registerIntervalMs = 30_000,
-    advertise,
-    autoCreateTopics = true,
-    autoCreateQueues = 8,
-    autoCreateBlockMs = 24 * HOUR_MS,
-    autoCreateGroups = true,
-    permission = "read-write",
-    traceTopic = false,
-    maxHeldPulls = 200_000,
-    ...others
-  } = options ?? {};
-  const { host, port = DEFAULT_PORT, accounts, allowAnonymous, metricsPort, limits, ...storeOptions } = others;
-  const perm = PERMISSIONS.get(permission);
-  if (perm === undefined) throw invalid("permission", permission, 'Give "read-write", "read" or "write".');
-  if (positiveInteger("autoCreateQueues", autoCreateQueues) > MAX_QUEUES_PER_TOPIC) {
-    throw invalid("autoCreateQueues", autoCreateQueues, `A topic has at most ${MAX_QUEUES_PER_TOPIC} queues.`);
-  }
+/** Whatever is neither the broker's nor the listener's goes to the store, which refuses what it does not know. */
+export function sortOptions(options: BrokerOptions = {}): SortedOptions {
+  const given = Object.entries(parseWith(anObject<BrokerOptions>(), options));
+  const those = (fits: (name: string) => boolean): BrokerOptions =>
+    Object.fromEntries(given.filter(([name, value]) => value !== undefined && fits(name)));
+  const own = those((name) => name in BROKER_OPTIONS);
+  const listening = those((name) => name in LISTEN_OPTIONS);
+  const others = those((name) => !(name in own || name in listening));
+
+  const { namesrv = [], permission, ...checked } = parseWith(optionsOf(BROKER_OPTIONS), own);
+  const { port = DEFAULT_PORT, ...listen } = parseWith(optionsOf(LISTEN_OPTIONS), listening);
   const settings: Settings = {
-    clusterName: checkName("clusterName", clusterName),
-    brokerName: checkName("brokerName", brokerName),
-    nameServers: namesrv === undefined || namesrv.length === 0 ? [] : parseNameServers(namesrv),
-    namesrvCredentials: namesrvCredentials ?? accounts?.find?.((account) => account?.admin),
-    registerIntervalMs: positiveInteger("registerIntervalMs", registerIntervalMs),
-    advertise,
-    autoCreateTopics: checkFlag("autoCreateTopics", autoCreateTopics),
-    autoCreateQueues,
-    autoCreateBlockMs: autoCreateBlockMs === 0 ? 0 : positiveInteger("autoCreateBlockMs", autoCreateBlockMs),
-    autoCreateGroups: checkFlag("autoCreateGroups", autoCreateGroups),
-    perm,
-    traceTopic: checkFlag("traceTopic", traceTopic),
-    maxHeldPulls: positiveInteger("maxHeldPulls", maxHeldPulls),
+    ...checked,
+    advertise: checked.advertise,
+    nameServers: namesrv?.length === 0 ? [] : parseNameServers(namesrv),
+    namesrvCredentials: checked.namesrvCredentials ?? listen.accounts?.find?.((account) => account?.admin),
+    perm: PERMISSIONS[permission],
   };
-  const { logger, clock } = storeOptions;
-  const listen = { host, port, accounts, allowAnonymous, metricsPort, limits, logger, clock };
-  return { settings, listen, storage: chooseStorage(storeOptions) };
+  return { settings, listen: { ...listen, port }, storage: chooseStorage(others, listen) };
 }
 
-function chooseStorage({ store, ...options }: BrokerOptions): SortedOptions["storage"] {
+function chooseStorage(
+  { store, ...options }: BrokerOptions,
+  { logger, clock }: ListenOptions,
+): SortedOptions["storage"] {
   const { dir, retentionMs = 72 * HOUR_MS } = options;
   if (store === undefined) {
-    if (dir !== undefined) return { ...options, dir, retentionMs: retentionMs ?? undefined };
+    if (dir !== undefined) return { ...options, logger, clock, dir, retentionMs: retentionMs ?? undefined };
     throw new JettisonError("INVALID_ARGUMENT", "A broker needs a store. Give dir, or an open store.");
   }
-  for (const [name, value] of Object.entries(options)) {
-    if (value === undefined || name === "logger" || name === "clock") continue;
-    throw invalid(name, value, "A broker around an open store has no such option. Give store options to openStore.");
-  }
-  return { store };
-}
-
-function checkName(option: string, name: unknown): string {
-  if (typeof name === "string" && NAME.test(name)) return name;
-  throw invalid(option, name, "Use 1 to 255 ASCII letters, digits or the signs . _ - | %.");
-}
-
-function checkFlag(option: string, value: unknown): boolean {
-  if (typeof value === "boolean") return value;
-  throw invalid(option, value, "Give true or false.");
-}
-
-function invalid(option: string, value: unknown, remedy: string): JettisonError {
-  return new JettisonError("INVALID_ARGUMENT", `${option} is ${quote(value)}. ${remedy}`);
+  const [stray] = Object.keys(options);
+  if (stray === undefined) return { store };
+  const remedy = "Give store options to openStore.";
+  throw new JettisonError("INVALID_ARGUMENT", `A broker around an open store has no option ${quote(stray)}. ${remedy}`);
 }

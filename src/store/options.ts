@@ -1,44 +1,61 @@
-import type { Logger } from "../api/index.js";
-import type { Clock, Disk, MapperName } from "../os/index.js";
+import * as v from "valibot";
+import { aBoolean, anObject, aWholeNumber, checkedLater, type Given, type Logger, oneOf } from "../api/index.js";
+import { QUEUE_ENTRY_BYTES } from "../format/index.js";
+import { DEFAULT_MAX_MAPPED_FILES } from "../mapped/index.js";
+import type { Clock, Disk } from "../os/index.js";
 
-export interface StoreOptions {
-  dir: string;
+const KIB = 1024;
+const MIB = 1024 * KIB;
+/** Java maps a file into one buffer, whose size is a 32-bit number. */
+const MAX_FILE_BYTES = 2 ** 31 - 1;
+const DEFAULT_DELAYS_S = [1, 5, 10, 30, 60, 120, 180, 240, 300, 360, 420, 480, 540, 600, 1200, 1800, 3600, 7200];
+
+const aDirectory = v.custom<string>((dir) => typeof dir === "string" && /^[^\0]+$/.test(dir), "the store's directory");
+const someDelays: v.GenericSchema<readonly number[]> = v.pipe(
+  v.array(aWholeNumber(0), "an array of delays"),
+  v.nonEmpty("at least one delay"),
+);
+
+export const STORE_OPTIONS = {
+  dir: aDirectory,
   /** "sync" (default): an append resolves when it is durable. "async": when it is readable. */
-  flush?: "sync" | "async" | undefined;
+  flush: v.optional(oneOf("sync", "async"), "sync"),
   /** With async flush, how soon after an append its sync begins. Default 500. */
-  flushIntervalMs?: number | undefined;
-  mapper?: MapperName | undefined;
+  flushIntervalMs: v.optional(aWholeNumber(1, 3_600_000), 500),
+  mapper: v.optional(oneOf("libc", "mmap-io")),
   /** Takes no lock and changes nothing. Shows the store as it was on opening, less whatever is deleted later. */
-  readOnly?: boolean | undefined;
+  readOnly: v.optional(aBoolean, false),
   /** False refuses a directory that holds no store. Default true. */
-  create?: boolean | undefined;
+  create: v.optional(aBoolean, true),
   /** False turns off retention and delayed delivery, for one-shot tools. Default true. */
-  background?: boolean | undefined;
+  background: v.optional(aBoolean, true),
   /** Remove CommitLog files that were last written longer ago than this. Off by default. */
-  retentionMs?: number | undefined;
+  retentionMs: v.optional(aWholeNumber(1)),
   /** Remove the oldest CommitLog files while the log is longer than this. Off by default. */
-  retentionBytes?: number | undefined;
+  retentionBytes: v.optional(aWholeNumber(1)),
   /** Sizes apply where the store has no such file yet. Defaults: 1 GiB and 6,000,000. */
-  commitLogFileSize?: number | undefined;
-  consumeQueueFileSize?: number | undefined;
+  commitLogFileSize: v.optional(aWholeNumber(256, MAX_FILE_BYTES), 1024 * MIB),
+  consumeQueueFileSize: v.optional(aWholeNumber(QUEUE_ENTRY_BYTES, MAX_FILE_BYTES - QUEUE_ENTRY_BYTES), 6_000_000),
   /** Also write ConsumeQueueExt files. Default false. */
-  consumeQueueExt?: boolean | undefined;
-  consumeQueueExtFileSize?: number | undefined;
+  consumeQueueExt: v.optional(aBoolean, false),
+  consumeQueueExtFileSize: v.optional(aWholeNumber(24, MAX_FILE_BYTES), 48 * MIB),
   /** RocketMQ's `maxHashSlotNum` and `maxIndexNum`. Defaults: 5,000,000 and 20,000,000. */
-  indexSlots?: number | undefined;
-  indexEntries?: number | undefined;
+  indexSlots: v.optional(aWholeNumber(1, 100_000_000), 5_000_000),
+  indexEntries: v.optional(aWholeNumber(2, 80_000_000), 20_000_000),
   /** The largest body. Default 4 MiB. */
-  maxMessageBytes?: number | undefined;
+  maxMessageBytes: v.optional(aWholeNumber(1, 256 * MIB), 4 * MIB),
   /** The delay of each level, from level 1. Default: RocketMQ's 18 levels. */
-  delayLevelsMs?: readonly number[] | undefined;
+  delayLevelsMs: v.optional(someDelays, () => DEFAULT_DELAYS_S.map((seconds) => seconds * 1000)),
   /** Idle files are unmapped beyond this many. Default 30,000. */
-  maxMappedFiles?: number | undefined;
+  maxMappedFiles: v.optional(aWholeNumber(1), DEFAULT_MAX_MAPPED_FILES),
   /** The pace at which erasure reads and rewrites the CommitLog. Default 256 MiB. */
-  eraseBytesPerSecond?: number | undefined;
+  eraseBytesPerSecond: v.optional(aWholeNumber(KIB), 256 * MIB),
   /** Disk space set aside so that a deletion works on a full disk. Default 1 MiB, plus room for the store's tables. */
-  reserveBytes?: number | undefined;
-  logger?: Logger | undefined;
+  reserveBytes: v.optional(aWholeNumber(0, MAX_FILE_BYTES), MIB),
+  logger: v.optional(checkedLater<Logger>()),
   /** For tests: see `jettison-mq/testing`. */
-  disk?: Disk | undefined;
-  clock?: Clock | undefined;
-}
+  disk: v.optional(anObject<Disk>()),
+  clock: v.optional(anObject<Clock>()),
+};
+
+export type StoreOptions = Given<typeof STORE_OPTIONS>;

@@ -31,7 +31,7 @@ test("a broker around an open store serves it and leaves it open", async () => {
     "remote",
     "local",
   ]);
-  await expect(runBroker({ store, flush: "async" })).rejects.toThrow(/flush .* openStore/);
+  await expect(runBroker({ store, flush: "async" })).rejects.toThrow(/"flush".* openStore/);
 });
 
 test("stopping answers held pulls and every send that it stored, and closes the store cleanly", async () => {

@@ -1,13 +1,13 @@
 import { type Command, Option } from "commander";
 import { isUtf8 } from "node:buffer";
-import { errorMessage } from "../../api/index.js";
+import { type ConsumeOptions, errorMessage } from "../../api/index.js";
 import { checkGroupName, checkTopicName, decompressBody } from "../../format/index.js";
 import type { Backend, ReadMessage } from "../backend.js";
 import { fail, interruption, UsageError } from "../exit.js";
 import { addCommand, collect, place, type TargetFlags, wholeNumber, withTargetFlags } from "../options.js";
 import { harmless, toJson, writeOut } from "../output.js";
 import { peek } from "../peek.js";
-import { onBroker, resolveTarget } from "../target.js";
+import { resolveTarget } from "../target.js";
 import { requireTopic } from "../topic/select.js";
 
 interface ConsumeFlags extends TargetFlags {
@@ -63,7 +63,7 @@ async function consume(topic: string, flags: ConsumeFlags): Promise<void> {
   const { group, key, tag, max, queue: queueId, from = "first", follow = false } = flags;
   const target = resolveTarget(flags);
   const printer = new Printer(flags);
-  const options = { topic, tag, queueId, from, follow, signal: interruption(), ...onBroker(flags) };
+  const options = { topic, tag, queueId, from, follow, signal: interruption(), brokerName: flags.broker };
   if (key !== undefined) {
     const found = await target.use("look", async (backend) => {
       await requireTopic(backend, topic, target.place);
@@ -88,7 +88,7 @@ async function consume(topic: string, flags: ConsumeFlags): Promise<void> {
 /** A message is committed when the next is asked for, so each is written out first. */
 async function consumeAsGroup(
   backend: Backend,
-  options: Parameters<Backend["consume"]>[0] & { signal: AbortSignal },
+  options: ConsumeOptions & { signal: AbortSignal },
   printer: Printer,
 ): Promise<void> {
   const enough = new AbortController();

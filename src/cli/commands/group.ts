@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { JettisonError, quote } from "../../api/index.js";
 import { checkGroupName } from "../../format/index.js";
-import type { Backend, Group } from "../backend.js";
+import type { Backend, Change, Group } from "../backend.js";
 import { destroy } from "../confirm.js";
 import { addCommand, type TargetFlags, withConfirmFlags, withTargetFlags } from "../options.js";
 import { BEST_EFFORT, describeOutcomes, evenIfPartial } from "../outcomes.js";
@@ -29,7 +29,7 @@ export function register(program: Command): void {
 
 async function list(flags: TargetFlags & { sort: "lag" | "name"; reverse?: boolean; names?: boolean }): Promise<void> {
   const target = resolveTarget(flags);
-  const groups = await target.use("look", (backend) => backend.listGroups(BEST_EFFORT));
+  const groups = await target.use<Group[]>("look", (backend) => backend.listGroups(BEST_EFFORT));
   if (flags.sort === "lag") groups.sort((a, b) => b.unread - a.unread);
   if (flags.reverse) groups.reverse();
   const names = groups.map(({ name }) => name);
@@ -76,7 +76,9 @@ async function deleteGroup(name: string, flags: TargetFlags & { ifExists?: boole
       question: group && `Delete the group ${name}?`,
     }),
     apply: async (backend, group) => {
-      const result = group ? await evenIfPartial(backend.deleteGroup(name)) : { existed: false };
+      const result: Change & { existed: boolean } = group
+        ? await evenIfPartial(backend.deleteGroup(name))
+        : { existed: false };
       const deleted = result.complete !== false && `Deleted the group ${name}.`;
       show(flags, { group: name, ...result }, () =>
         group ? paragraphs(describeOutcomes([result]), deleted) : absence.message,
@@ -86,8 +88,7 @@ async function deleteGroup(name: string, flags: TargetFlags & { ifExists?: boole
 }
 
 async function findGroup(backend: Backend, name: string): Promise<Group | undefined> {
-  if (backend.groupInfo) return backend.groupInfo(name, BEST_EFFORT);
-  return (await backend.listGroups()).find((group) => group.name === name);
+  return (await backend.listGroups(BEST_EFFORT)).find((group) => group.name === name);
 }
 
 function groupNotFound(name: string, { place }: Target): JettisonError {

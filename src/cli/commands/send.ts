@@ -1,7 +1,8 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { createReadStream } from "node:fs";
 import { addAbortSignal } from "node:stream";
-import { errorMessage, JettisonError, type MessageInput, quote } from "../../api/index.js";
+import { type AppendResult, errorMessage, JettisonError, type MessageInput, quote } from "../../api/index.js";
+import type { OnBroker } from "../../client/index.js";
 import { checkTopicName } from "../../format/index.js";
 import type { Backend } from "../backend.js";
 import { failInterrupted, interruption, UsageError } from "../exit.js";
@@ -61,7 +62,7 @@ async function send(topic: string, argument: string | undefined, flags: SendFlag
       await requireTopic(backend, topic, target.place);
       return sendLines(backend, envelope, flags);
     }
-    const result = (await backend.appendBatch([{ ...envelope, body }]))[0]!;
+    const result: AppendResult & OnBroker = (await backend.appendBatch([{ ...envelope, body }]))[0]!;
     const queue = `${result.brokerName === undefined ? "" : `${result.brokerName}, `}queue ${result.queueId}`;
     const position = delayLevel ? "delayed" : `${queue}, offset ${result.queueOffset}`;
     show(flags, { topic, sent: 1, ...result }, () => `Sent to ${topic}: ${position}, id ${result.msgId}.`);

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { RepairReport, VerifyReport } from "../../api/index.js";
+import { sum } from "../../client/index.js";
 import type { InspectOptions, Store } from "../../store/index.js";
 import { checkCanAsk, confirm } from "../confirm.js";
 import { storeLocation, unfinishedWork, withStore } from "../embedded.js";
@@ -8,7 +9,7 @@ import { addCommand, type ConfirmFlags, type StoreFlags, withConfirmFlags, withS
 import { show } from "../output.js";
 import { progressBar } from "../progress.js";
 import { fields, lines, numeric, paragraphs, table, text } from "../tables.js";
-import { count, plural, size, someOf, sum } from "../units.js";
+import { count, plural, size, someOf } from "../units.js";
 
 const LAST_STOP = { new: "never opened", clean: "clean", unclean: "not clean, or the store is open now" };
 

@@ -1,5 +1,6 @@
 import { quote } from "../../api/index.js";
 import { checkTopicName } from "../../format/index.js";
+import type { Change, Purge, Removal } from "../backend.js";
 import { destroy } from "../confirm.js";
 import { caller } from "../environment.js";
 import { fail } from "../exit.js";
@@ -36,7 +37,7 @@ export async function purge(name: string, flags: RemovalFlags): Promise<void> {
       question: `${erase ? "Drop and erase" : "Drop"} every message of ${name}? This cannot be undone.`,
     }),
     apply: async (backend) => {
-      const result = await evenIfPartial(backend.purgeTopic(name, { erase, caller: caller() }));
+      const result = await evenIfPartial<Purge>(backend.purgeTopic(name, { erase, caller: caller() }));
       const extent = result.complete === false ? " on some brokers" : "";
       const summary = `Purged ${name}${extent}: ${plural(result.messages, "message")}, ${size(result.bytes)}.`;
       const text = paragraphs(describeOutcomes([result]), summary);
@@ -64,7 +65,7 @@ export async function eraseDeleted(name: string, flags: RemovalFlags): Promise<v
       question: `Erase the old bytes of ${name}? This cannot be undone.`,
     }),
     apply: async (backend) => {
-      const result = await evenIfPartial(backend.eraseDeleted(name));
+      const result = await evenIfPartial<Removal & { existed: boolean }>(backend.eraseDeleted(name));
       const text = describeOutcomes([result]) ?? "";
       const reclaimed = await finish({ target, backend, flags: { ...flags, erase: true } }, [result], {
         text,
@@ -92,10 +93,12 @@ export async function cleanUnused(flags: RemovalFlags): Promise<void> {
       question: swept.length > 0 || target.remote ? "Sweep all queues that have no topic?" : undefined,
     }),
     apply: async (backend) => {
-      const result = await evenIfPartial(backend.cleanUnusedTopic({ erase, caller: caller() }));
+      const result = await evenIfPartial<Change & { swept: string[] }>(
+        backend.cleanUnusedTopic({ erase, caller: caller() }),
+      );
       const summary = result.swept.length > 0 ? `Swept ${someOf(result.swept)}.` : "No unused queues were found.";
       show(flags, result, () => paragraphs(describeOutcomes([result]), summary));
-      if (backend.reclaimed) await awaitBackground({ target, backend, flags }, backend.reclaimed());
+      if ("reclaimed" in backend) await awaitBackground({ target, backend, flags }, backend.reclaimed());
     },
   });
 }

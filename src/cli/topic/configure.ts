@@ -6,7 +6,7 @@ import { UsageError } from "../exit.js";
 import type { TargetFlags } from "../options.js";
 import { show } from "../output.js";
 import { paragraphs } from "../tables.js";
-import { onBroker, resolveTarget } from "../target.js";
+import { resolveTarget } from "../target.js";
 import { duration, plural, someOf } from "../units.js";
 import { requireTopic } from "./select.js";
 import { lossTable } from "./views.js";
@@ -26,7 +26,12 @@ export async function create(name: string, flags: CreateFlags): Promise<void> {
   // Before opening, so that a bad name leaves no new store behind.
   checkTopicName(name);
   const target = resolveTarget(flags);
-  const options = { queues: flags.queues, retentionMs: flags.retention, protected: flags.protect };
+  const options = {
+    queues: flags.queues,
+    retentionMs: flags.retention,
+    protected: flags.protect,
+    brokerName: flags.broker,
+  };
   const topic = await target.use("create", async (backend) => {
     // `createTopic` would give the retention to a topic that exists, and so drop messages with no question.
     const existing = flags.retention === undefined ? undefined : await backend.topicInfo(name);
@@ -34,7 +39,7 @@ export async function create(name: string, flags: CreateFlags): Promise<void> {
       const remedy = "To change that, use `jettison topic update`.";
       throw new JettisonError("TOPIC_EXISTS", `The topic ${name} exists with another retention. ${remedy}`);
     }
-    return backend.createTopic(name, { ...options, ...onBroker(flags) });
+    return backend.createTopic(name, options);
   });
   show(flags, topic, () =>
     topic.created
@@ -75,7 +80,9 @@ export async function update(name: string, flags: UpdateFlags): Promise<void> {
 
 export async function setProtection(name: string, flags: TargetFlags, on: boolean): Promise<void> {
   checkTopicName(name);
-  const topic = await resolveTarget(flags).use("change", (backend) => backend.updateTopic(name, { protected: on }));
+  const topic = await resolveTarget(flags).use<Topic>("change", (backend) =>
+    backend.updateTopic(name, { protected: on }),
+  );
   show(flags, topic, () => `The topic ${name} ${on ? "now refuses" : "no longer refuses"} deletion and purge.`);
 }
 

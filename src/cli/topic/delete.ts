@@ -1,4 +1,5 @@
 import { quote } from "../../api/index.js";
+import { sum } from "../../client/index.js";
 import { checkTopicName } from "../../format/index.js";
 import type { Backend, Deletion, UnusedTopic } from "../backend.js";
 import { destroy, type Preview, willAsk } from "../confirm.js";
@@ -8,7 +9,7 @@ import { describeOutcomes, evenIfPartial, QUIETLY } from "../outcomes.js";
 import { note } from "../output.js";
 import { lines, paragraphs } from "../tables.js";
 import { resolveTarget, type Target } from "../target.js";
-import { plural, size, someOf, sum } from "../units.js";
+import { plural, size, someOf } from "../units.js";
 import { type Context, finish, type RemovalFlags } from "./reclaim.js";
 import { type FilterFlags, globMatcher, type Selection, selectTopics } from "./select.js";
 import { describeSpace, lossTable, unusedTable } from "./views.js";
@@ -86,7 +87,7 @@ async function apply(context: Context, plan: Plan, flags: DeleteFlags): Promise<
     names = names.filter((name) => !changed.has(name));
   }
   const options = { erase: flags.erase, caller: caller() };
-  const results = names.length > 0 ? await evenIfPartial(backend.deleteTopics(names, options)) : [];
+  const results = names.length > 0 ? await evenIfPartial<Deletion[]>(backend.deleteTopics(names, options)) : [];
   for (const { topic, existed, complete = true } of results) {
     if (!existed && complete) reportMissing(`There is no topic ${quote(topic)} in ${target.place}.`, flags);
   }

@@ -32,7 +32,7 @@ export async function list(flags: ListFlags): Promise<void> {
   const matchers = flags.match?.map(globMatcher);
   const target = resolveTarget(flags);
   const listOptions = flags.idleFor === undefined ? BEST_EFFORT : {};
-  const found = (await target.use("look", (backend) => backend.listTopics(listOptions))).filter(
+  const found = (await target.use<Topic[]>("look", (backend) => backend.listTopics(listOptions))).filter(
     (topic) => (matchers?.some((fits) => fits(topic.name)) ?? true) && !whyNotIdle(topic, flags.idleFor),
   );
   const topics = found.filter(({ system }) => flags.all || !system).sort(ORDERS[flags.sort]);

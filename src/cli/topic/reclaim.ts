@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { mapLimited, sum } from "../../client/index.js";
 import type { Backend, Reclaimed, Removal } from "../backend.js";
 import { fail, failInterrupted, interruption } from "../exit.js";
-import { mapInBatches } from "../in-batches.js";
 import type { TargetFlags } from "../options.js";
 import { QUIETLY } from "../outcomes.js";
 import { note, oneLine, print, show } from "../output.js";
 import { progressBar } from "../progress.js";
 import { lines } from "../tables.js";
 import type { Target } from "../target.js";
-import { size, sum } from "../units.js";
+import { size } from "../units.js";
 
 export interface RemovalFlags extends TargetFlags {
   erase?: boolean;
@@ -59,8 +59,8 @@ export async function finish<Result extends Removal>(
 
 /** Reading `reclaimed` holds a request open on each broker. */
 async function allReclaimed(backend: Backend, results: readonly Removal[]): Promise<(Reclaimed | Reclaimed[])[]> {
-  const all = await mapInBatches(results, (result) => result.reclaimed);
-  await backend.reclaimed?.();
+  const all = await mapLimited(results, (result) => result.reclaimed);
+  if ("reclaimed" in backend) await backend.reclaimed();
   return all;
 }
 

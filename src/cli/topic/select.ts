@@ -1,9 +1,9 @@
 import picomatch from "picomatch";
 import { JettisonError, quote } from "../../api/index.js";
+import { mapLimited } from "../../client/index.js";
 import { isGroupTopic, isSystemTopic } from "../../format/index.js";
 import type { Backend, Topic, TopicDetails } from "../backend.js";
 import { UsageError } from "../exit.js";
-import { mapInBatches } from "../in-batches.js";
 import { BEST_EFFORT } from "../outcomes.js";
 
 export interface FilterFlags {
@@ -59,7 +59,7 @@ export async function selectTopics(backend: Backend, names: readonly string[], f
   }
 
   const all = [...wanted];
-  const infos = await mapInBatches(all, (name) => backend.topicInfo(name, listOptions));
+  const infos = await mapLimited(all, async (name) => backend.topicInfo(name, listOptions));
   for (const [index, name] of all.entries()) {
     const topic = infos[index];
     if (named.has(name)) checkRemovable(name, topic);

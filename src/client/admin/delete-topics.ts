@@ -1,12 +1,13 @@
-import { JettisonError, quote } from "../../api/index.js";
+import { checkArray, type DeleteOptions, quote } from "../../api/index.js";
 import { checkTopicName } from "../../format/index.js";
 import { MASTER_ID, RequestCode } from "../../remoting/index.js";
 import { type Attempt, attemptEach, mapLimited, succeeded, sum, sumIfKnown } from "../attempts.js";
 import type { Context } from "../context.js";
+import { checkRemoteOptions } from "../options.js";
 import { outcome, summarize } from "../outcomes.js";
-import type { RemoteDeleteOptions, RemoteDeleteResult, ServerAddress, ServerOutcome } from "../types.js";
+import type { RemoteDeleteResult, ServerAddress, ServerOutcome } from "../types.js";
 import type { BrokerAdmin } from "./broker-admin.js";
-import { javaCannot } from "./java-admin.js";
+import { requireJettison } from "./java-admin.js";
 import { withReclaimed } from "./reclaiming.js";
 import { prepareChange } from "./survey.js";
 
@@ -17,21 +18,21 @@ import { prepareChange } from "./survey.js";
 export async function deleteEverywhere(
   context: Context,
   names: readonly string[],
-  options: RemoteDeleteOptions = {},
+  given: DeleteOptions = {},
 ): Promise<RemoteDeleteResult[]> {
-  if (!Array.isArray(names)) throw new JettisonError("INVALID_ARGUMENT", `${quote(names)} is not an array of names.`);
-  const topics = [...new Set<string>(names)];
+  const options = checkRemoteOptions("deleteTopic", given);
+  checkArray(names, "The names");
+  const topics = [...new Set(names)];
   for (const topic of topics) checkTopicName(topic);
   if (topics.length === 0) return [];
-  const erase = eraseOption(options);
 
-  const { answers, failures } = await prepareChange(context, "all", (admin) => admin.checkDeletion(topics, erase));
+  const { answers, failures } = await prepareChange(context, "all", (admin) => admin.checkDeletion(topics, options));
   const admins = answers.map(({ admin }) => admin);
-  if (erase) await checkErasable(admins, topics);
+  if (options.erase) await checkErasable(admins, topics);
   // Looked up first, since a Jettison broker takes the route with it.
   const { nameServers } = context;
   const routed = await attemptEach(nameServers.servers, ({ address }) => nameServers.topicsAt(address));
-  const onBrokers = await attemptEach(admins, (admin) => admin.deleteTopics(topics, erase));
+  const onBrokers = await attemptEach(admins, (admin) => admin.deleteTopics(topics, options));
   const onNameServers = await Promise.all(routed.map((before) => deleteRoutes(context, before, topics)));
 
   const results = topics.map((topic, index) => {
@@ -46,27 +47,20 @@ export async function deleteEverywhere(
     ];
     const parts = succeeded(onBrokers)
       .filter(({ subject }) => subject.broker.brokerId === MASTER_ID)
-      .map(({ subject, value }) => ({ admin: subject, ...value[index]! }));
+      .map(({ subject, value }) => ({ admin: subject, value: value[index]! }));
     const result = {
       topic,
       existed: outcomes.some(({ status }) => status === "done"),
-      queues: sum(parts, ({ queues }) => queues),
-      messages: sum(parts, ({ messages }) => messages),
-      bytes: sumIfKnown(parts, ({ bytes }) => bytes),
-      swept: [...new Set(parts.flatMap(({ swept }) => swept))],
+      queues: sum(parts, ({ value }) => value.queues),
+      messages: sum(parts, ({ value }) => value.messages),
+      bytes: sumIfKnown(parts, ({ value }) => value.bytes),
+      swept: [...new Set(parts.flatMap(({ value }) => value.swept))],
       ...summarize(outcomes),
     };
-    const tickets = parts.flatMap(({ admin, ticket }) => (ticket === undefined ? [] : { admin, ticket }));
-    return [topic, withReclaimed(context, result, tickets)] as const;
+    return [topic, withReclaimed(context, result, parts)] as const;
   });
   const byTopic = new Map(results);
-  return names.map((name: string) => byTopic.get(name)!);
-}
-
-/** Anything but a boolean is refused: to take "true" for false would leave bytes that were meant to go. */
-export function eraseOption({ erase = false }: RemoteDeleteOptions): boolean {
-  if (typeof erase === "boolean") return erase;
-  throw new JettisonError("INVALID_ARGUMENT", `erase is ${quote(erase)}. Give true or false.`);
+  return names.map((name) => byTopic.get(name)!);
 }
 
 /** A topic that no broker holds may have been deleted from a Java broker, whose log then still has its bytes. */
@@ -79,7 +73,7 @@ async function checkErasable(admins: readonly BrokerAdmin[], topics: readonly st
   );
   const held = new Set(lists.flat().map(({ name }) => name));
   const unknown = topics.find((topic) => !held.has(topic));
-  if (unknown) throw javaCannot(java.broker, `erase what it may once have held of ${quote(unknown)}`);
+  if (unknown) requireJettison(java, `erase what it may once have held of ${quote(unknown)}`);
 }
 
 /** One outcome for each topic. The route goes even if a broker failed: one that has the topic registers it again. */

@@ -4,14 +4,15 @@ import { RequestCode } from "../../remoting/index.js";
 import { groupBy, sum } from "../attempts.js";
 import type { Context } from "../context.js";
 import { compare } from "../name-servers.js";
-import { requireComplete, summarize } from "../outcomes.js";
-import type { ListOptions, Outcomes, RemoteGroupInfo, ServerOutcome } from "../types.js";
+import type { ListOptions } from "../options.js";
+import { requireComplete } from "../outcomes.js";
+import type { Outcomes, RemoteGroupInfo, ServerOutcome } from "../types.js";
 import { isSlaveRefusal } from "./java-admin.js";
-import { distinctConsumers, fromBrokers } from "./listing.js";
+import { distinctConsumers } from "./listing.js";
 import { change, list, prepareChange } from "./survey.js";
 
 export async function listGroups(context: Context, options?: ListOptions): Promise<RemoteGroupInfo[]> {
-  const byName = groupBy(fromBrokers(await list(context, options, (admin) => admin.listGroups())), ({ name }) => name);
+  const byName = groupBy(await list(context, options, (admin) => admin.listGroups()), ({ name }) => name);
   const groups = [...byName].map(([name, parts]) => ({
     name,
     unread: sum(parts, ({ unread }) => unread),
@@ -38,13 +39,12 @@ export async function deleteGroup(context: Context, name: string): Promise<Outco
     const members = group.consumers.map(({ clientId }) => quote(clientId)).join(", ");
     throw new JettisonError("GROUP_BUSY", `The group ${quote(name)} has the members ${members}. Stop them first.`);
   });
-  const holders = new Set(survey.answers.filter(({ value }) => value).map(({ admin }) => admin));
   // RocketMQ 4 and 5 have different names for the flag.
   const fields = { groupName: name, cleanOffset: true, removeOffset: true };
-  const { outcomes } = await change<ServerOutcome["status"]>(
-    survey.answers.map(({ admin }) => admin),
-    async (admin) => {
-      if (!holders.has(admin)) return "absent";
+  const { complete, outcomes } = await change<boolean, ServerOutcome["status"]>(
+    survey,
+    async (admin, hasGroup) => {
+      if (!hasGroup) return "absent";
       try {
         await context.remoting.call(admin.broker.address, { code: RequestCode.DELETE_SUBSCRIPTIONGROUP, fields });
         return "done";
@@ -55,6 +55,9 @@ export async function deleteGroup(context: Context, name: string): Promise<Outco
     },
     (status) => status,
   );
-  const result = { existed: holders.size > 0, ...summarize([...outcomes, ...survey.failures]) };
-  return requireComplete("Deleting the group", result.outcomes, result);
+  return requireComplete("Deleting the group", {
+    existed: survey.answers.some(({ value }) => value),
+    complete,
+    outcomes,
+  });
 }

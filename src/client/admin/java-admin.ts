@@ -1,4 +1,4 @@
-import { type CreateTopicOptions, errorMessage, JettisonError, quote } from "../../api/index.js";
+import { type CreateTopicOptions, type DeleteOptions, errorMessage, JettisonError, quote } from "../../api/index.js";
 import { newTopicConfig, queueCount, type TopicConfig } from "../../format/index.js";
 import { type OutgoingFields, RequestCode } from "../../remoting/index.js";
 import type { Context } from "../context.js";
@@ -18,8 +18,12 @@ import { countMessages, JavaInventory } from "./java-inventory.js";
 const DEFAULT_QUEUES = 4;
 const NOTHING = { queues: 0, messages: 0, bytes: 0, swept: [] };
 
-export function javaCannot(broker: Broker, what: string): JettisonError {
+function javaCannot(broker: Broker, what: string): JettisonError {
   return new JettisonError("UNSUPPORTED", `The ${describeServer(broker)} is a Java broker, which cannot ${what}.`);
+}
+
+export function requireJettison({ kind, broker }: BrokerAdmin, what: string): void {
+  if (kind !== "jettison") throw javaCannot(broker, what);
 }
 
 /** A RocketMQ 4 slave says this to every change. It copies its master's tables instead. */
@@ -67,7 +71,7 @@ export class JavaAdmin implements BrokerAdmin {
     if (queues !== undefined) await this.putConfig({ ...config, readQueueNums: queues, writeQueueNums: queues });
   }
 
-  async checkDeletion(topics: string[], erase: boolean): Promise<void> {
+  async checkDeletion(topics: string[], { erase }: DeleteOptions): Promise<void> {
     const system = topics.find((topic) => this.inventory.isSystemTopic(topic));
     if (system) throw new JettisonError("SYSTEM_TOPIC", `${quote(system)} is a system topic, which the broker needs.`);
     const configs = await this.inventory.configs();

@@ -4,10 +4,11 @@ import { type ConnectedConsumer, decodeBody, RequestCode, ResponseCode } from ".
 import { attemptEach, groupBy, sum, sumIfKnown } from "../attempts.js";
 import type { Context } from "../context.js";
 import { compare } from "../name-servers.js";
+import { checkRemoteOptions, type ListOptions } from "../options.js";
 import { describeError } from "../outcomes.js";
-import type { BrokerInfo, FromBroker, ListOptions, RemoteTopicInfo, RemoteTopicSummary } from "../types.js";
+import type { BrokerInfo, FromBroker, RemoteTopicInfo, RemoteTopicSummary } from "../types.js";
 import type { BrokerTopic } from "./broker-admin.js";
-import { adminOf, type Answer, list } from "./survey.js";
+import { adminOf, list } from "./survey.js";
 
 export async function listBrokers(context: Context): Promise<BrokerInfo[]> {
   const attempts = await attemptEach(await context.nameServers.brokers(), async (broker) => {
@@ -27,7 +28,7 @@ export async function listBrokers(context: Context): Promise<BrokerInfo[]> {
 
 export async function listTopics(context: Context, options?: ListOptions): Promise<RemoteTopicSummary[]> {
   const routed = await context.nameServers.topics();
-  const parts = groupBy(fromBrokers(await list(context, options, (admin) => admin.listTopics())), ({ name }) => name);
+  const parts = groupBy(await list(context, options, (admin) => admin.listTopics()), ({ name }) => name);
   const names = [...new Set([...parts.keys(), ...routed])].sort(compare);
   return names.map((name) => mergeTopic(name, parts.get(name) ?? []));
 }
@@ -38,8 +39,7 @@ export async function topicInfo(
   options?: ListOptions,
 ): Promise<RemoteTopicInfo | undefined> {
   checkTopicName(name);
-  const answers = await list(context, options, async (admin) => [(await admin.topicInfo(name)) ?? []].flat());
-  const parts = fromBrokers(answers);
+  const parts = await list(context, options, async (admin) => [(await admin.topicInfo(name)) ?? []].flat());
   if (parts.length === 0 && !(await context.nameServers.topics()).has(name)) return undefined;
   const summary = mergeTopic(name, parts);
   const groups = new Set(parts.flatMap(({ lag }) => lag.map(({ group }) => group)));
@@ -54,33 +54,21 @@ export async function topicInfo(
   };
 }
 
-export async function listUnusedTopics(
-  context: Context,
-  options?: ListOptions,
-): Promise<FromBroker<Store.UnusedTopic>[]> {
-  const answers = await list(
-    context,
-    options,
-    async (admin) => (await admin.extension("LIST_UNUSED_TOPICS", {})).topics,
-  );
-  return fromBrokers(answers);
+export function listUnusedTopics(context: Context, options?: ListOptions): Promise<FromBroker<Store.UnusedTopic>[]> {
+  return list(context, options, async (admin) => (await admin.extension("LIST_UNUSED_TOPICS", {})).topics);
 }
 
 export async function history(
   context: Context,
-  options?: ListOptions & { topic?: string | undefined },
+  options: Store.OptionsOf<"history"> & ListOptions = {},
 ): Promise<FromBroker<Store.HistoryEntry>[]> {
-  const query = { topic: options?.topic };
-  const answers = await list(context, options, async (admin) => (await admin.extension("HISTORY", query)).entries);
-  return fromBrokers(answers).sort((a, b) => a.timeMs - b.timeMs);
+  const { topic, ...listing } = checkRemoteOptions("history", options);
+  const entries = await list(context, listing, async (admin) => (await admin.extension("HISTORY", { topic })).entries);
+  return entries.sort((a, b) => a.timeMs - b.timeMs);
 }
 
-export async function stats(context: Context, options?: ListOptions): Promise<FromBroker<Store.StoreStats>[]> {
-  return fromBrokers(await list(context, options, async (admin) => [await admin.extension("STATS", {})]));
-}
-
-export function fromBrokers<T>(answers: readonly Answer<readonly T[]>[]): FromBroker<T>[] {
-  return answers.flatMap(({ admin, value }) => value.map((item) => ({ ...item, brokerName: admin.broker.brokerName })));
+export function stats(context: Context, options?: ListOptions): Promise<FromBroker<Store.StoreStats>[]> {
+  return list(context, options, async (admin) => [await admin.extension("STATS", {})]);
 }
 
 /** A consumer is connected to each broker of its topic, and counts once. */

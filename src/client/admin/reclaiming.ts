@@ -4,11 +4,7 @@ import type { Context } from "../context.js";
 import { isNetworkError } from "../name-servers.js";
 import type { Reclaiming, RemoteReclaimed } from "../types.js";
 import type { BrokerAdmin } from "./broker-admin.js";
-
-export interface Ticket {
-  admin: BrokerAdmin;
-  ticket: string;
-}
+import type { Answer } from "./survey.js";
 
 const HOLD_MS = 15_000;
 const POLL_MS = 250;
@@ -19,15 +15,22 @@ const MAX_OUTAGE_MS = 60_000;
 export function withReclaimed<Result extends { topic: string }>(
   context: Context,
   result: Result,
-  tickets: readonly Ticket[],
+  answers: readonly Answer<{ ticket?: string }>[],
 ): Result & Reclaiming {
+  const wait = ({ admin, value: { ticket } }: (typeof answers)[number]): Promise<RemoteReclaimed> | [] =>
+    ticket === undefined ? [] : awaitReclaimed(context, result.topic, admin, ticket);
   let reclaimed: Promise<RemoteReclaimed[]> | undefined;
   return Object.defineProperty(result, "reclaimed", {
-    get: () => (reclaimed ??= Promise.all(tickets.map((ticket) => awaitReclaimed(context, result.topic, ticket)))),
+    get: () => (reclaimed ??= Promise.all(answers.flatMap(wait))),
   }) as Result & Reclaiming;
 }
 
-async function awaitReclaimed({ clock }: Context, topic: string, { admin, ticket }: Ticket): Promise<RemoteReclaimed> {
+async function awaitReclaimed(
+  { clock }: Context,
+  topic: string,
+  admin: BrokerAdmin,
+  ticket: string,
+): Promise<RemoteReclaimed> {
   const { brokerName } = admin.broker;
   for (let heardMs = clock.monotonicMs(); ;) {
     try {

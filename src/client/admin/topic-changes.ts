@@ -1,15 +1,15 @@
 import { type CreateTopicOptions, JettisonError, quote } from "../../api/index.js";
-import { checkTopicName, isSystemTopic, MAX_QUEUES_PER_TOPIC } from "../../format/index.js";
+import { checkTopicName, isSystemTopic } from "../../format/index.js";
 import { sleep } from "../../os/index.js";
-import { positiveInteger } from "../../remoting/index.js";
 import type { Context } from "../context.js";
-import { describeServer, requireComplete, summarize } from "../outcomes.js";
+import { checkRemoteOptions, type OnBroker } from "../options.js";
+import { describeServer, requireComplete } from "../outcomes.js";
 import { topicNotFound } from "../routes.js";
-import type { OnBroker, RemoteTopicSummary, ServerOutcome } from "../types.js";
+import type { Outcomes, RemoteTopicSummary } from "../types.js";
 import type { BrokerAdmin } from "./broker-admin.js";
-import { javaCannot } from "./java-admin.js";
+import { requireJettison } from "./java-admin.js";
 import { topicInfo } from "./listing.js";
-import { change, prepareChange } from "./survey.js";
+import { change, prepareChange, prepareTopicChange } from "./survey.js";
 
 const ROUTE_POLL_MS = 20;
 
@@ -18,8 +18,8 @@ export async function createTopic(
   name: string,
   options: CreateTopicOptions & OnBroker = {},
 ): Promise<RemoteTopicSummary & { created: boolean }> {
-  const { brokerName } = options;
-  const settings = checkSettings(name, options);
+  const { brokerName, ...settings } = checkRemoteOptions("createTopic", options);
+  checkUserTopic(name);
   const isMeant = (server: OnBroker): boolean => server.brokerName === (brokerName ?? server.brokerName);
   const survey = await prepareChange(context, "masters", (admin) => admin.topicInfo(name));
   const answers = survey.answers.filter(({ admin }) => isMeant(admin.broker));
@@ -38,59 +38,46 @@ export async function createTopic(
     const message = `${quote(name)} already has ${info.queues} queues on the ${describeServer(admin.broker)}.`;
     throw new JettisonError("TOPIC_EXISTS", `${message} Update the topic to give it more.`);
   }
-  const admins = answers.map(({ admin }) => admin);
-  const done = await change(admins, (admin) => admin.createTopic(name, settings));
-  const summary = await settle(context, name, "Creating the topic", [...failures, ...done.outcomes]);
-  return { ...summary, created: done.answers.some(({ value }) => value) };
+  const { answers: done, ...outcomes } = await change({ answers, failures }, (admin) =>
+    admin.createTopic(name, settings),
+  );
+  const summary = await settle(context, name, "Creating the topic", outcomes);
+  return { ...summary, created: done.some(({ value }) => value) };
 }
 
 export async function updateTopic(
   context: Context,
   name: string,
-  changes: CreateTopicOptions,
+  given: CreateTopicOptions,
 ): Promise<RemoteTopicSummary> {
-  const settings = checkSettings(name, changes);
-  const { answers, failures } = await prepareChange(context, "masters", (admin) => admin.topicInfo(name));
-  const holders = answers.filter(({ value }) => value);
-  if (holders.length + failures.length === 0) throw topicNotFound(name);
-  for (const { admin, value: info } of holders) {
-    checkSupported(admin, settings);
-    if (info!.queues <= (settings.queues ?? Infinity)) continue;
-    const message = `${quote(name)} has ${info!.queues} queues on the ${describeServer(admin.broker)}.`;
+  const changes = checkRemoteOptions("updateTopic", given);
+  checkUserTopic(name);
+  const survey = await prepareTopicChange(context, name, (admin, { queues }) => {
+    checkSupported(admin, changes);
+    if (queues <= (changes.queues ?? Infinity)) return;
+    const message = `${quote(name)} has ${queues} queues on the ${describeServer(admin.broker)}.`;
     throw new JettisonError("INVALID_ARGUMENT", `${message} The number can only grow.`);
-  }
-  const admins = holders.map(({ admin }) => admin);
-  const { outcomes } = await change(admins, (admin) => admin.updateTopic(name, settings));
-  return settle(context, name, "Changing the topic", [...failures, ...outcomes]);
+  });
+  const { complete, outcomes } = await change(survey, (admin) => admin.updateTopic(name, changes));
+  return settle(context, name, "Changing the topic", { complete, outcomes });
 }
 
-function checkSettings(name: string, options: CreateTopicOptions): CreateTopicOptions {
+function checkUserTopic(name: string): void {
   checkTopicName(name);
   if (isSystemTopic(name)) throw new JettisonError("SYSTEM_TOPIC", `${quote(name)} is reserved. Choose another name.`);
-  const { queues, protected: isProtected, retentionMs } = options;
-  if (queues !== undefined && positiveInteger("queues", queues) > MAX_QUEUES_PER_TOPIC) {
-    throw new JettisonError("INVALID_ARGUMENT", `A topic has at most ${MAX_QUEUES_PER_TOPIC} queues, not ${queues}.`);
-  }
-  return { queues, protected: isProtected, retentionMs };
 }
 
 /** To lift what a Java broker never had is no error. */
-function checkSupported({ kind, broker }: BrokerAdmin, settings: CreateTopicOptions): void {
-  if (kind === "jettison") return;
-  if (settings.protected) throw javaCannot(broker, "protect a topic");
-  if (typeof settings.retentionMs === "number") throw javaCannot(broker, "keep a retention time for one topic");
+function checkSupported(admin: BrokerAdmin, settings: CreateTopicOptions): void {
+  if (settings.protected) requireJettison(admin, "protect a topic");
+  if (typeof settings.retentionMs === "number") requireJettison(admin, "keep a retention time for one topic");
 }
 
 /** Waits for the route, since a Java broker may reply before it has registered, and the next call may well be a send. */
-async function settle(
-  context: Context,
-  name: string,
-  action: string,
-  outcomes: ServerOutcome[],
-): Promise<RemoteTopicSummary> {
+async function settle(context: Context, name: string, action: string, outcomes: Outcomes): Promise<RemoteTopicSummary> {
   const { routes, clock, remoting } = context;
   routes.forget(name);
-  requireComplete(action, outcomes, summarize(outcomes));
+  requireComplete(action, outcomes);
   const info = await topicInfo(context, name, { onFailure: () => {} });
   if (!info) throw topicNotFound(name);
   for (const deadlineMs = clock.monotonicMs() + remoting.timeoutMs; clock.monotonicMs() < deadlineMs;) {

@@ -10,9 +10,10 @@ import {
   textField,
 } from "../../remoting/index.js";
 import type { Context } from "../context.js";
+import type { OnBroker } from "../options.js";
 import { decompressed } from "../pull.js";
 import { matchingQueues } from "../routes.js";
-import type { OnBroker, RemoteMessage } from "../types.js";
+import type { RemoteMessage } from "../types.js";
 import { GroupSession } from "./group-session.js";
 import type { QueueFeed } from "./queue-feed.js";
 import { Subscription } from "./subscription.js";

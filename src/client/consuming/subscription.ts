@@ -1,11 +1,11 @@
-import { type ConsumeOptions, errorCode, JettisonError, quote } from "../../api/index.js";
-import { checkGroupName, checkTopicName } from "../../format/index.js";
+import { type ConsumeOptions, errorCode } from "../../api/index.js";
+import { checkTopicName } from "../../format/index.js";
 import { RequestCode } from "../../remoting/index.js";
 import { attemptEach } from "../attempts.js";
 import type { Context } from "../context.js";
+import { checkRemoteOptions, type OnBroker } from "../options.js";
 import { tagList } from "../pull.js";
 import { queueMatches, type Route, topicNotFound } from "../routes.js";
-import type { OnBroker } from "../types.js";
 import { Wakeup } from "../wakeup.js";
 import { Assignment } from "./assignment.js";
 
@@ -35,12 +35,8 @@ export class Subscription {
     private readonly context: Context,
     readonly options: ConsumeOptions & OnBroker,
   ) {
-    const { topic, group, from = "first", follow = true } = options;
+    const { topic, group, from = "first", follow = true } = checkRemoteOptions("consume", options);
     checkTopicName(topic);
-    checkGroupName(group);
-    if (from !== "first" && from !== "last") {
-      throw new JettisonError("INVALID_ARGUMENT", `from is ${quote(from)}. Give "first" or "last".`);
-    }
     this.topic = topic;
     this.group = group;
     this.tags = tagList(options.tag);
