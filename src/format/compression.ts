@@ -1,6 +1,7 @@
 import { promisify } from "node:util";
 import { inflate } from "node:zlib";
 import { type Compression, errorCode, errorMessage, JettisonError, type Message } from "../api/index.js";
+import { loadPackage } from "../os/index.js";
 
 /** RocketMQ's producers refuse a body over 4 MiB, before they compress it, unless told otherwise. */
 export const MAX_DECOMPRESSED_BYTES = 64 * 1024 * 1024;
@@ -29,10 +30,13 @@ function fromZlib(body: Buffer, maxBytes: number): Promise<Buffer> {
   return promisify(inflate)(body, { maxOutputLength: maxBytes });
 }
 
+type Lz4 = typeof import("lz4-napi");
+let lz4: Lz4 | undefined;
+
 async function fromLz4(body: Buffer, maxBytes: number): Promise<Buffer> {
   if (lz4Bound(body) > maxBytes) throw tooLarge(maxBytes);
-  const { decompressFrame } = await import("lz4-napi");
-  return decompressFrame(body);
+  lz4 ??= loadPackage<Lz4>("lz4-napi", "UNSUPPORTED");
+  return lz4.decompressFrame(body);
 }
 
 const LZ4 = { magic: 0x184d2204, blockChecksums: 0x10, contentSize: 0x08, dictionary: 0x01, rawBlock: 2 ** 31 };
@@ -54,12 +58,18 @@ function lz4Bound(frame: Buffer): number {
   return bound;
 }
 
-let zstd: Promise<typeof import("@bokuweb/zstd-wasm")> | undefined;
+type Zstd = typeof import("@bokuweb/zstd-wasm");
+let zstd: Promise<Zstd> | undefined;
+
+function loadZstd(): Promise<Zstd> {
+  const library = loadPackage<Zstd>("@bokuweb/zstd-wasm", "UNSUPPORTED");
+  return library.init().then(() => library);
+}
 
 async function fromZstd(body: Buffer, maxBytes: number): Promise<Buffer> {
   const bound = zstdBound(body);
   if (bound > maxBytes) throw tooLarge(maxBytes);
-  zstd ??= import("@bokuweb/zstd-wasm").then(async (library) => library.init().then(() => library));
+  zstd ??= loadZstd();
   const output = (await zstd).decompress(body, { defaultHeapSize: bound });
   return Buffer.from(output.buffer, output.byteOffset, output.length);
 }

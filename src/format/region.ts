@@ -1,4 +1,4 @@
-import { crc32 } from "@node-rs/crc32";
+import { loadPackage } from "../os/index.js";
 import { CRC_MASK, SHORT_CRC_BYTES, shortCrc } from "./crc.js";
 
 /** Below this, a loop beats a call into the runtime. */
@@ -9,6 +9,14 @@ const BufferView = (
   Buffer as unknown as { [Symbol.species]: new (...view: [ArrayBufferLike, number, number]) => Buffer }
 )[Symbol.species];
 
+type Crc32 = (bytes: Uint8Array, earlierCrc: number) => number;
+let native: { crc32: Crc32 } | undefined;
+
+/** It uses the processor's CRC instructions, which Node's zlib does not: three times as quick on a long record. */
+function nativeCrc(): Crc32 {
+  return (native ??= loadPackage<{ crc32: Crc32 }>("@node-rs/crc32", "UNSUPPORTED_PLATFORM")).crc32;
+}
+
 /** A stretch of memory, with the views that the codecs use on it made once. */
 export class Region {
   readonly view: DataView;
@@ -17,7 +25,10 @@ export class Region {
   private readonly buffer: ArrayBufferLike;
   private readonly byteOffset: number;
 
-  constructor(readonly bytes: Buffer) {
+  constructor(
+    readonly bytes: Buffer,
+    private readonly longCrc = nativeCrc(),
+  ) {
     this.buffer = bytes.buffer;
     this.byteOffset = bytes.byteOffset;
     this.view = new DataView(this.buffer, this.byteOffset, bytes.length);
@@ -46,8 +57,7 @@ export class Region {
   /** All 32 bits, going on from the CRC of what came before. */
   wholeCrc(at: number, lengthBytes: number, earlierCrc: number): number {
     if (lengthBytes <= SHORT_CRC_BYTES) return shortCrc(this.view, at, at + lengthBytes, earlierCrc);
-    // It uses the processor's CRC instructions, which Node's zlib does not: three times as quick on a long record.
-    return crc32(this.range(at, lengthBytes), earlierCrc >>> 0) | 0;
+    return this.longCrc(this.range(at, lengthBytes), earlierCrc >>> 0) | 0;
   }
 
   /** `lengthBytes` is the text's length in UTF-8. */

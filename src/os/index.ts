@@ -3,6 +3,7 @@ export { type Clock, pause, sleep, systemClock, type Timer } from "./clock.js";
 export type { DeletionStep, DirectoryEntry, Disk, FileStatus, MapperName, Mapping, OpenFile } from "./disk.js";
 export { Health, isDiskFull, toStoreError } from "./health.js";
 export { allFinished } from "./lanes.js";
+export { loadPackage } from "./load-package.js";
 export { Pacer } from "./pacer.js";
 export { replaceFiles, replaceWithBackup, writeDurably } from "./replace-file.js";
 export { defer, type Deferred, Serial, unwatched } from "./serial.js";

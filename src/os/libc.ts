@@ -1,7 +1,7 @@
-import { createRequire } from "node:module";
 import { getSystemErrorMap } from "node:util";
 import type Koffi from "koffi";
-import { errorMessage, JettisonError } from "../api/index.js";
+import { JettisonError } from "../api/index.js";
+import { loadPackage } from "./load-package.js";
 
 const IS_LINUX = process.platform === "linux";
 
@@ -66,12 +66,7 @@ function loadKoffi(): typeof Koffi {
     const message = `A Jettison store does not run on ${platform} ${arch}. Use Linux or macOS, on x64 or arm64.`;
     throw new JettisonError("UNSUPPORTED_PLATFORM", message);
   }
-  try {
-    return createRequire(import.meta.url)("koffi") as typeof Koffi;
-  } catch (cause) {
-    const message = `Cannot load koffi: ${errorMessage(cause)}. Install again on this machine, without --omit=optional.`;
-    throw new JettisonError("MAPPER_UNAVAILABLE", message, { cause });
-  }
+  return loadPackage("koffi", "MAPPER_UNAVAILABLE", "Install again on this machine, without --omit=optional.");
 }
 
 function bind(koffi: typeof Koffi): Libc {

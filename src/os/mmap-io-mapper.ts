@@ -1,7 +1,8 @@
-import { createRequire } from "node:module";
 import { setImmediate as nextLoopTurn } from "node:timers/promises";
+import { runInNewContext } from "node:vm";
 import { errorMessage, JettisonError } from "../api/index.js";
 import { C, libc } from "./libc.js";
+import { loadPackage } from "./load-package.js";
 import { mapFailure, type Mapper, type MapRequest, type Region } from "./system-mapping.js";
 
 const PACKAGE = "@riaskov/mmap-io";
@@ -14,7 +15,6 @@ interface MmapIo {
 
 type Transfer = (this: ArrayBufferLike, newLengthBytes: number) => ArrayBuffer;
 
-const require = createRequire(import.meta.url);
 let loaded: Mapper | undefined;
 
 /** Maps with the mmap-io addon. It has no call to unmap, but does so when a mapping's ArrayBuffer is detached. */
@@ -30,12 +30,8 @@ function loadAddon(): MmapIo {
   const { argv } = process;
   process.argv = argv.slice(0, 2);
   try {
-    return require(PACKAGE) as MmapIo;
-  } catch (cause) {
-    const message =
-      `The mmap-io mapper cannot be loaded (${errorMessage(cause).split("\n")[0]}). Run "npm install ${PACKAGE}", ` +
-      `which needs Node 20 or 22 and a C++ compiler, or use the default mapper, libc.`;
-    throw new JettisonError("MAPPER_UNAVAILABLE", message, { cause });
+    const remedy = `Run "npm install ${PACKAGE}", which needs Node 20 or 22 and a C++ compiler, or use the default mapper, libc.`;
+    return loadPackage(PACKAGE, "MAPPER_UNAVAILABLE", remedy);
   } finally {
     process.argv = argv;
   }
@@ -45,8 +41,9 @@ function loadAddon(): MmapIo {
 function findTransfer(): Transfer {
   const { transfer } = ArrayBuffer.prototype as { transfer?: Transfer };
   if (transfer) return transfer;
-  (require("node:v8") as typeof import("node:v8")).setFlagsFromString("--harmony-rab-gsab-transfer");
-  return (require("node:vm") as typeof import("node:vm")).runInNewContext("ArrayBuffer.prototype.transfer") as Transfer;
+  // Loaded only here, since it takes milliseconds.
+  loadPackage<typeof import("node:v8")>("node:v8", "UNSUPPORTED").setFlagsFromString("--harmony-rab-gsab-transfer");
+  return runInNewContext("ArrayBuffer.prototype.transfer") as Transfer;
 }
 
 function map(addon: MmapIo, request: MapRequest): Buffer {

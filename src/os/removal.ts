@@ -1,26 +1,20 @@
-import fs from "node:fs";
+import fs from "fs-extra";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { errorCode } from "../api/index.js";
 import { background } from "./lanes.js";
 
 const { O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_RDONLY } = fs.constants;
 
-const close = promisify(fs.close);
-const readdir = promisify(fs.readdir);
-const rmdir = promisify(fs.rmdir);
-const unlink = promisify(fs.unlink);
-
 export async function removeFile(path: string): Promise<void> {
   try {
-    await background.run(() => unlink(path));
+    await background.run(() => fs.unlink(path));
   } catch (error) {
     if (errorCode(error) !== "ENOENT") throw error;
   }
 }
 
 /**
- * Removes one entry at a time. `fs.rm` starts on all of them at once, and a flush would wait behind those in the
+ * Removes one entry at a time. `fs.remove` starts on all of them at once, and a flush would wait behind those in the
  * thread pool. A symbolic link is removed, never followed.
  */
 export async function removeTree(path: string): Promise<void> {
@@ -37,7 +31,7 @@ export async function removeTree(path: string): Promise<void> {
 
 async function removeFullDirectory(path: string): Promise<void> {
   try {
-    for (const entry of await background.run(() => readdir(path, { withFileTypes: true }))) {
+    for (const entry of await background.run(() => fs.readdir(path, { withFileTypes: true }))) {
       await (entry.isDirectory() ? removeFullDirectory : removeFile)(join(path, entry.name));
     }
     await removeEmptyDirectory(path);
@@ -53,7 +47,7 @@ async function removeFullDirectory(path: string): Promise<void> {
  */
 function removeEmptyDirectory(path: string): Promise<void> {
   return background.run(async () => {
-    if (!background.isWide) return rmdir(path);
+    if (!background.isWide) return fs.rmdir(path);
     const letGo = pin(path, O_DIRECTORY);
     try {
       fs.rmdirSync(path);
@@ -67,7 +61,7 @@ function removeEmptyDirectory(path: string): Promise<void> {
 export function pin(path: string, flags = 0): () => Promise<void> {
   try {
     const fd = fs.openSync(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | flags);
-    return () => close(fd).catch(() => {});
+    return () => fs.close(fd).catch(() => {});
   } catch {
     return () => Promise.resolve();
   }

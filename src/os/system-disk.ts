@@ -1,6 +1,5 @@
-import fs from "node:fs";
+import fs from "fs-extra";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { errorCode, JettisonError, quote } from "../api/index.js";
 import type { DirectoryEntry, Disk, FileStatus, MapperName } from "./disk.js";
 import { runInForeground } from "./lanes.js";
@@ -12,8 +11,6 @@ import { SystemFile, toFileStatus } from "./system-file.js";
 import type { Mapper } from "./system-mapping.js";
 import { withDescriptor } from "./with-file.js";
 
-const fsync = promisify(fs.fsync);
-
 /** The real disk. Throws UNSUPPORTED_PLATFORM or MAPPER_UNAVAILABLE at once, before anything is touched. */
 export function systemDisk(mapper: MapperName = "libc"): Disk {
   const { syncfs } = libc();
@@ -22,13 +19,14 @@ export function systemDisk(mapper: MapperName = "libc"): Disk {
     list,
     stat,
     readFile: (path) => unlessMissing(() => fs.readFileSync(path)),
-    makeDirectory: (path) => void fs.mkdirSync(path, { recursive: true }),
+    makeDirectory: (path) => fs.ensureDirSync(path),
     open: (path, mode) => new SystemFile(path, mode, map),
+    // Not `moveSync`: it removes the target first, and a crash there would leave neither file under the name.
     rename: (from, to) => fs.renameSync(from, to),
     pin,
     unlink: removeFile,
     removeTree,
-    syncDirectory: (path) => syncThroughDescriptor(path, fsync),
+    syncDirectory: (path) => syncThroughDescriptor(path, (fd) => fs.fsync(fd)),
     syncFileSystem: syncfs && ((path) => syncFileSystem(syncfs, path)),
     space,
   };

@@ -1,6 +1,5 @@
-import fs from "node:fs";
+import fs from "fs-extra";
 import { constants } from "node:os";
-import { promisify } from "node:util";
 import type { FileStatus, Mapping, OpenFile } from "./disk.js";
 import { background } from "./lanes.js";
 import { C, callOnPool, libc, systemError } from "./libc.js";
@@ -13,8 +12,6 @@ const STAT_BLOCK_BYTES = 512;
 const REWRITE_STEP_BYTES = 1024 * 1024;
 /** Refused by every call, whereas the old number may by now be another file's. */
 const CLOSED_FD = -1;
-
-const fdatasync = promisify(fs.fdatasync);
 
 /** Takes big integers, since the inode numbers of some file systems are too large for a double. */
 export function toFileStatus(stats: fs.BigIntStats): FileStatus {
@@ -100,7 +97,7 @@ export class SystemFile implements OpenFile {
 
   async sync(): Promise<void> {
     background.giveWay();
-    await fdatasync(this.#fd);
+    await fs.fdatasync(this.#fd);
   }
 
   tryLock(): boolean {

@@ -1,3 +1,4 @@
+import { crc32 } from "node:zlib";
 import { type Compression, JettisonError, type Message } from "../../api/index.js";
 import { messageId } from "../message-id.js";
 import { forEachProperty, PROPERTY, splitKeys } from "../properties.js";
@@ -49,7 +50,8 @@ function compressionOf(sysFlag: number): Compression | undefined {
 
 /** Decodes records that lie back to back, as in the reply to a pull. The bodies share the buffer's memory. */
 export function decodeRecords(records: Buffer): Message[] {
-  const record = new RecordCursor(new Region(records));
+  // With zlib's CRC the client needs no native code, so it can be bundled.
+  const record = new RecordCursor(new Region(records, crc32));
   const messages: Message[] = [];
   for (let at = 0; at < records.length; at += record.sizeBytes) {
     if (!record.moveTo(at, records.length) || !record.bodyCrcHolds() || !isOffset(record.physicalOffset)) {
