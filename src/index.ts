@@ -1,19 +1,15 @@
+import type { RepairReport, VerifyReport } from "./api/index.js";
 import type { Client, ConnectOptions } from "./client/index.js";
 import type { NameServer, NameServerOptions } from "./namesrv/index.js";
 import type { Broker, BrokerOptions } from "./serve/index.js";
+import type { InspectOptions, RepairOptions, Store, StoreOptions } from "./store/index.js";
 
 export { type ErrorCode, JettisonError } from "./api/index.js";
+export { PartialFailureError } from "./client/index.js";
 export { decompressBody } from "./format/index.js";
-export type { AppendResult, Message, MessageInput } from "./api/index.js";
-export type { Logger } from "./api/index.js";
-export type { Hold } from "./mapped/index.js";
-export type { Fault, RepairReport, VerifyReport } from "./api/index.js";
-export type { InspectOptions, RepairOptions } from "./store/index.js";
-export { openStore } from "./store/index.js";
-export type { StoreOptions } from "./store/index.js";
-export { repairStore } from "./store/index.js";
-export type { Store } from "./store/index.js";
+
 export type {
+  AppendResult,
   ConsumeOptions,
   CreateTopicOptions,
   DataVersionValue,
@@ -22,6 +18,9 @@ export type {
   GroupInfo,
   HistoryEntry,
   KeyQuery,
+  Logger,
+  Message,
+  MessageInput,
   PurgeResult,
   QueueAddress,
   QueueInfo,
@@ -35,10 +34,44 @@ export type {
   TopicSummary,
   UnusedTopic,
 } from "./api/index.js";
-export { verifyStore } from "./store/index.js";
+export type {
+  BrokerInfo,
+  ListOptions,
+  Outcomes,
+  RemoteAppendResult,
+  RemoteDeleteResult,
+  RemoteEraseResult,
+  RemoteGroupInfo,
+  RemoteMessage,
+  RemotePurgeResult,
+  RemoteReadResult,
+  RemoteReclaimed,
+  RemoteTopicInfo,
+  RemoteTopicSummary,
+  ServerFailure,
+  ServerOutcome,
+} from "./client/index.js";
+export type { Hold } from "./mapped/index.js";
+export type { Fault } from "./api/index.js";
 export type { Broker, BrokerOptions, Client, ConnectOptions, NameServer, NameServerOptions };
+export type { InspectOptions, RepairOptions, RepairReport, Store, StoreOptions, VerifyReport };
 
-// A program that only embeds the store never loads the code for the network.
+// Each part is loaded when it is first used: an embedded store loads no network code, and a client no store.
+
+/** Opens the store in a directory, or makes one there, and recovers it. `store.recovery` tells what that took. */
+export async function openStore(options: StoreOptions): Promise<Store> {
+  return (await import("./store/index.js")).openStore(options);
+}
+
+/** Checks every record, queue entry, index entry and table. It takes no lock and changes nothing. */
+export async function verifyStore(options: InspectOptions): Promise<VerifyReport> {
+  return (await import("./store/index.js")).verifyStore(options);
+}
+
+/** Mends what `verifyStore` finds, in a store that nothing else has open, and keeps a copy of whatever it cuts. */
+export async function repairStore(options: RepairOptions): Promise<RepairReport> {
+  return (await import("./store/index.js")).repairStore(options);
+}
 
 export async function startBroker(options: BrokerOptions): Promise<Broker> {
   return (await import("./serve/index.js")).startBroker(options);

@@ -4,4 +4,4 @@ export type { Client } from "./client.js";
 export { connect } from "./connect.js";
 export type { ConnectOptions, ListOptions, OnBroker } from "./options.js";
 export { describeServer, PartialFailureError } from "./outcomes.js";
-export type { Outcomes, RemoteTopicInfo, RemoteTopicSummary, ServerFailure, ServerOutcome } from "./types.js";
+export type * from "./types.js";

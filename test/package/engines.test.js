@@ -8,5 +8,6 @@ const { packages } = JSON.parse(readFileSync(new URL("../../package-lock.json", 
 test("every package that is run or tested with supports our oldest Node", () => {
   const oldest = semver.minVersion(packages[""].engines.node);
   const tooNew = Object.keys(packages).filter((path) => !semver.satisfies(oldest, packages[path].engines?.node ?? "*"));
-  expect(tooNew.filter((path) => !path.includes("eslint"))).toEqual([]);
+  // These belong to the linters alone.
+  expect(tooNew.filter((path) => !/eslint|@oxc-resolver|@napi-rs\/wasm-runtime/.test(path))).toEqual([]);
 });

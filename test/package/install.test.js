@@ -2,11 +2,10 @@ import fs from "fs-extra";
 import { execFile } from "node:child_process";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { AS_OLDEST_NODE, ROOT } from "./project.js";
 
-const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const INSTALL_TIMEOUT_MS = 400_000;
 const SKIP_REASON = "It needs the npm registry and git. Set CI=true to run it.";
 
@@ -33,15 +32,33 @@ async function run(cwd, program, ...words) {
   return (await promisify(execFile)(program, words, { cwd, env })).stdout;
 }
 
-describe("installed outside the checkout", { timeout: INSTALL_TIMEOUT_MS }, () => {
-  let work;
-  let source;
+let work;
+let tarball;
 
-  // Packing builds, so it is done in a copy: other tests are running the checkout's dist/.
-  beforeAll(async () => {
-    if (!process.env.CI) return;
-    work = await fs.mkdtemp(join(tmpdir(), "jettison-package-"));
-    source = join(work, "source");
+// Packing would run `prepare` and clear the dist/ that other tests are running, so it is done in a copy without that
+// script. The install from git runs it.
+beforeAll(async () => {
+  work = await fs.mkdtemp(join(tmpdir(), "jettison-package-"));
+  const copy = join(work, "built");
+  const manifest = await fs.readJson(join(ROOT, "package.json"));
+  await fs.outputJson(join(copy, "package.json"), { ...manifest, scripts: {} });
+  for (const name of manifest.files) await fs.copy(join(ROOT, name), join(copy, name));
+  tarball = join(work, (await run(copy, "npm", "pack", "--silent", "--pack-destination", work)).trim());
+});
+
+afterAll(() => fs.remove(work));
+
+test.each([
+  ["publint", ["--strict"], "All good"],
+  ["attw", [], "No problems found"],
+])("%s finds no fault in the packed package", async (checker, flags, verdict) => {
+  const report = await run(work, join(ROOT, "node_modules/.bin", checker), tarball, ...flags).catch((e) => e.stdout);
+  expect(report).toContain(verdict);
+});
+
+describe("installed outside the checkout", { timeout: INSTALL_TIMEOUT_MS }, () => {
+  async function snapshotInGit() {
+    const source = join(work, "source");
     const files = await run(ROOT, "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard");
     for (const file of files.split("\0")) {
       if (file !== "" && fs.existsSync(join(ROOT, file))) await fs.copy(join(ROOT, file), join(source, file));
@@ -50,9 +67,8 @@ describe("installed outside the checkout", { timeout: INSTALL_TIMEOUT_MS }, () =
     await run(source, "git", "init", "--quiet");
     await run(source, "git", "add", "--all");
     await run(source, "git", ...identity, "commit", "--quiet", "--message", "Snapshot");
-  });
-
-  afterAll(() => work && fs.remove(work));
+    return `git+file://${source}`;
+  }
 
   async function installAndDelete(name, specifier) {
     const app = join(work, name);
@@ -64,27 +80,24 @@ describe("installed outside the checkout", { timeout: INSTALL_TIMEOUT_MS }, () =
 
     await fs.writeFile(join(app, "program.js"), PROGRAM);
     expect(await run(app, process.execPath, "program.js")).toBe("1 function function\n");
+    const required = `require("jettison-mq").openStore({ dir: "data" }).then((store) => store.close())`;
+    await run(app, process.execPath, ...AS_OLDEST_NODE, "--input-type=commonjs", "--eval", required);
     const jettison = (...words) => run(app, join(app, "node_modules/.bin/jettison"), ...words, "--dir", "data");
     expect(await jettison("topic", "delete", "by-command", "--force")).toContain("Deleted by-command");
     expect(await jettison("topic", "list", "--names")).toBe("kept\n");
     await expect(jettison("topic", "list", "--mapper", "mmap-io")).rejects.toThrow("MAPPER_UNAVAILABLE");
     // This loads the logger and the parser of broker.conf, which the commands above do not.
     await expect(jettison("broker", "--config", "missing.conf")).rejects.toThrow("INVALID_CONFIG");
-    expect(fs.existsSync(join(app, "node_modules/jettison-mq/dist/index.d.ts"))).toBe(true);
+    expect(fs.existsSync(join(app, "node_modules/jettison-mq/dist/cjs/index.d.ts"))).toBe(true);
   }
 
   test("from npm pack, the library and the command delete a topic, without mmap-io", async ({ skip }) => {
     skip(!process.env.CI, SKIP_REASON);
-    await fs.symlink(join(ROOT, "node_modules"), join(source, "node_modules"));
-    const tarball = (await run(source, "npm", "pack", "--silent", "--pack-destination", work))
-      .trim()
-      .split("\n")
-      .at(-1);
-    await installAndDelete("from-tarball", join(work, tarball));
+    await installAndDelete("from-tarball", tarball);
   });
 
   test("from a git URL, the library and the command delete a topic, without mmap-io", async ({ skip }) => {
     skip(!process.env.CI, SKIP_REASON);
-    await installAndDelete("from-git", `git+file://${source}`);
+    await installAndDelete("from-git", await snapshotInGit());
   });
 });
