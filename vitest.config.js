@@ -1,5 +1,7 @@
 import { defineConfig } from "vitest/config";
 
+const BENCH_WITH_JAVA = "test/bench/with-java.test.js";
+
 export default defineConfig({
   test: {
     projects: [
@@ -7,9 +9,11 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.{ts,js}"],
-          exclude: ["test/interop/**", "**/node_modules/**"],
+          exclude: ["test/interop/**", BENCH_WITH_JAVA, "**/node_modules/**"],
           // The crash harness runs the build, as its child processes do. Transforming it again takes seconds per file.
           server: { deps: { external: [/\/dist\//, /\/test\/crash\/harness\//] } },
+          // The default leaves a core idle, which on a small machine is half of them.
+          maxWorkers: "100%",
           testTimeout: 120_000,
           hookTimeout: 120_000,
         },
@@ -17,7 +21,7 @@ export default defineConfig({
       {
         test: {
           name: "interop",
-          include: ["test/interop/**/*.test.{ts,js}"],
+          include: ["test/interop/**/*.test.{ts,js}", BENCH_WITH_JAVA],
           globalSetup: "test/interop/support/build.js",
           // These tests mostly wait for JVMs, so several run at once.
           maxWorkers: 2,

@@ -1,4 +1,3 @@
-import { execFile } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
@@ -10,14 +9,7 @@ import { parseSettings } from "../../bench/settings.js";
 import { SUITES } from "../../bench/suites/index.js";
 import { read } from "../../bench/suites/steps.js";
 import { scratchDirectory } from "../os/mappers.js";
-
-const RUN = join(import.meta.dirname, "../../bench/run.js");
-
-function runBench(...args) {
-  return new Promise((resolve) => {
-    execFile(process.execPath, [RUN, ...args], (error, stdout, stderr) => resolve({ ok: !error, stdout, stderr }));
-  });
-}
+import { expectTinyRun, RUN, runBench, SUITES_WITH_JAVA } from "./support.js";
 
 function resultsOf(suite, rows, machine = { fileSystem: "ext4", memoryBytes: 2 ** 30 }) {
   const suites = { [suite]: { rows, bounds: [], stages: [], notes: [] } };
@@ -28,28 +20,10 @@ const row = (workload, unit, jettison, rocketmq) => ({ workload, unit, samples: 
 
 test("without Java, a tiny run measures every suite, says so, and leaves nothing behind", async ({ skip }) => {
   skip(!existsSync("/proc/self/smaps"), "needs /proc");
-  const [dir, out] = [scratchDirectory(), scratchDirectory()];
-  const { ok, stdout, stderr } = await runBench("--profile", "tiny", "--no-java", "--dir", dir, "--out", out);
-  expect(ok, stderr).toBe(true);
+  const suites = [...SUITES.keys()].filter((name) => !SUITES_WITH_JAVA.includes(name));
+  // Where the rest run with Java, these are named. Otherwise none is, which must mean all.
+  const { stdout } = await expectTinyRun(suites, "--no-java", ...(SUITES_WITH_JAVA.length > 0 ? suites : []));
   expect(stdout).toContain("RocketMQ was not run");
-  expect(stdout).not.toMatch(/NaN|undefined|∞/);
-  expect(readdirSync(dir)).toEqual([]);
-  expect(readdirSync(out).sort()).toEqual(["deletion.svg", "results.json", "results.md", "stages.svg"]);
-
-  const { machine, suites } = JSON.parse(readFileSync(join(out, "results.json"), "utf8"));
-  expect(stdout).toContain(`Measured on ${machine.fileSystem}`);
-  expect(Object.keys(suites)).toEqual([...SUITES.keys()]);
-  for (const { rows, stages } of Object.values(suites)) {
-    const figures = [
-      // Small interleaved messages share every block with live ones, so no space can come back.
-      ...rows
-        .filter(({ workload }) => !workload.endsWith("1 KiB interleaved"))
-        .map(({ samples }) => samples.jettison[0]),
-      ...stages.map(({ timings }) => timings[0].reclaimed),
-    ];
-    expect(Math.min(...figures)).toBeGreaterThan(0);
-    expect(figures).not.toEqual([]);
-  }
 }, 300_000);
 
 test("a suite that fails is named, is left out of the report, and fails the run", async () => {

@@ -17,6 +17,7 @@ describe.each(["sync", "async"])("with %s flush, a crash at any disk operation k
   test("making a new store", async () => {
     const machine = Machine.blank({ flush }, { seed: SEED });
     const crashes = await crashesDuring(machine, async () => (await machine.open()).run([create("A"), append("A")]));
+    expect(crashes.length).toBeGreaterThan(80);
     await proveAll(crashes, SEED);
   });
 });
@@ -30,8 +31,11 @@ test.each([
   const random = new Random(SEED);
   const machine = await stage(SCENARIOS[name], flush, SEED);
   const first = await crashesDuring(machine, () => machine.run(SCENARIOS[name].steps), { random });
+  expect(first.length).toBeGreaterThan(30);
   for (const share of [0.2, 0.7]) {
     const crashed = await first[Math.floor(first.length * share)].machine.remove(removed);
-    await proveAll(await crashesDuring(crashed, () => crashed.open(), { random }), SEED);
+    const second = await crashesDuring(crashed, () => crashed.open(), { random });
+    expect(second.length).toBeGreaterThan(40);
+    await proveAll(second, SEED);
   }
 });

@@ -1,7 +1,8 @@
 // Builds the optional mmap-io mapper for the tests, where it can be built. It never fails: the tests that need the
-// mapper skip without it. It installs under a prefix of its own, so package.json, the lock file and the rest of
-// node_modules stay as they are. To try again after a failure, remove node_modules/.cache/mmap-io.
+// mapper skip without it. The build is kept in the user's cache folder and linked from node_modules, so package.json
+// and the lock file stay as they are, and `npm ci` costs no new build. To try again after a failure, run `npm ci`.
 import { spawnSync } from "node:child_process";
+import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import fs from "fs-extra";
 
@@ -11,10 +12,11 @@ const NEWEST_NODE_THAT_BUILDS = 22;
 const TIMEOUT_MS = 180_000;
 
 const nodeModules = join(import.meta.dirname, "../../node_modules");
-const prefix = join(nodeModules, ".cache/mmap-io", `abi-${process.versions.modules}`);
-const installed = join(prefix, "node_modules", NAME);
+const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "jettison-mq");
+const kept = join(cache, `mmap-io-${VERSION}-${process.platform}-${process.arch}-abi-${process.versions.modules}`);
+const installed = join(kept, "node_modules", NAME);
 const link = join(nodeModules, NAME);
-const failureLog = join(prefix, "failure.log");
+const failureLog = join(nodeModules, ".cache/mmap-io-failure.log");
 
 const loads = (path) => spawnSync(process.execPath, ["-e", "require(process.argv[1])", path]).status === 0;
 const runs = (program) => spawnSync(program, ["--version"]).status === 0;
@@ -29,6 +31,8 @@ function obstacle() {
 
 function build() {
   console.log(`Building ${NAME} for the tests. This happens once.`);
+  // In a folder of its own, since another checkout may be building too.
+  const prefix = `${kept}.${process.pid}`;
   fs.outputJsonSync(join(prefix, "package.json"), { private: true, dependencies: { [NAME]: VERSION } });
   // Compile against this Node's own headers where it has them, rather than download headers or a binary.
   const env = { ...process.env, npm_config_build_from_source: "true" };
@@ -36,8 +40,10 @@ function build() {
   if (fs.existsSync(join(nodeRoot, "include/node/node.h"))) env.npm_config_nodedir = nodeRoot;
   const options = { cwd: prefix, env, encoding: "utf8", timeout: TIMEOUT_MS };
   const result = spawnSync("npm", ["install", "--prefix", prefix, "--no-audit", "--no-fund"], options);
+  if (!loads(installed) && loads(join(prefix, "node_modules", NAME))) fs.moveSync(prefix, kept, { overwrite: true });
+  fs.removeSync(prefix);
   if (loads(installed)) return;
-  fs.writeFileSync(failureLog, `${result.error ?? ""}\n${result.stdout}\n${result.stderr}`);
+  fs.outputFileSync(failureLog, `${result.error ?? ""}\n${result.stdout}\n${result.stderr}`);
   throw new Error(`its build failed, see ${failureLog}`);
 }
 

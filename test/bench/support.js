@@ -1,0 +1,47 @@
+import { execFile } from "node:child_process";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { scratchDirectory } from "../os/mappers.js";
+
+export const RUN = join(import.meta.dirname, "../../bench/run.js");
+
+/** In CI these run beside RocketMQ, with the interop tests, and so not a second time without it. */
+export const SUITES_WITH_JAVA = process.env.CI
+  ? ["delete", "interference", "append-keyed", "append-sync", "recovery", "tcp"]
+  : [];
+
+export function runBench(...args) {
+  return new Promise((resolve) => {
+    execFile(process.execPath, [RUN, ...args], (error, stdout, stderr) => resolve({ ok: !error, stdout, stderr }));
+  });
+}
+
+/** The run must measure exactly these suites, report them, and leave nothing behind. */
+export async function expectTinyRun(names, ...args) {
+  const [dir, out] = [scratchDirectory(), scratchDirectory()];
+  const { ok, stdout, stderr } = await runBench(...args, "--profile", "tiny", "--dir", dir, "--out", out);
+  expect(ok, stderr).toBe(true);
+  expect(stdout).not.toMatch(/NaN|undefined|∞/);
+  expect(readdirSync(dir)).toEqual([]);
+  const charts = [names.includes("delete") ? "deletion.svg" : [], names.includes("stages") ? "stages.svg" : []].flat();
+  expect(readdirSync(out).sort()).toEqual(
+    [...charts, "results.json", "results.md", ...(args.includes("--java") ? ["advantage.svg"] : [])].sort(),
+  );
+
+  const { machine, suites } = JSON.parse(readFileSync(join(out, "results.json"), "utf8"));
+  expect(stdout).toContain(`Measured on ${machine.fileSystem}`);
+  expect(Object.keys(suites)).toEqual(names);
+  for (const { rows, stages } of Object.values(suites)) {
+    const figures = [
+      // Small interleaved messages share every block with live ones, so no space can come back.
+      ...rows
+        .filter(({ workload }) => !workload.endsWith("1 KiB interleaved"))
+        .map(({ samples }) => samples.jettison[0]),
+      ...stages.map(({ timings }) => timings[0].reclaimed),
+    ];
+    expect(Math.min(...figures)).toBeGreaterThan(0);
+    expect(figures).not.toEqual([]);
+  }
+  return { stdout };
+}
