@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { connect } from "../src/client/connect.js";
-import { MAX_RENAMES_BEFORE_REPLY } from "../src/removal/delete-topic.js";
+import { MAX_RENAMES_BEFORE_REPLY } from "../src/removal/clean-unused-topic.js";
 import { closedAfterTest, runBroker, runNameServer } from "./broker/support.js";
 import { numbered, storeWith } from "./support/stores.js";
 

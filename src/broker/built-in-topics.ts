@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import type { Catalog, TopicAdmin } from "../catalog/index.js";
 import {
   isValidTopicName,
   newTopicConfig,
@@ -8,7 +9,6 @@ import {
   SCHEDULE_TOPIC,
   type TopicConfig,
 } from "../format/index.js";
-import type { BrokerAccess } from "../store/index.js";
 import type { Settings } from "./settings.js";
 
 /** A producer that finds no route for its topic borrows this one's. */
@@ -21,24 +21,29 @@ export const REGION = "DefaultRegion";
  * Gives the store the topics that clients and `mqadmin` expect of a broker. There are always two or more,
  * because RocketMQ 5's name server refuses a first registration of exactly one.
  */
-export async function addBuiltInTopics(access: BrokerAccess, settings: Settings): Promise<void> {
+export async function addBuiltInTopics(
+  catalog: Catalog,
+  topicAdmin: TopicAdmin,
+  settings: Settings,
+  delayLevels: number,
+): Promise<void> {
   // `mqadmin` finds a cluster's or a broker's address through the route of the topic with its name.
   const namesakes = [...new Set([settings.clusterName, settings.brokerName])].filter(isValidTopicName);
-  access.addSystemTopics(namesakes);
+  catalog.topics.addSystemTopics(namesakes);
 
   const missing = [
-    newTopicConfig(SCHEDULE_TOPIC, access.delayLevelsMs.length),
+    newTopicConfig(SCHEDULE_TOPIC, delayLevels),
     ...[...namesakes, "SELF_TEST_TOPIC", ...(settings.traceTopic ? [TRACE_TOPIC] : [])].map((name) =>
       newTopicConfig(name, 1),
     ),
-  ].filter((config) => access.topicConfig(config.topicName) === undefined);
+  ].filter((config) => catalog.topicConfig(config.topicName) === undefined);
 
   const template: TopicConfig = {
     ...newTopicConfig(AUTO_CREATE_TOPIC, settings.autoCreateQueues),
     perm: PERM_READ | PERM_WRITE | PERM_INHERIT,
   };
-  if (settings.autoCreateTopics && !isDeepStrictEqual(access.topicConfig(AUTO_CREATE_TOPIC), template)) {
+  if (settings.autoCreateTopics && !isDeepStrictEqual(catalog.topicConfig(AUTO_CREATE_TOPIC), template)) {
     missing.push(template);
   }
-  if (missing.length > 0) await access.putTopicConfigs(missing);
+  if (missing.length > 0) await topicAdmin.put(missing);
 }

@@ -1,7 +1,7 @@
 import { JettisonError, quote } from "../api/index.js";
 import { newGroupConfig, type SubscriptionGroupConfig } from "../catalog/index.js";
-import type { Context } from "../doors/remoting/context.js";
 import { checkGroupName } from "../format/index.js";
+import type { BrokerParts } from "./broker-parts.js";
 
 /** Past this many groups, only an admin can add one. */
 const MAX_AUTO_CREATED_GROUPS = 100_000;
@@ -14,25 +14,31 @@ export function isToolGroup(name: string): boolean {
 }
 
 /** A group that the embedding program made has offsets, and no config yet. */
-export function existingGroup({ access }: Context, name: string): SubscriptionGroupConfig | undefined {
-  const config = access.groups.get(name) ?? TOOL_GROUPS.get(name);
-  return config ?? (access.offsets.ofGroup(name).size > 0 ? newGroupConfig(name) : undefined);
+export function existingGroup(
+  { catalog }: Pick<BrokerParts, "catalog">,
+  name: string,
+): SubscriptionGroupConfig | undefined {
+  const config = catalog.groups.get(name) ?? TOOL_GROUPS.get(name);
+  return config ?? (catalog.offsets.ofGroup(name).size > 0 ? newGroupConfig(name) : undefined);
 }
 
 /** Creates the group if the broker's settings allow. */
-export function findGroup(context: Context, name: string): SubscriptionGroupConfig | undefined {
-  const { groups } = context.access;
+export function findGroup(
+  { catalog, settings }: Pick<BrokerParts, "catalog" | "settings">,
+  name: string,
+): SubscriptionGroupConfig | undefined {
+  const { groups } = catalog;
   const known = groups.get(name) ?? TOOL_GROUPS.get(name);
   if (known !== undefined) return known;
   checkGroupName(name);
-  const mayCreate = context.settings.autoCreateGroups && groups.list().length < MAX_AUTO_CREATED_GROUPS;
-  const config = mayCreate ? newGroupConfig(name) : existingGroup(context, name);
+  const mayCreate = settings.autoCreateGroups && groups.list().length < MAX_AUTO_CREATED_GROUPS;
+  const config = mayCreate ? newGroupConfig(name) : existingGroup({ catalog }, name);
   if (config !== undefined) groups.put(config);
   return config;
 }
 
-export function requireGroup(context: Context, name: string): SubscriptionGroupConfig {
-  return findGroup(context, name) ?? noSuchGroup(name);
+export function requireGroup(parts: Pick<BrokerParts, "catalog" | "settings">, name: string): SubscriptionGroupConfig {
+  return findGroup(parts, name) ?? noSuchGroup(name);
 }
 
 export function noSuchGroup(name: string): never {

@@ -1,6 +1,7 @@
 import { type DataVersionValue, JettisonError, type Logger } from "../api/index.js";
+import type { Catalog } from "../catalog/index.js";
 import { PERM_INHERIT, type TopicConfig } from "../format/index.js";
-import type { Clock, Timer } from "../os/index.js";
+import { type Clock, type Timer, within } from "../os/index.js";
 import {
   decodeBody,
   expectSuccess,
@@ -10,11 +11,10 @@ import {
   ResponseCode,
   type TopicRouteData,
 } from "../remoting/index.js";
-import type { BrokerAccess, Store } from "../store/index.js";
+import type { Store } from "../store/index.js";
 import { AUTO_CREATE_TOPIC } from "./built-in-topics.js";
 import { NameServerLink, type TopicSource } from "./name-server-link.js";
 import type { Settings } from "./settings.js";
-import { within } from "./within.js";
 
 /** Well under the 3 s after which a client gives up on the request that is waiting for this. */
 const NAME_SERVER_WAIT_MS = 1000;
@@ -22,7 +22,7 @@ const NAME_SERVER_WAIT_MS = 1000;
 interface Environment {
   settings: Settings;
   store: Store;
-  access: BrokerAccess;
+  catalog: Catalog;
   clock: Clock;
   logger: Logger;
 }
@@ -98,7 +98,7 @@ export class Registrar {
   }
 
   private topicSource(brokerAddr: string): TopicSource {
-    const { settings, access } = this.environment;
+    const { settings, catalog } = this.environment;
     const { clusterName, brokerName, autoCreateTopics } = settings;
     const broker = { clusterName, brokerName, brokerAddr, brokerId: MASTER_ID };
     const session = `${Date.now().toString(36)}-${Math.random().toString(36).slice(2)}`;
@@ -111,8 +111,8 @@ export class Registrar {
     };
     return {
       stamp: () => ({ broker, session, sequence: ++sequence, dataVersion: this.dataVersion }),
-      all: () => access.topicConfigs().flatMap((config) => asRouted(config) ?? []),
-      get: (name) => asRouted(access.topicConfig(name)),
+      all: () => catalog.topics.configs().flatMap((config) => asRouted(config) ?? []),
+      get: (name) => asRouted(catalog.topicConfig(name)),
     };
   }
 }

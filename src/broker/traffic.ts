@@ -23,10 +23,6 @@ export class Traffic {
   readonly received = new Tally();
   readonly delivered = new Tally();
   readonly deliveredByGroup = new Map<string, Tally>();
-  retried = 0;
-  deadLettered = 0;
-  /** Messages that a consumer sent back after they were deleted. */
-  droppedSendBacks = 0;
   deletedTopics = 0;
 
   private sampledAtMs: number;
@@ -36,6 +32,10 @@ export class Traffic {
     this.startedAtMs = clock.nowMs();
     this.sampledAtMs = clock.monotonicMs();
     this.day = new Date(this.startedAtMs).getDate();
+  }
+
+  countReceived(messages: number): void {
+    this.received.total += messages;
   }
 
   countDelivery(group: string, messages: number): void {

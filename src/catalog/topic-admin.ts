@@ -1,12 +1,4 @@
-import {
-  checkNumber,
-  checkObject,
-  checkType,
-  type CreateTopicOptions,
-  JettisonError,
-  quote,
-  type TopicSettings,
-} from "../api/index.js";
+import { checkNumber, type CreateTopicOptions, JettisonError, quote, type TopicSettings } from "../api/index.js";
 import {
   checkTopicName,
   LAYOUT,
@@ -15,12 +7,12 @@ import {
   queueCount,
   type TopicConfig,
 } from "../format/index.js";
+import type { Environment } from "../log/index.js";
 import { defer, type Deferred } from "../os/index.js";
-import type { Deletion } from "../removal/delete-topic.js";
-import type { Core } from "../store/core.js";
-import { Batches } from "./batches.js";
+import type { Catalog, Change } from "./catalog.js";
+import { isJavaOnly, javaOnlyRefusal } from "./java-only-topics.js";
 import type { JournalEntry } from "./journal/ledger.js";
-import { isJavaOnly, javaOnlyRefusal, systemTopicRefusal, topicNotFound } from "./topic-directory.js";
+import { systemTopicRefusal, topicNotFound } from "./topic-directory.js";
 
 const DEFAULT_QUEUES = 4;
 
@@ -35,7 +27,7 @@ interface Request {
   outcome: Deferred<Outcome>;
 }
 
-interface Change extends Request {
+interface Update extends Request {
   before: TopicConfig | undefined;
   config: TopicConfig;
   settings?: TopicSettings | undefined;
@@ -43,16 +35,17 @@ interface Change extends Request {
 
 /** Creates and changes topics. Requests that wait side by side share their journal lines and one rewrite of the table. */
 export class TopicAdmin {
-  private readonly batches: Batches<Request>;
   /** Topics whose change failed and was undone in memory. The file may hold it, so they wait for the table's next save. */
   private readonly undoneNames = new Set<string>();
 
   constructor(
-    private readonly core: Core,
-    private readonly deletion: Deletion,
-  ) {
-    this.batches = new Batches(core.changes, (requests) => this.apply(requests));
-  }
+    private readonly env: Pick<Environment, "disk" | "clock" | "paths" | "health">,
+    private readonly catalog: Catalog,
+    /** No topic's retention may be longer than the store's. */
+    private readonly storeRetentionMs: number,
+    /** Removes whatever earlier topics have left under these names. */
+    private readonly clearNames: (names: readonly string[]) => Promise<void>,
+  ) {}
 
   create(name: string, options: CreateTopicOptions): Promise<Outcome> {
     this.check(name, options, "create");
@@ -81,7 +74,8 @@ export class TopicAdmin {
     });
   }
 
-  async put(configs: readonly TopicConfig[], ifAbsent: boolean): Promise<void> {
+  /** For a broker: creates or replaces whole configs, system topics' too. `ifAbsent` leaves existing ones alone. */
+  async put(configs: readonly TopicConfig[], { ifAbsent = false } = {}): Promise<void> {
     for (const config of configs) {
       checkTopicName(config.topicName);
       checkNumber(config.readQueueNums, "readQueueNums", 0, MAX_QUEUES_PER_TOPIC);
@@ -90,29 +84,27 @@ export class TopicAdmin {
     const decide =
       (config: TopicConfig): Decide =>
       (current) => ({ config: current && ifAbsent ? current : config });
-    await Promise.all(configs.map((config) => this.request(config.topicName, decide(config))));
+    await this.env.health.change(() =>
+      Promise.all(configs.map((config) => this.request(config.topicName, decide(config)))),
+    );
   }
 
   private check(name: string, options: CreateTopicOptions, action: string): void {
     checkTopicName(name);
-    checkObject(options, "The options", ["queues", "protected", "retentionMs"]);
-    if (this.core.topics.isSystem(name)) throw systemTopicRefusal(name, action);
-    if (options.queues !== undefined) checkNumber(options.queues, "queues", 1, MAX_QUEUES_PER_TOPIC);
-    checkType(options.protected, "protected", "boolean");
-    const storeMs = Math.min(this.core.settings.retentionMs, Number.MAX_SAFE_INTEGER);
+    if (this.catalog.topics.isSystem(name)) throw systemTopicRefusal(name, action);
+    const storeMs = Math.min(this.storeRetentionMs, Number.MAX_SAFE_INTEGER);
     if (options.retentionMs != null)
       checkNumber(options.retentionMs, "retentionMs, which the store's own bounds,", 1, storeMs);
   }
 
   private request(name: string, decide: Decide): Promise<Outcome> {
     const outcome = defer<Outcome>();
-    this.batches.add({ name, decide, outcome }, [name]);
+    this.catalog.line.join(this.apply, { name, decide, outcome }, [name]);
     return outcome.promise;
   }
 
-  private async apply(requests: Request[]): Promise<void> {
-    const { journal, health } = this.core;
-    health.checkNotFailed();
+  private readonly apply = async (requests: Request[]): Promise<void> => {
+    this.env.health.checkNotFailed();
     const byLowerCase = this.namesByLowerCase();
     const changes = requests.flatMap((request) => this.decide(request, byLowerCase));
     await this.fenceNewTopics(changes.filter(({ before }) => before === undefined));
@@ -122,34 +114,33 @@ export class TopicAdmin {
     const waiting = changes
       .filter(({ before }) => before !== undefined)
       .flatMap((change) => this.settingsEntry(change).map((entry) => ({ entry, outcome: change.outcome })));
-    if (waiting.length > 0) {
-      const entries = waiting.map(({ entry }) => entry);
-      await journal.commit(entries).catch((error: unknown) => waiting.forEach(({ outcome }) => outcome.reject(error)));
-    }
+    await this.catalog
+      .commit(waiting.map(({ entry }) => entry))
+      .catch((error: unknown) => waiting.forEach(({ outcome }) => outcome.reject(error)));
     for (const { outcome, config, before } of changes) outcome.resolve({ config, created: before === undefined });
-  }
+  };
 
-  private async fenceNewTopics(changes: Change[]): Promise<void> {
-    const { topics, journal, flusher, log, offsets, clock } = this.core;
+  private async fenceNewTopics(changes: Update[]): Promise<void> {
+    const { topics, offsets } = this.catalog;
     const created = changes.filter(({ name }) => !topics.isSystem(name));
     if (created.length === 0) return;
-    await this.deletion.clearNames(created.map(({ name }) => name));
+    await this.clearNames(created.map(({ name }) => name));
 
-    // Java may have deleted a topic of this name, which leaves no fence. So every new topic gets one.
-    const fence = log.endOffset;
-    const timeMs = clock.nowMs();
-    const entries = created.map(({ name: topic, config }): JournalEntry => {
-      return { kind: "create", topic, fence, timeMs, queues: queueCount(config) };
-    });
-    await flusher.sync();
-    await journal.commit([...entries, ...created.flatMap((change) => this.settingsEntry(change))]);
+    // RocketMQ may have deleted a topic of this name, which leaves no fence. So every new topic gets one.
+    const timeMs = this.env.clock.nowMs();
+    const creations = created.map(({ name: topic, config }): Change => ({
+      kind: "create",
+      topic,
+      timeMs,
+      queues: queueCount(config),
+    }));
+    await this.catalog.commit([...creations, ...created.flatMap((change) => this.settingsEntry(change))]);
     // Invariant: an earlier topic's offsets are durably gone before the new one exists.
-    for (const { name } of created) offsets.removeTopic(name);
     if (offsets.hasUnsavedRemoval) await offsets.persist();
   }
 
-  private async changeTable(changes: Change[]): Promise<void> {
-    const { topicConfigs, topics } = this.core;
+  private async changeTable(changes: Update[]): Promise<void> {
+    const { topicConfigs, topics } = this.catalog;
     const changed = changes.filter(({ config, before }) => config !== before);
     if (changed.length === 0 && !changes.some(({ name }) => this.undoneNames.has(name))) return;
     for (const { config } of changed) topicConfigs.updateTopicConfig(config);
@@ -157,7 +148,7 @@ export class TopicAdmin {
       await topicConfigs.persist();
     } catch (error) {
       for (const { name, before } of changed) {
-        if (before === undefined) topicConfigs.deleteTopicConfig(name);
+        if (before === undefined) topicConfigs.removeInMemory(name);
         else topicConfigs.updateTopicConfig(before);
         this.undoneNames.add(name);
       }
@@ -177,13 +168,14 @@ export class TopicAdmin {
 
   /** Undefined if the file system tells upper case from lower, as Linux's do. */
   private namesByLowerCase(): Map<string, string> | undefined {
-    const { disk, settings, topicConfigs } = this.core;
-    if (disk.stat(`${settings.root}/${LAYOUT.queues.toUpperCase()}`) === undefined) return undefined;
+    const { disk, paths } = this.env;
+    const { topicConfigs } = this.catalog;
+    if (disk.stat(`${paths.root}/${LAYOUT.queues.toUpperCase()}`) === undefined) return undefined;
     return new Map(Array.from(topicConfigs.configs.keys(), (name) => [name.toLowerCase(), name]));
   }
 
-  private decide(request: Request, byLowerCase: Map<string, string> | undefined): Change[] {
-    const before = this.core.topicConfigs.configs.get(request.name);
+  private decide(request: Request, byLowerCase: Map<string, string> | undefined): Update[] {
+    const before = this.catalog.topicConfigs.configs.get(request.name);
     try {
       const decision = request.decide(before);
       // Such a topic can only come from Java, and cannot become another kind.
@@ -205,8 +197,8 @@ export class TopicAdmin {
   }
 
   /** These settings are ours alone, and Java would drop them from `topics.json`. */
-  private settingsEntry({ name, before, settings = {} }: Pick<Change, "name" | "before" | "settings">): JournalEntry[] {
-    const current: TopicSettings = before === undefined ? {} : this.core.ledger.of(name);
+  private settingsEntry({ name, before, settings = {} }: Pick<Update, "name" | "before" | "settings">): JournalEntry[] {
+    const current: TopicSettings = before === undefined ? {} : this.catalog.ledger.of(name);
     const isProtected = settings.protected ?? current.protected ?? false;
     const retentionMs = (settings.retentionMs === undefined ? current.retentionMs : settings.retentionMs) ?? undefined;
     if (isProtected === (current.protected ?? false) && retentionMs === current.retentionMs) return [];

@@ -1,21 +1,15 @@
 import { JettisonError, quote } from "../api/index.js";
-import {
-  checkTopicName,
-  isSystemTopic,
-  LIGHT_QUEUE_PREFIX,
-  queueCount,
-  SCHEDULE_TOPIC,
-  type TopicConfig,
-} from "../format/index.js";
-import type { TopicEvent } from "../store/broker-access.js";
+import { checkTopicName, isSystemTopic, queueCount, SCHEDULE_TOPIC, type TopicConfig } from "../format/index.js";
+import { isJavaOnly } from "./java-only-topics.js";
+
+export type TopicEvent = { kind: "created" | "updated" | "deleted" | "purged"; topics: string[] };
 
 /** One life of a topic. A topic that is deleted and created again is another object. */
 export class OpenTopic {
-  /** Whose turn it is, among appends that name no queue. */
-  nextQueueId = 0;
   /** Deletions that are asked for and not yet committed. While there is one, the topic takes no calls. */
   closings = 0;
   readonly isJavaOnly: boolean;
+  private turns = 0;
 
   constructor(
     public config: TopicConfig,
@@ -23,22 +17,19 @@ export class OpenTopic {
   ) {
     this.isJavaOnly = isJavaOnly(config);
   }
-}
 
-/** Java indexes a topic of this kind in files that we neither read nor write. */
-export function usesBatchQueues(config: TopicConfig | undefined): boolean {
-  return config?.attributes["queue.type"] === "BatchCQ";
-}
+  /** Whose turn it is, among appends that name no queue. */
+  get nextQueueId(): number {
+    return this.turns % (this.config.writeQueueNums || 1);
+  }
 
-/** Recovery leaves the queues of such a topic to Java, so a message that we took for it would not survive a crash. */
-export function isJavaOnly(config: TopicConfig): boolean {
-  return usesBatchQueues(config) || config.topicName.startsWith(LIGHT_QUEUE_PREFIX);
+  passTurn(): void {
+    this.turns = this.nextQueueId + 1;
+  }
 }
 
 /** The topics that callers see. A config gets here only once it is durable, and leaves at once when it is deleted. */
 export class TopicDirectory {
-  /** Names whose deletion or purge is under way, each with the fence that it is about to get. */
-  readonly comingFences = new Map<string, number>();
   private readonly topics = new Map<string, OpenTopic>();
   private readonly brokerTopics = new Set<string>();
   private readonly listeners = new Set<(event: TopicEvent) => void>();
@@ -47,6 +38,7 @@ export class TopicDirectory {
     return isSystemTopic(name) || this.brokerTopics.has(name);
   }
 
+  /** Keeps these names, such as the cluster's and the broker's, from deletion, purge and sweep. */
   addSystemTopics(names: readonly string[]): void {
     for (const name of names) {
       this.brokerTopics.add(name);
@@ -71,13 +63,12 @@ export class TopicDirectory {
     return [...this.topics.values()].filter((topic) => topic.closings === 0);
   }
 
-  isClosing(name: string): boolean {
-    return (this.topics.get(name)?.closings ?? 0) > 0;
+  configs(): TopicConfig[] {
+    return this.list().map(({ config }) => config);
   }
 
-  /** True while the outcome of a deletion or purge that covers this record is open. */
-  isAboutToFence(name: string, physicalOffset: number): boolean {
-    return this.isClosing(name) || physicalOffset < (this.comingFences.get(name) ?? 0);
+  isClosing(name: string): boolean {
+    return (this.topics.get(name)?.closings ?? 0) > 0;
   }
 
   publish(config: TopicConfig): void {
@@ -98,6 +89,7 @@ export class TopicDirectory {
     this.topics.delete(name);
   }
 
+  /** Called when a change of topics is durable, before the call that made it resolves. Returns the way to stop. */
   onEvent(listener: (event: TopicEvent) => void): () => void {
     this.listeners.add(listener);
     return () => this.listeners.delete(listener);
@@ -124,12 +116,4 @@ export function queueOutOfRange(config: TopicConfig, queueId: unknown): Jettison
 export function systemTopicRefusal(name: string, action: string): JettisonError {
   const remedy = name === SCHEDULE_TOPIC ? "It holds the delayed messages of all topics." : "Choose another topic.";
   return new JettisonError("SYSTEM_TOPIC", `Cannot ${action} ${quote(name)}: it is a system topic. ${remedy}`);
-}
-
-export function javaOnlyRefusal(name: string): JettisonError {
-  const kind = name.startsWith(LIGHT_QUEUE_PREFIX) ? `light queues (${LIGHT_QUEUE_PREFIX})` : "batch queues";
-  return new JettisonError(
-    "UNSUPPORTED",
-    `${quote(name)} uses ${kind}, which only RocketMQ serves. Use an ordinary topic.`,
-  );
 }

@@ -1,112 +1,107 @@
-import {
-  checkNumber,
-  checkObject,
-  checkType,
-  type ConsumeOptions,
-  JettisonError,
-  type Message,
-  type QueueAddress,
-  quote,
-} from "../api/index.js";
-import { type OpenTopic, topicNotFound } from "../catalog/index.js";
-import { checkGroupName } from "../format/index.js";
-import { holdsCopies, type Reading, tagsOf } from "../messages/index.js";
-import type { Core } from "../store/core.js";
+import { checkOptions, type ConsumeOptions, JettisonError, type Message, quote } from "../api/index.js";
+import { type Catalog, type OpenTopic, topicNotFound } from "../catalog/index.js";
+import type { Environment } from "../log/index.js";
+import { holdsCopies, type MessageReader, type Watchers } from "../messages/index.js";
+import type { GroupOffsets, GroupQueue } from "./group-offsets.js";
+import { QueueCursor } from "./queue-cursor.js";
+import { ReadPosition } from "./read-position.js";
 
 const BATCH_MESSAGES = 256;
 const BATCH_BYTES = 1024 * 1024;
-const OPTIONS = ["topic", "group", "signal", "tag", "queueId", "from", "follow"];
 /** A waiting loop keeps the process alive, as a socket would: a delayed message may yet fall due. */
 const KEEP_ALIVE_MS = 3_600_000;
 
-/** Consumer offsets, and the loops that follow a topic for a group. */
-export class Consumers {
-  private readonly loops = new Set<ConsumeOptions>();
+interface Loop extends ConsumeOptions {
+  /** A new topic of the same name is another topic, and this loop's offsets mean nothing there. */
+  life: OpenTopic;
+  position: ReadPosition;
+}
+
+/** The `consume` loops of the program that embeds the store. */
+export class ConsumerLoops {
+  private readonly loops = new Set<Loop>();
 
   constructor(
-    private readonly core: Core,
-    private readonly reading: Reading,
-  ) {}
-
-  commit(options: QueueAddress & { group: string; offset: number }): void {
-    this.reading.checkQueue(options);
-    const { topic, group, queueId, offset } = options;
-    checkGroupName(group);
-    // An offset beyond the end is often one from before the topic was deleted and made again. It would skip messages.
-    checkNumber(offset, "offset", 0, this.reading.bounds(options).maxOffset);
-    this.core.offsets.commit(topic, group, queueId, offset);
+    private readonly env: Pick<Environment, "clock" | "health">,
+    private readonly catalog: Pick<Catalog, "topics" | "ledger" | "floorOf">,
+    private readonly reader: MessageReader,
+    private readonly watchers: Pick<Watchers, "wait">,
+    private readonly offsets: GroupOffsets,
+  ) {
+    offsets.onMove(({ topic, group, queueId }) => {
+      for (const loop of this.loops)
+        if (loop.topic === topic && loop.group === group) loop.position.displace([queueId]);
+    });
   }
 
   isRunning(group: string): boolean {
     return [...this.loops].some((loop) => loop.group === group && !loop.signal?.aborted);
   }
 
-  async *consume(given: ConsumeOptions): AsyncGenerator<Message, void, undefined> {
-    const options = this.begin(given);
-    const { offsets, clock, topics, health } = this.core;
-    const topic = topics.require(options.topic);
-    this.loops.add(options);
+  async *consume(options: ConsumeOptions): AsyncGenerator<Message, void, undefined> {
+    const loop = this.begin(options);
+    const { topic, group, signal } = loop;
+    const { clock, health } = this.env;
     try {
-      this.setStart(options, topic);
-      while (!options.signal?.aborted) {
+      while (!signal?.aborted) {
         let hasAdvanced = false;
-        for (const queueId of this.queueIdsOf(options, topic)) {
-          if (!this.hasUnread(options, queueId)) continue;
+        for (const queueId of this.queueIdsOf(loop)) {
+          const queue = { topic, group, queueId };
+          if (this.offsets.startOffset(queue) === this.reader.bounds(queue).maxOffset) continue;
           hasAdvanced = true;
-          yield* this.consumeBatch(options, topic, queueId);
+          yield* this.consumeBatch(loop, queue);
           await clock.nextTurn();
-          if (options.signal?.aborted) return;
-          this.checkAlive(topic);
+          if (signal?.aborted) return;
+          this.checkAlive(loop);
         }
-        if (!hasAdvanced && options.follow === false) return;
-        if (!hasAdvanced) await this.nextEvent(options);
-        if (!options.signal?.aborted) this.checkAlive(topic);
+        if (!hasAdvanced && loop.follow === false) return;
+        if (!hasAdvanced) await this.watchers.wait(topic, loop.queueId, KEEP_ALIVE_MS, { signal });
+        if (!signal?.aborted) this.checkAlive(loop);
       }
     } finally {
-      this.loops.delete(options);
+      this.loops.delete(loop);
       // A closing store saves the offsets itself, and after a failure here the store's timer tries again.
-      if (!health.signal.aborted) await offsets.persist().catch(() => {});
+      if (!health.signal.aborted) await this.offsets.persist().catch(() => {});
     }
   }
 
-  private *consumeBatch(
-    options: ConsumeOptions,
-    topic: OpenTopic,
-    queueId: number,
-  ): Generator<Message, void, undefined> {
-    const { offsets } = this.core;
-    const { topic: name, group, tag, signal } = options;
-    let committed = offsets.get(name, group, queueId);
-    const query = { topic: name, queueId, offset: committed, tag, max: BATCH_MESSAGES, maxBytes: BATCH_BYTES };
-    const { messages, nextOffset } = this.reading.read(query);
-    const { seq } = this.core.ledger;
+  private *consumeBatch(loop: Loop, queue: GroupQueue): Generator<Message, void, undefined> {
+    const { offsets, catalog } = this;
+    const { tag, signal, position } = loop;
+    const { topic, queueId } = queue;
+    const offset = offsets.startOffset(queue);
+    const { messages, nextOffset } = this.reader.read({
+      topic,
+      queueId,
+      offset,
+      tag,
+      max: BATCH_MESSAGES,
+      maxBytes: BATCH_BYTES,
+    });
+    const cursor = new QueueCursor<Message>();
+    cursor.moveTo(nextOffset, messages);
+    position.served(queueId, nextOffset);
+    const { seq } = catalog.ledger;
     for (const message of messages) {
       yield message;
-      if (signal?.aborted && !this.isAlive(topic)) return;
-      this.checkAlive(topic);
-      // Somebody moved the group's offset while the loop had this message, and their choice stands.
-      if (offsets.get(name, group, queueId) !== committed) return;
-      offsets.commit(name, group, queueId, (committed = message.queueOffset + 1));
+      if (signal?.aborted && !this.isAlive(loop)) return;
+      this.checkAlive(loop);
+      cursor.handled(message);
+      if (position.isDisplaced(queueId) || !offsets.tryCommit(queue, cursor.offsetToCommit!, position)) return;
       // After a purge, or the deletion of a topic that these are copies of, the rest of the batch may be dead.
       const mayBeDead =
-        this.core.ledger.seq !== seq && (holdsCopies(name) || message.physicalOffset < this.core.floorOf(name));
+        catalog.ledger.seq !== seq && (holdsCopies(topic) || message.physicalOffset < catalog.floorOf(topic));
       if (signal?.aborted || mayBeDead) return;
     }
-    offsets.commit(name, group, queueId, nextOffset);
+    offsets.tryCommit(queue, nextOffset, position);
   }
 
-  private begin(given: ConsumeOptions): ConsumeOptions {
-    this.core.health.checkWritable();
-    checkObject(given, "The options", OPTIONS);
-    const { topic, group, queueId, from = "first", signal } = given;
-    checkGroupName(group);
-    tagsOf(given.tag);
-    checkType(given.follow, "follow", "boolean");
-    if (queueId === undefined) this.reading.checkTopic(topic);
-    else this.reading.checkQueue({ topic, queueId });
-    if ((from !== "first" && from !== "last") || (signal !== undefined && !(signal instanceof AbortSignal))) {
-      throw new JettisonError("INVALID_ARGUMENT", `Give "first" or "last" as from, and an AbortSignal as signal.`);
-    }
+  private begin(options: ConsumeOptions): Loop {
+    this.env.health.checkWritable();
+    checkOptions("consume", options);
+    const { topic, group, queueId } = options;
+    if (queueId === undefined) this.reader.checkTopic(topic);
+    else this.reader.checkQueue({ topic, queueId });
     for (const loop of this.loops) {
       const sharesQueues = queueId === undefined || loop.queueId === undefined || loop.queueId === queueId;
       if (loop.topic !== topic || loop.group !== group || !sharesQueues || loop.signal?.aborted) continue;
@@ -115,52 +110,26 @@ export class Consumers {
         `A loop is already consuming ${quote(topic)} for ${quote(group)}. End it, or give each loop its own queueId.`,
       );
     }
-    return { ...given };
-  }
-
-  private setStart(options: ConsumeOptions, topic: OpenTopic): void {
-    const { offsets } = this.core;
-    for (const queueId of options.from === "last" ? this.queueIdsOf(options, topic) : []) {
-      if (offsets.get(options.topic, options.group, queueId) !== undefined) continue;
-      offsets.commit(
-        options.topic,
-        options.group,
-        queueId,
-        this.reading.bounds({ topic: options.topic, queueId }).maxOffset,
-      );
+    const loop = { ...options, life: this.catalog.topics.require(topic), position: new ReadPosition() };
+    for (const id of loop.from === "last" ? this.queueIdsOf(loop) : []) {
+      const queue = { topic, group, queueId: id };
+      if (this.offsets.committed(queue) === undefined)
+        this.offsets.tryCommit(queue, this.reader.bounds(queue).maxOffset, loop.position);
     }
+    this.loops.add(loop);
+    return loop;
   }
 
-  private queueIdsOf({ queueId }: ConsumeOptions, { config }: OpenTopic): number[] {
-    return queueId === undefined ? this.reading.queueIdsOf(config) : [queueId];
+  private queueIdsOf({ queueId, life }: Loop): number[] {
+    return queueId === undefined ? this.reader.queueIdsOf(life.config) : [queueId];
   }
 
-  private hasUnread({ topic, group }: ConsumeOptions, queueId: number): boolean {
-    const { minOffset, maxOffset } = this.reading.bounds({ topic, queueId });
-    return Math.max(minOffset, this.core.offsets.get(topic, group, queueId) ?? 0) < maxOffset;
+  private isAlive({ topic, life }: Loop): boolean {
+    return !this.env.health.signal.aborted && this.catalog.topics.find(topic) === life;
   }
 
-  private isAlive(topic: OpenTopic): boolean {
-    return !this.core.health.signal.aborted && this.core.topics.find(topic.config.topicName) === topic;
-  }
-
-  /** A new topic of the same name is another topic, and this loop's offsets mean nothing there. */
-  private checkAlive(topic: OpenTopic): void {
-    this.core.health.checkOpen();
-    if (this.core.topics.find(topic.config.topicName) !== topic) throw topicNotFound(topic.config.topicName);
-  }
-
-  private nextEvent({ topic, queueId, signal }: ConsumeOptions): Promise<void> {
-    return new Promise((resolve) => {
-      const finish = (): void => {
-        stopWatching();
-        timer.cancel();
-        signal?.removeEventListener("abort", finish);
-        resolve();
-      };
-      const stopWatching = this.core.watchers.watch(topic, queueId, finish);
-      const timer = this.core.clock.after(KEEP_ALIVE_MS, finish, { keepAlive: true });
-      signal?.addEventListener("abort", finish);
-    });
+  private checkAlive({ topic, life }: Loop): void {
+    this.env.health.checkOpen();
+    if (this.catalog.topics.find(topic) !== life) throw topicNotFound(topic);
   }
 }

@@ -1,4 +1,5 @@
 import { errorCode, errorMessage } from "../api/index.js";
+import type { Catalog } from "../catalog/index.js";
 import {
   joinProperties,
   parseProperties,
@@ -7,10 +8,14 @@ import {
   type RecordCursor,
   SCHEDULE_TOPIC,
 } from "../format/index.js";
-import { type ConsumeQueue, delayOfQueueMs } from "../log/index.js";
-import { type Appender, belongsToFenced, type QueueReader } from "../messages/index.js";
-import type { WireMessage } from "../store/broker-access.js";
-import type { Core } from "../store/core.js";
+import { type CommitLog, type ConsumeQueue, delayOfQueueMs, type Environment } from "../log/index.js";
+import {
+  type Appender,
+  type EncodedMessage,
+  isBeingRemoved,
+  type MessageReader,
+  type Watchers,
+} from "../messages/index.js";
 
 const BATCH_MESSAGES = 256;
 const BATCH_BYTES = 1024 * 1024;
@@ -35,9 +40,13 @@ export class DelayedDelivery {
   private lastError: string | undefined;
 
   constructor(
-    private readonly core: Core,
-    private readonly reader: QueueReader,
-    private readonly appender: Appender,
+    private readonly env: Pick<Environment, "clock" | "logger" | "health">,
+    private readonly delayLevelsMs: readonly number[],
+    private readonly log: Pick<CommitLog, "queuesOf" | "sync">,
+    private readonly catalog: Pick<Catalog, "topics" | "delayOffsets" | "comingFence">,
+    private readonly reader: Pick<MessageReader, "readRecords">,
+    private readonly appender: Pick<Appender, "writeAccepted">,
+    private readonly watchers: Pick<Watchers, "wait">,
   ) {}
 
   start(): void {
@@ -50,7 +59,8 @@ export class DelayedDelivery {
   }
 
   private async run(): Promise<void> {
-    const { health, log, flusher, delayOffsets, logger } = this.core;
+    const { health, logger, clock } = this.env;
+    const { log, catalog } = this;
     while (!health.signal.aborted && health.failure === undefined) {
       const progress = new Map<number, number>();
       let waitMs = Infinity;
@@ -65,33 +75,32 @@ export class DelayedDelivery {
         }
       }
       if (progress.size === 0) {
-        await this.wait(waitMs);
+        const limitMs = waitMs === Infinity ? waitMs : Math.min(waitMs, MAX_WAIT_MS);
+        await this.watchers.wait(SCHEDULE_TOPIC, undefined, limitMs, { keepAlive: false });
         continue;
       }
       // Invariant: a delivery is durable before the offset that passes it can be saved.
-      await flusher.sync().catch(() => progress.clear());
-      for (const [level, offset] of progress) delayOffsets.set(level, offset);
-      await this.core.clock.nextTurn();
+      await log.sync().catch(() => progress.clear());
+      for (const [level, offset] of progress) catalog.delayOffsets.set(level, offset);
+      await clock.nextTurn();
     }
   }
 
   /** Returns how long it is until this level needs another look. */
   private deliverDue(queue: ConsumeQueue, progress: Map<number, number>): number {
-    const { delayOffsets, settings, clock, topics } = this.core;
     const level = queue.queueId + 1;
-    const offset = delayOffsets.offsets.get(level) ?? 0;
-    const delayMs = delayOfQueueMs(settings.delayLevelsMs, queue.queueId);
-    const nowMs = clock.nowMs();
+    const offset = this.catalog.delayOffsets.offsets.get(level) ?? 0;
+    const delayMs = delayOfQueueMs(this.delayLevelsMs, queue.queueId);
+    const nowMs = this.env.clock.nowMs();
     let waitMs: number | undefined;
     const visit = (record: RecordCursor): void => {
       if (waitMs !== undefined) return;
       const leftMs = record.storeTimestamp + delayMs - nowMs;
       // As in RocketMQ, a time more than the whole delay ahead means that the clock was set back.
       if (leftMs > 0 && leftMs <= delayMs) waitMs = leftMs;
-      else if (belongsToFenced(record, (topic) => topics.isAboutToFence(topic, record.physicalOffset)))
-        waitMs = RETRY_MS;
+      else if (isBeingRemoved(record, this.catalog)) waitMs = RETRY_MS;
       else {
-        this.deliver(record, nowMs);
+        this.deliver(record);
         progress.set(level, record.queueOffset + 1);
       }
     };
@@ -105,7 +114,7 @@ export class DelayedDelivery {
       maxBytes: BATCH_BYTES,
       tagsCodes: undefined,
     };
-    const { nextOffset } = this.reader.read(query, visit);
+    const { nextOffset } = this.reader.readRecords(query, visit);
     if (waitMs === undefined && nextOffset > offset) {
       progress.set(level, nextOffset);
       this.isBehind.add(queue);
@@ -113,37 +122,24 @@ export class DelayedDelivery {
     return waitMs ?? Infinity;
   }
 
-  private deliver(record: RecordCursor, nowMs: number): void {
+  private deliver(record: RecordCursor): void {
     const properties = parseProperties(record.properties);
     const topic = properties.get(PROPERTY.realTopic) ?? "";
     const queueId = Math.abs(Number.parseInt(properties.get(PROPERTY.realQueueId) ?? "0")) || 0;
     for (const name of [PROPERTY.delayLevel, PROPERTY.realTopic, PROPERTY.realQueueId]) properties.delete(name);
     try {
       const { flag, sysFlag, bornTimestamp, bornHost, reconsumeTimes } = record;
-      const message: WireMessage = {
+      const message: EncodedMessage = {
         ...{ topic, flag, sysFlag, bornTimestamp, bornHost, reconsumeTimes },
-        queueId: queueId % queueCount(this.core.topics.require(topic).config),
+        queueId: queueId % queueCount(this.catalog.topics.require(topic).config),
         body: record.region.range(record.bodyAt, record.bodyBytes),
         properties: joinProperties(properties),
       };
-      this.appender.write(this.appender.draftOfWire(message, nowMs, Infinity));
+      this.appender.writeAccepted(message);
     } catch (error) {
       if (!PERMANENT_REFUSALS.includes(errorCode(error) ?? "")) throw error;
       const fields = { topic, physicalOffset: record.physicalOffset, reason: errorMessage(error) };
-      this.core.logger.warn(fields, "Dropped a delayed message that its topic cannot take");
+      this.env.logger.warn(fields, "Dropped a delayed message that its topic cannot take");
     }
-  }
-
-  private wait(waitMs: number): Promise<void> {
-    const { watchers, clock } = this.core;
-    return new Promise((resolve) => {
-      const finish = (): void => {
-        stopWatching();
-        timer?.cancel();
-        resolve();
-      };
-      const stopWatching = watchers.watch(SCHEDULE_TOPIC, undefined, finish);
-      const timer = waitMs === Infinity ? undefined : clock.after(Math.min(waitMs, MAX_WAIT_MS), finish);
-    });
   }
 }

@@ -1,27 +1,63 @@
-import type { QueueAddress } from "../api/index.js";
-import type { Reading } from "../broker/read-positions.js";
-import type { Context } from "../doors/remoting/context.js";
+import { checkNumber, type QueueAddress } from "../api/index.js";
+import type { ConsumerOffsetManager } from "../catalog/index.js";
+import type { MessageReader } from "../messages/index.js";
+import type { ReadPosition } from "./read-position.js";
 
 export interface GroupQueue extends QueueAddress {
   group: string;
 }
 
-/** Where the group reads on: at its committed offset, or else at the queue's first message. */
-export function startOffset({ access }: Context, { topic, group, queueId }: GroupQueue): number {
-  const { minOffset, maxOffset } = access.queueInfo(topic, queueId);
-  return Math.min(Math.max(access.offsets.get(topic, group, queueId) ?? 0, minOffset), maxOffset);
-}
+/** The rules by which a group's offsets change, for the embedded loops and for every door. */
+export class GroupOffsets {
+  private readonly moveListeners = new Set<(queue: GroupQueue) => void>();
 
-/**
- * False, with nothing stored, for an offset that the consumer cannot have reached in this queue. It comes from an
- * earlier topic of the same name or from before a reset, and to store it, or the queue's end, would skip messages.
- */
-export function tryCommit(context: Context, queue: GroupQueue, offset: number, reading: Reading | undefined): boolean {
-  const { access } = context;
-  const { topic, group, queueId } = queue;
-  if (offset === access.offsets.get(topic, group, queueId)) return true;
-  if (offset < 0 || offset > access.queueInfo(topic, queueId).maxOffset) return false;
-  if (reading?.hasReached(queueId, offset) === false && offset !== startOffset(context, queue)) return false;
-  access.offsets.commit(topic, group, queueId, offset);
-  return true;
+  constructor(
+    private readonly table: Pick<ConsumerOffsetManager, "get" | "commit" | "persist">,
+    private readonly reader: Pick<MessageReader, "bounds">,
+    private readonly flush: "sync" | "async",
+  ) {}
+
+  committed({ topic, group, queueId }: GroupQueue): number | undefined {
+    return this.table.get(topic, group, queueId);
+  }
+
+  /** Where the group reads on: at its committed offset, or else at the queue's first message. */
+  startOffset(queue: GroupQueue): number {
+    const { minOffset, maxOffset } = this.reader.bounds(queue);
+    return Math.min(Math.max(this.committed(queue) ?? 0, minOffset), maxOffset);
+  }
+
+  /**
+   * A consumer's commit. False, with nothing stored, for an offset that it cannot have reached in this queue. That
+   * comes from an earlier topic of the same name or from before a move, and to store it would skip messages.
+   */
+  tryCommit(queue: GroupQueue, offset: number, position: ReadPosition | undefined): boolean {
+    if (offset === this.committed(queue)) return true;
+    if (offset < 0 || offset > this.reader.bounds(queue).maxOffset) return false;
+    if (position?.hasReached(queue.queueId, offset) === false && offset !== this.startOffset(queue)) return false;
+    this.table.commit(queue.topic, queue.group, queue.queueId, offset);
+    return true;
+  }
+
+  /** Somebody's choice of where the group reads on. It stands against what the group's consumers hold. */
+  move(queue: GroupQueue, offset: number): void {
+    checkNumber(offset, "offset", 0, this.reader.bounds(queue).maxOffset);
+    this.table.commit(queue.topic, queue.group, queue.queueId, offset);
+    for (const listener of this.moveListeners) listener(queue);
+  }
+
+  /** Whoever keeps consumers' positions displaces them here. Returns the way to stop. */
+  onMove(listener: (queue: GroupQueue) => void): () => void {
+    this.moveListeners.add(listener);
+    return () => this.moveListeners.delete(listener);
+  }
+
+  /** Resolves when the commits so far may be acknowledged, as the flush mode says. */
+  async acknowledged(): Promise<void> {
+    if (this.flush === "sync") await this.table.persist();
+  }
+
+  persist(): Promise<void> {
+    return this.table.persist();
+  }
 }

@@ -1,5 +1,7 @@
 // Owns what consumers have been given: the rules for offsets, retries and delays. It knows no protocol.
-export { Consumers } from "./consumer-loops.js";
+export { ConsumerLoops } from "./consumer-loops.js";
 export { DelayedDelivery } from "./delayed-delivery.js";
-export { type GroupQueue, startOffset, tryCommit } from "./group-offsets.js";
-export { resendForRetry, sendBack } from "./retries.js";
+export { GroupOffsets, type GroupQueue } from "./group-offsets.js";
+export { QueueCursor } from "./queue-cursor.js";
+export { ReadPosition } from "./read-position.js";
+export { Retries, type RetryCluster, retryTopicOf } from "./retries.js";

@@ -2,15 +2,13 @@
 // broker writes a new copy. A deletion's fence covers only the copies written before it, so a message that has been
 // deleted meanwhile must not be copied. It is acknowledged all the same, or the client would keep trying.
 // A deletion that is under way may yet be refused, so a message is dropped only once that is settled.
+
 import { type AppendResult, JettisonError, type Message } from "../api/index.js";
-import { requireGroup } from "../broker/consumer-groups.js";
-import { createMissing, retryTopicOf } from "../broker/topic-creation.js";
-import type { SubscriptionGroupConfig } from "../catalog/index.js";
-import type { Context } from "../doors/remoting/context.js";
-import { requireTopic } from "../doors/remoting/topic-lookup.js";
+import type { Catalog, SubscriptionGroupConfig } from "../catalog/index.js";
 import {
   DEAD_LETTER_PREFIX,
   decodeRecords,
+  isValidTopicName,
   joinProperties,
   makeHost,
   messageId,
@@ -22,72 +20,110 @@ import {
   RETRY_PREFIX,
   type TopicConfig,
 } from "../format/index.js";
-import { ResponseCode } from "../remoting/codes.js";
-import type { Command } from "../remoting/command.js";
-import { integerField, optionalInteger, textField } from "../remoting/fields.js";
-import { RemotingError } from "../remoting/remote-errors.js";
-import type { WireMessage } from "../store/broker-access.js";
-import { fateOfOriginal, ORIGIN_MESSAGE_ID } from "./original-fate.js";
+import type { Appender, EncodedMessage, Lookup } from "../messages/index.js";
+import type { Clock } from "../os/index.js";
+import { type Fate, fateOfOriginal, ORIGIN_MESSAGE_ID } from "./original-fate.js";
 
 /** The first retry waits 10 s, and each later one a level longer. */
 const FIRST_RETRY_LEVEL = 3;
 
-/** The first form: the consumer names the record by its place in the CommitLog. */
-export async function sendBack(context: Context, request: Command): Promise<void> {
-  const { access, traffic } = context;
-  const group = requireGroup(context, textField(request, "group"));
-  const physicalOffset = integerField(request, "offset");
-  const askedLevel = optionalInteger(request, "delayLevel") ?? 0;
-  const maxReconsumeTimes = optionalInteger(request, "maxReconsumeTimes") ?? group.retryMaxTimes;
-  // With no retry queue, the group has chosen to give such messages up.
-  if (group.retryQueueNums <= 0) return;
-
-  if (access.isDeadAt(physicalOffset)) {
-    await access.settled();
-    if (access.isDeadAt(physicalOffset)) return void traffic.droppedSendBacks++;
-  }
-  const record = access.recordAt(physicalOffset);
-  if (record === undefined) {
-    const reason = `No message starts at log offset ${physicalOffset}. It may have expired.`;
-    throw new RemotingError(ResponseCode.SYSTEM_ERROR, "INVALID_ARGUMENT", reason);
-  }
-  const { original, copy, properties } = copyOf(record);
-  const isGivenUp = askedLevel < 0 || original.reconsumeTimes >= maxReconsumeTimes;
-  const target = targetOf(group, isGivenUp);
-  if (!properties.has(PROPERTY.retryTopic)) properties.set(PROPERTY.retryTopic, original.topic);
-  if (!properties.has(ORIGIN_MESSAGE_ID)) properties.set(ORIGIN_MESSAGE_ID, original.msgId);
-  properties.set(PROPERTY.delayLevel, `${askedLevel || FIRST_RETRY_LEVEL + original.reconsumeTimes}`);
-
-  await createMissing(context, [target]);
-  // Invariant: nothing is awaited between this check and the write.
-  if (access.isDeadAt(physicalOffset)) return sendBack(context, request);
-  await appendCopy(context, target.topicName, copy, properties);
+/** What retries need of the cluster that the store is part of. */
+export interface RetryCluster {
+  /** Resolves when the topics exist and consumers can find them. */
+  createMissing(configs: readonly TopicConfig[]): Promise<void>;
+  isServedElsewhere(topic: string): Promise<boolean>;
 }
 
-/** The second form: the consumer sends the whole message to its retry topic, if the first fails or it is orderly. */
-export async function resendForRetry(
-  context: Context,
-  message: WireMessage,
-  maxReconsumeTimes: number | undefined,
-): Promise<AppendResult> {
-  const group = requireGroup(context, message.topic.slice(RETRY_PREFIX.length).split("+")[0]!);
-  const properties = parseProperties(message.properties);
-  // An orderly consumer retries in place, and sends a message back only when it has given up on it.
-  const isOrderly = properties.has(PROPERTY.retryTopic) && context.locks.holdsAny(group.groupName);
-  const isGivenUp = isOrderly || message.reconsumeTimes > (maxReconsumeTimes ?? group.retryMaxTimes);
-  const target = (isGivenUp ? undefined : context.access.topicConfig(message.topic)) ?? targetOf(group, isGivenUp);
-  await createMissing(context, [target]);
+export interface RetryRequest {
+  group: SubscriptionGroupConfig;
+  /** Default: the group's. */
+  maxReconsumeTimes: number | undefined;
+}
 
-  let fate = fateOfOriginal(context, properties);
-  if (fate !== "live") {
-    await context.access.settled();
-    fate = fateOfOriginal(context, properties);
+/** Undefined if the group has no retries, or a name too long for the topic. */
+export function retryTopicOf(group: SubscriptionGroupConfig): TopicConfig | undefined {
+  const name = RETRY_PREFIX + group.groupName;
+  return group.retryQueueNums > 0 && isValidTopicName(name) ? newTopicConfig(name, group.retryQueueNums) : undefined;
+}
+
+export class Retries {
+  readonly counts = { retried: 0, deadLettered: 0, dropped: 0 };
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly catalog: Catalog,
+    private readonly lookup: Lookup,
+    private readonly appender: Pick<Appender, "appendEncoded" | "storeHost">,
+    private readonly cluster: RetryCluster,
+  ) {}
+
+  /** The first form: the consumer names the record by its place. A delay level below 0 gives the message up. */
+  async sendBack(
+    request: RetryRequest & { physicalOffset: number; delayLevel: number },
+  ): Promise<"done" | "not-found"> {
+    const { lookup } = this;
+    const { group, physicalOffset, delayLevel, maxReconsumeTimes = group.retryMaxTimes } = request;
+    // With no retry queue, the group has chosen to give such messages up.
+    if (group.retryQueueNums <= 0) return "done";
+
+    if (lookup.isDeadAt(physicalOffset)) {
+      await this.catalog.line.idle();
+      if (lookup.isDeadAt(physicalOffset)) return (this.counts.dropped++, "done");
+    }
+    const record = lookup.recordAt(physicalOffset);
+    if (record === undefined) return "not-found";
+    const { original, copy, properties } = copyOf(record);
+    const target = targetOf(group, delayLevel < 0 || original.reconsumeTimes >= maxReconsumeTimes);
+    if (!properties.has(PROPERTY.retryTopic)) properties.set(PROPERTY.retryTopic, original.topic);
+    if (!properties.has(ORIGIN_MESSAGE_ID)) properties.set(ORIGIN_MESSAGE_ID, original.msgId);
+    properties.set(PROPERTY.delayLevel, `${delayLevel || FIRST_RETRY_LEVEL + original.reconsumeTimes}`);
+
+    await this.cluster.createMissing([target]);
+    // Invariant: nothing is awaited between this check and the write.
+    if (lookup.isDeadAt(physicalOffset)) return this.sendBack(request);
+    await this.appendCopy(target.topicName, copy, properties);
+    return "done";
   }
-  const isForeign =
-    fate === "not-here" && (await context.registrar.isServedElsewhere(properties.get(PROPERTY.retryTopic)!));
-  if (fate === "live" || isForeign) return appendCopy(context, target.topicName, message, properties);
-  context.traffic.droppedSendBacks++;
-  return { queueId: 0, queueOffset: 0, msgId: messageId(makeHost("0.0.0.0", 0), 0) };
+
+  /**
+   * The second form: the consumer sends the whole message to its retry topic, if the first fails or it is orderly.
+   * An orderly consumer retries in place, and sends a message back only when it has given up on it.
+   */
+  async resend(message: EncodedMessage, request: RetryRequest & { isOrderly: boolean }): Promise<AppendResult> {
+    const { group, isOrderly, maxReconsumeTimes = group.retryMaxTimes } = request;
+    const properties = parseProperties(message.properties);
+    const isGivenUp = (isOrderly && properties.has(PROPERTY.retryTopic)) || message.reconsumeTimes > maxReconsumeTimes;
+    const target = (isGivenUp ? undefined : this.catalog.topicConfig(message.topic)) ?? targetOf(group, isGivenUp);
+    await this.cluster.createMissing([target]);
+
+    const findFate = (): Fate =>
+      fateOfOriginal(this.catalog, this.lookup, this.appender.storeHost, this.clock.nowMs(), properties);
+    let fate = findFate();
+    if (fate !== "live") fate = await this.catalog.line.idle().then(findFate);
+    const isForeign =
+      fate === "not-here" && (await this.cluster.isServedElsewhere(properties.get(PROPERTY.retryTopic)!));
+    if (fate === "live" || isForeign) return this.appendCopy(target.topicName, message, properties);
+    this.counts.dropped++;
+    return { queueId: 0, queueOffset: 0, msgId: messageId(makeHost("0.0.0.0", 0), 0) };
+  }
+
+  private async appendCopy(
+    topic: string,
+    message: EncodedMessage,
+    properties: Map<string, string>,
+  ): Promise<AppendResult> {
+    const isDeadLetter = topic.startsWith(DEAD_LETTER_PREFIX);
+    if (isDeadLetter) properties.delete(PROPERTY.delayLevel);
+    // These tell of the last delay. The store sets them again if it parks the copy.
+    properties.delete(PROPERTY.realTopic);
+    properties.delete(PROPERTY.realQueueId);
+    const queueId = Math.floor(Math.random() * this.catalog.topics.require(topic).config.writeQueueNums);
+    const [result] = await this.appender.appendEncoded([
+      { ...message, topic, queueId, properties: joinProperties(properties) },
+    ]);
+    this.counts[isDeadLetter ? "deadLettered" : "retried"]++;
+    return { ...result!, queueId };
+  }
 }
 
 function targetOf(group: SubscriptionGroupConfig, isGivenUp: boolean): TopicConfig {
@@ -96,30 +132,11 @@ function targetOf(group: SubscriptionGroupConfig, isGivenUp: boolean): TopicConf
   throw new JettisonError("INVALID_GROUP_NAME", "The group has no retry queue, or too long a name for a retry topic.");
 }
 
-function copyOf(record: Buffer): { original: Message; copy: WireMessage; properties: Map<string, string> } {
+function copyOf(record: Buffer): { original: Message; copy: EncodedMessage; properties: Map<string, string> } {
   const original = decodeRecords(record)[0]!;
   const cursor = new RecordCursor(new Region(record));
   cursor.moveTo(0, record.length);
   const { bornHost, properties } = cursor;
   const copy = { ...original, bornHost, properties, reconsumeTimes: original.reconsumeTimes + 1 };
   return { original, copy, properties: parseProperties(properties) };
-}
-
-async function appendCopy(
-  context: Context,
-  topic: string,
-  message: WireMessage,
-  properties: Map<string, string>,
-): Promise<AppendResult> {
-  const isDeadLetter = topic.startsWith(DEAD_LETTER_PREFIX);
-  if (isDeadLetter) properties.delete(PROPERTY.delayLevel);
-  // These tell of the last delay. The store sets them again if it parks the copy.
-  properties.delete(PROPERTY.realTopic);
-  properties.delete(PROPERTY.realQueueId);
-  const queueId = Math.floor(Math.random() * requireTopic(context, topic).writeQueueNums);
-  const [result] = await context.access.appendWire([
-    { ...message, topic, queueId, properties: joinProperties(properties) },
-  ]);
-  context.traffic[isDeadLetter ? "deadLettered" : "retried"]++;
-  return { ...result!, queueId };
 }

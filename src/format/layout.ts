@@ -22,10 +22,11 @@ export const LAYOUT = {
   salvage: "jettison/salvage",
 } as const;
 
-export type Paths = Record<keyof typeof LAYOUT, string>;
+export type Paths = Record<keyof typeof LAYOUT | "root", string>;
 
 export function pathsUnder(root: string): Paths {
-  return Object.fromEntries(Object.entries(LAYOUT).map(([name, path]) => [name, `${root}/${path}`])) as Paths;
+  const paths = Object.entries(LAYOUT).map(([name, path]) => [name, `${root}/${path}`]);
+  return { root, ...Object.fromEntries(paths) } as Paths;
 }
 
 /** Each has a directory for each topic. We only ever remove from the last three, which hold Java's other kinds of queue. */

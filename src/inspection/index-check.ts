@@ -11,9 +11,8 @@ import {
   slotPosition,
   viewOf,
 } from "../format/index.js";
-import type { IndexFile } from "../log/index.js";
-import { withFile } from "../os/index.js";
-import type { Core } from "../store/core.js";
+import type { IndexFile, KeyIndex } from "../log/index.js";
+import { type Disk, withFile } from "../os/index.js";
 import type { FaultList } from "./fault-list.js";
 
 const CHUNK_ENTRIES = 4096;
@@ -32,7 +31,8 @@ export class IndexCheck {
   private last: Entry | undefined;
 
   constructor(
-    private readonly core: Core,
+    private readonly disk: Disk,
+    private readonly index: KeyIndex,
     private readonly faults: FaultList,
     /** A store that is running, or was killed, has slots that lead to entries beyond the checkpoint's count. */
     private readonly isStopped: boolean,
@@ -43,7 +43,7 @@ export class IndexCheck {
 
   check(record: RecordCursor): void {
     const { physicalOffset, properties, topic } = record;
-    if (physicalOffset >= this.core.index.unindexedFrom || properties === "") return;
+    if (physicalOffset >= this.index.unindexedFrom || properties === "") return;
     const missing = new Set(indexKeysOf(properties).map((key) => indexKeyHash(topic, key)));
     for (
       ;
@@ -54,7 +54,7 @@ export class IndexCheck {
       if (this.next.physicalOffset === physicalOffset) missing.delete(this.next.keyHash);
     }
     if (missing.size === 0) return;
-    const { path = this.core.index.directory, position = 0 } = this.next ?? this.last ?? {};
+    const { path = this.index.directory, position = 0 } = this.next ?? this.last ?? {};
     this.faults.addOncePerFile(
       "index",
       path,
@@ -68,13 +68,13 @@ export class IndexCheck {
   }
 
   private *readAll(): Generator<Entry, undefined> {
-    for (const file of this.core.index.files) yield* this.readFile(file);
+    for (const file of this.index.files) yield* this.readFile(file);
     return undefined;
   }
 
   /** Also checks that each entry and slot leads where putting the same keys again would make it lead. */
   private *readFile({ path, header }: IndexFile): Generator<Entry> {
-    const { geometry } = this.core.index;
+    const { geometry } = this.index;
     const newestInSlot = new Int32Array(geometry.slots);
     for (let first = 1; first < header.nextEntry; first += CHUNK_ENTRIES) {
       const count = Math.min(CHUNK_ENTRIES, header.nextEntry - first);
@@ -110,7 +110,7 @@ export class IndexCheck {
 
   private read(path: string, position: number, lengthBytes: number): DataView {
     const bytes = Buffer.alloc(lengthBytes);
-    withFile(this.core.disk, path, "read", (file) => file.read(bytes, position));
+    withFile(this.disk, path, "read", (file) => file.read(bytes, position));
     return viewOf(bytes);
   }
 }

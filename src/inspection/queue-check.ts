@@ -1,3 +1,4 @@
+import { type Catalog, isOursToIndex } from "../catalog/index.js";
 import {
   findProperty,
   PROPERTY,
@@ -8,9 +9,8 @@ import {
   SCHEDULE_TOPIC,
   viewOf,
 } from "../format/index.js";
-import { type ConsumeQueue, tagsCodeOf } from "../log/index.js";
-import { isOursToIndex } from "../recovery/index.js";
-import type { Core } from "../store/core.js";
+import { type CommitLog, type ConsumeQueue, tagsCodeOf } from "../log/index.js";
+import type { Disk } from "../os/index.js";
 import type { FaultList } from "./fault-list.js";
 
 const CHUNK_BYTES = 100 * QUEUE_ENTRY_BYTES;
@@ -20,23 +20,25 @@ export class QueueCheck {
   private readonly chunks = new Map<ConsumeQueue, { start: number; view: DataView }>();
 
   constructor(
-    private readonly core: Core,
+    private readonly disk: Disk,
+    private readonly log: Pick<CommitLog, "files" | "findQueue" | "queueFor">,
+    private readonly catalog: Pick<Catalog, "topicConfigs" | "floorOf">,
     private readonly faults: FaultList,
   ) {}
 
   /** False for a record that no reader is meant to find. */
   isExpected({ topic, queueId, physicalOffset, belongsInQueue, isErased }: RecordCursor): boolean {
-    const { log, topicConfigs } = this.core;
-    if (!belongsInQueue || isErased || physicalOffset < this.core.floorOf(topic)) return false;
+    const { log, catalog } = this;
+    if (!belongsInQueue || isErased || physicalOffset < catalog.floorOf(topic)) return false;
     const queue = log.findQueue(topic, queueId);
     // Records before a queue's first entry, or with no queue and no config, are what Java's deletions leave.
-    if (queue === undefined) return topicConfigs.configs.has(topic) && isOursToIndex(this.core, topic);
+    if (queue === undefined) return catalog.topicConfigs.configs.has(topic) && isOursToIndex(catalog, topic);
     return physicalOffset >= queue.firstRecordOffset;
   }
 
   check(record: RecordCursor): void {
     const { topic, queueId, queueOffset, physicalOffset } = record;
-    const { log } = this.core;
+    const { log } = this;
     const message = `The record at log offset ${physicalOffset}`;
     if (queueId < 0 || !Number.isSafeInteger(queueOffset * QUEUE_ENTRY_BYTES) || queueOffset < 0) {
       return this.faults.add(
@@ -75,7 +77,7 @@ export class QueueCheck {
     if (known && offset >= known.start && offset < known.start + known.view.byteLength) return known;
     const { files } = queue.entries;
     const path = files.pathOf(offset);
-    const sizeBytes = this.core.disk.stat(path)?.sizeBytes;
+    const sizeBytes = this.disk.stat(path)?.sizeBytes;
     if (sizeBytes !== files.fileSizeBytes) {
       const problem =
         sizeBytes === undefined ? "is missing" : `has ${sizeBytes} bytes instead of ${files.fileSizeBytes}`;

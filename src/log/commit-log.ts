@@ -1,108 +1,244 @@
-import { encodeRecord, type RecordDraft, type Region } from "../format/index.js";
-import type { MappedFile, MappedFileQueue } from "../mapped/index.js";
+import { encodeRecord, type ErasedRecord, type RecordDraft } from "../format/index.js";
+import { MappedFileQueue } from "../mapped/index.js";
+import { withFileAsync, zeroRange } from "../os/index.js";
+import { SyncedMark } from "./checkpoint/synced-mark.js";
 import { ConsumeQueue, type QueueEnvironment } from "./consume-queue.js";
+import type { Environment, FileSizes } from "./environment.js";
+import { LogFlusher } from "./log-flusher.js";
 import { LogScanner } from "./log-scanner.js";
 import { LogWriter } from "./log-writer.js";
+import type { ProjectedRecord, Projection } from "./projection.js";
+import { RemovedTopic } from "./removed-topic.js";
 import { SealedRanges } from "./sealed-ranges.js";
 
-/** The records of all topics, in the order in which they were stored. */
+/** How long a holder may keep a removed file before its hold is revoked. */
+export const HOLD_LIMIT_MS = 3000;
+
+export type NewRecord = RecordDraft & ProjectedRecord & { sizeBytes: number };
+
+export interface LogOptions {
+  flush: "sync" | "async";
+  sizes: FileSizes;
+  writesExt: boolean;
+}
+
+/** The records of all topics, in the order in which they were stored. Only this class moves the log's bounds. */
 export class CommitLog {
+  /** Where the files begin. It rises only once those below it are durably gone. */
   minOffset = 0;
+  /** Where readers begin. What lies between `minOffset` and this has expired, and its files are about to go. */
+  keptFrom = 0;
   endOffset = 0;
   durableOffset = 0;
   /** Where the newest record starts, or -1. */
   lastRecordOffset = -1;
   lastStoreTimestamp = 0;
   sealed = new SealedRanges();
-  readonly writer: LogWriter;
-  /** By topic and queue id, the queue that numbers and indexes the next record. */
-  readonly topicQueueTable = new Map<string, Map<number, ConsumeQueue>>();
-  /** One view for each mapping: V8 collects garbage in proportion to the length of the views that are made. */
-  private readonly regions = new WeakMap<MappedFile, Region>();
-  private lastRead: { file: MappedFile; region: Region; baseOffset: number } | undefined;
+  readonly files: MappedFileQueue;
+  private readonly queues = new Map<string, Map<number, ConsumeQueue>>();
+  private readonly queueEnvironment: QueueEnvironment;
+  private readonly writer: LogWriter;
+  private readonly flusher: LogFlusher;
+  private readonly syncedMark: SyncedMark;
+  private readonly durableListeners: ((physicalOffset: number) => void)[] = [];
 
   constructor(
-    readonly files: MappedFileQueue,
-    readonly queueEnvironment: QueueEnvironment,
-    private readonly flushMode: "sync" | "async",
+    private readonly env: Pick<Environment, "pool" | "disk" | "paths" | "readOnly" | "health" | "reserve">,
+    readonly options: LogOptions,
+    readonly projections: readonly Projection[],
   ) {
-    this.writer = new LogWriter(files, flushMode);
+    const { pool, disk, paths, readOnly, health } = env;
+    const { flush, sizes, writesExt } = options;
+    this.files = new MappedFileQueue(pool, { directory: paths.commitLog, fileSizeBytes: sizes.commitLog, readOnly });
+    this.queueEnvironment = { pool, root: paths.root, readOnly, sizes, writesExt };
+    this.writer = new LogWriter(this.files, flush);
+    this.syncedMark = new SyncedMark(disk, paths.synced);
+    this.flusher = new LogFlusher(this, this.writer, {
+      onFailure: (error) => health.fail(error),
+      onDurable: (physicalOffset) => {
+        this.durableOffset = physicalOffset;
+        this.syncedMark.note(physicalOffset);
+        for (const listener of this.durableListeners) listener(physicalOffset);
+      },
+    });
   }
 
-  /** With sync flush, a reader must not act on a message that a power cut could take back. */
+  /** Where readers end. With sync flush, nobody may act on a message that a power cut could take back. */
   get readableOffset(): number {
-    return this.flushMode === "sync" ? this.durableOffset : this.endOffset;
+    return this.options.flush === "sync" ? this.durableOffset : this.endOffset;
+  }
+
+  /** By topic and queue id, the queue that numbers and indexes the next record. */
+  get topicQueueTable(): ReadonlyMap<string, ReadonlyMap<number, ConsumeQueue>> {
+    return this.queues;
   }
 
   findQueue(topic: string, queueId: number): ConsumeQueue | undefined {
-    return this.topicQueueTable.get(topic)?.get(queueId);
+    return this.queues.get(topic)?.get(queueId);
   }
 
   /** A new queue has no file until its first entry. */
   queueFor(topic: string, queueId: number): ConsumeQueue {
-    let queues = this.topicQueueTable.get(topic);
-    if (queues === undefined) this.topicQueueTable.set(topic, (queues = new Map<number, ConsumeQueue>()));
+    let queues = this.queues.get(topic);
+    if (queues === undefined) this.queues.set(topic, (queues = new Map<number, ConsumeQueue>()));
     let queue = queues.get(queueId);
     if (queue === undefined) queues.set(queueId, (queue = new ConsumeQueue(this.queueEnvironment, topic, queueId)));
     return queue;
   }
 
   queuesOf(topic: string): ConsumeQueue[] {
-    return [...(this.topicQueueTable.get(topic)?.values() ?? [])];
+    return [...(this.queues.get(topic)?.values() ?? [])];
   }
 
-  *allQueues(): Generator<ConsumeQueue> {
-    for (const queues of this.topicQueueTable.values()) yield* queues.values();
+  allQueues(): ConsumeQueue[] {
+    const all: ConsumeQueue[] = [];
+    for (const queues of this.queues.values()) for (const queue of queues.values()) all.push(queue);
+    return all;
   }
 
-  unsyncedQueues(): ConsumeQueue[] {
-    const unsynced: ConsumeQueue[] = [];
-    for (const queues of this.topicQueueTable.values()) {
-      for (const queue of queues.values()) if (queue.syncedOffset < queue.nextOffset) unsynced.push(queue);
-    }
-    return unsynced;
-  }
-
-  /** Forgets the next offsets of the topic's queues, so that later queues of that name start at 0. */
-  removeQueueFromTopicQueueTable(topic: string): void {
-    this.topicQueueTable.delete(topic);
+  /** Forgets the topic's queues, so that later ones of that name start at 0. Their files are the caller's to destroy. */
+  removeQueueFromTopicQueueTable(topic: string): RemovedTopic {
+    const queues = this.queuesOf(topic);
+    for (const queue of queues) queue.isDetached = true;
+    this.queues.delete(topic);
+    return new RemovedTopic(topic, queues);
   }
 
   /**
-   * Writes the record and its queue entry in one synchronous step, and returns the record's physical offset.
+   * Writes the record, its queue entry and its projections in one synchronous step, and returns its physical offset.
    * All that can fail comes before the first write, so a throw leaves nothing behind.
    */
-  putMessage(draft: RecordDraft, sizeBytes: number, queue: ConsumeQueue, tagsCode: number): number {
-    const { writer } = this;
+  putMessage(record: NewRecord, queue: ConsumeQueue, tagsCode: number): number {
+    const { writer, projections } = this;
+    const { sizeBytes, storeTimestamp } = record;
+    for (const projection of projections) projection.reserve(projection.entriesFor(record));
     const physicalOffset = writer.claim(this.endOffset, sizeBytes);
     const queueOffset = queue.nextOffset;
-    queue.put(physicalOffset, sizeBytes, tagsCode, draft.storeTimestamp);
-    encodeRecord(writer.region, physicalOffset - writer.baseOffset, draft, queueOffset, physicalOffset);
+    queue.put(physicalOffset, sizeBytes, tagsCode, storeTimestamp);
+    encodeRecord(writer.region, physicalOffset - writer.baseOffset, record, queueOffset, physicalOffset);
+    for (const projection of projections) projection.apply(record, physicalOffset);
     this.endOffset = physicalOffset + sizeBytes;
     this.lastRecordOffset = physicalOffset;
-    this.lastStoreTimestamp = draft.storeTimestamp;
+    this.lastStoreTimestamp = storeTimestamp;
     return physicalOffset;
+  }
+
+  /** Gives disk blocks to all these records, so that no `putMessage` of one of them finds the disk full. */
+  reserveFor(records: readonly NewRecord[]): void {
+    const counts = new Map<ConsumeQueue, number>();
+    for (const { topic, queueId } of records) {
+      const queue = this.queueFor(topic, queueId);
+      counts.set(queue, (counts.get(queue) ?? 0) + 1);
+    }
+    for (const projection of this.projections) {
+      projection.reserve(records.reduce((sum, record) => sum + projection.entriesFor(record), 0));
+    }
+    this.writer.reserveFor(this.endOffset, records);
+    for (const [queue, count] of counts) queue.reserve(count);
+  }
+
+  /** Resolves when all that was written before the call is durable. */
+  sync(): Promise<void> {
+    return this.flusher.sync();
+  }
+
+  /** Starts a sync without waiting for others to join it. A later `sync` tells its outcome. */
+  beginSync(): void {
+    this.flusher.begin();
+  }
+
+  onDurable(listener: (physicalOffset: number) => void): void {
+    this.durableListeners.push(listener);
   }
 
   /** True if a record could lie there: within the log, and within one file. */
   spans(physicalOffset: number, sizeBytes: number): boolean {
     const limit = Math.min(this.endOffset, this.files.baseOf(physicalOffset) + this.files.fileSizeBytes);
-    return physicalOffset >= this.minOffset && physicalOffset + sizeBytes <= limit;
-  }
-
-  /** Copies a range that `spans` accepts, and in which no hole was punched, out of the mapping. */
-  copyMapped(physicalOffset: number, lengthBytes: number, target: Buffer, at: number): void {
-    const baseOffset = this.files.baseOf(physicalOffset);
-    if (this.lastRead?.baseOffset !== baseOffset || !this.lastRead.file.isAvailable) {
-      const file = this.files.fileAt(baseOffset);
-      const region = this.regions.get(file) ?? file.region(0, file.sizeBytes);
-      this.regions.set(file, region);
-      this.lastRead = { file, region, baseOffset };
-    }
-    target.set(this.lastRead.region.range(physicalOffset - baseOffset, lengthBytes), at);
+    return physicalOffset >= this.keptFrom && physicalOffset + sizeBytes <= limit;
   }
 
   scan(fromOffset: number): LogScanner {
     return new LogScanner(this.files, this.sealed, fromOffset);
+  }
+
+  /** Hides the records below the start of a file from all readers. */
+  expireBelow(physicalOffset: number): void {
+    this.keptFrom = Math.max(this.keptFrom, physicalOffset);
+  }
+
+  /** Removes the files that have expired below this offset. A checkpoint must have seen them expire. */
+  async dropBelow(physicalOffset: number): Promise<void> {
+    const { files } = this;
+    // Oldest first, as RocketMQ cannot start on a log with a gap.
+    for (let base = this.minOffset; base < physicalOffset; this.minOffset = base += files.fileSizeBytes) {
+      await files.removeFile(base, HOLD_LIMIT_MS);
+      await this.env.disk.syncDirectory(files.directory);
+    }
+    for (const projection of this.projections) await projection.dropBelow(physicalOffset);
+  }
+
+  /** Erasure is about to merge dead neighbours. Recovery starts at the newest record, so that must still exist. */
+  noteMerged({ physicalOffset, sizeBytes }: ErasedRecord): void {
+    const { lastRecordOffset } = this;
+    if (lastRecordOffset > physicalOffset && lastRecordOffset < physicalOffset + sizeBytes)
+      this.lastRecordOffset = physicalOffset;
+  }
+
+  /** A hole in the folio that the writer is in needs its blocks back before the next mapped write there. */
+  forgetReservation(): void {
+    this.writer.release();
+  }
+
+  /** For recovery, and for a read-only store whose writer has dropped files. */
+  startAt(keptFrom: number): void {
+    this.keptFrom = keptFrom;
+    this.minOffset = Math.min(this.files.list()[0] ?? keptFrom, keptFrom);
+  }
+
+  /** For recovery: only these stretches are known to be ours. */
+  trustSeals(sealed: SealedRanges): void {
+    this.sealed = sealed;
+  }
+
+  /** For recovery, which has found the log's end. */
+  endAt(end: Pick<CommitLog, "endOffset" | "durableOffset" | "lastRecordOffset" | "lastStoreTimestamp">): void {
+    this.endOffset = end.endOffset;
+    this.durableOffset = end.durableOffset;
+    this.lastRecordOffset = end.lastRecordOffset;
+    this.lastStoreTimestamp = end.lastStoreTimestamp;
+    this.sealed.openAt(end.endOffset);
+  }
+
+  /**
+   * Durably removes everything beyond the log's end. Left there, an old record could line up with the end of a new
+   * one, and the next recovery would take it for part of the log.
+   */
+  async cutTail(): Promise<void> {
+    const { files, endOffset } = this;
+    const { disk, reserve } = this.env;
+    for (const base of files.list().reverse()) {
+      if (base + files.fileSizeBytes <= endOffset) break;
+      if (base > endOffset) await files.removeFile(base, 0);
+      else {
+        await withFileAsync(disk, files.pathOf(base), "write", async (file) => {
+          if (file.stat().sizeBytes < files.fileSizeBytes) file.resize(files.fileSizeBytes);
+          await zeroRange(file, endOffset - base, files.fileSizeBytes);
+          await file.sync();
+        });
+      }
+    }
+    await disk.syncDirectory(files.directory);
+    await this.sync();
+    await reserve.lend(() => this.syncedMark.reset(endOffset));
+  }
+
+  /** Unmaps everything. It syncs nothing. */
+  async close(): Promise<void> {
+    await this.flusher.idle();
+    this.writer.release();
+    await this.files.shutdown(0);
+    for (const queue of this.allQueues()) if (queue.isInUse) await queue.shutdown(0);
+    for (const projection of this.projections) await projection.close();
+    this.syncedMark.close();
   }
 }

@@ -1,14 +1,15 @@
+import { dirname } from "node:path";
 import { EXT_DIRECTORY, FILLER_SIZE, QUEUE_DIRECTORY, QUEUE_ENTRY_BYTES } from "../format/index.js";
 import { MappedFileQueue, type MappingPool } from "../mapped/index.js";
 import { ConsumeQueueExt } from "./consume-queue-ext.js";
+import type { FileSizes } from "./environment.js";
 import { QueueEntries } from "./queue-entries.js";
 
 export interface QueueEnvironment {
   pool: MappingPool;
   root: string;
   readOnly: boolean;
-  fileSizeBytes: number;
-  extFileSizeBytes: number;
+  sizes: FileSizes;
   writesExt: boolean;
 }
 
@@ -44,12 +45,12 @@ export class ConsumeQueue {
   ) {}
 
   get entries(): QueueEntries {
-    const { fileSizeBytes, readOnly } = this.environment;
-    return (this.openEntries ??= new QueueEntries(this.filesUnder(QUEUE_DIRECTORY, fileSizeBytes), readOnly));
+    const { sizes, readOnly } = this.environment;
+    return (this.openEntries ??= new QueueEntries(this.filesUnder(QUEUE_DIRECTORY, sizes.queue), readOnly));
   }
 
   get ext(): ConsumeQueueExt {
-    return (this.openExt ??= new ConsumeQueueExt(this.filesUnder(EXT_DIRECTORY, this.environment.extFileSizeBytes)));
+    return (this.openExt ??= new ConsumeQueueExt(this.filesUnder(EXT_DIRECTORY, this.environment.sizes.ext)));
   }
 
   /** The extension, if this process has used it. */
@@ -57,21 +58,25 @@ export class ConsumeQueue {
     return this.openExt;
   }
 
-  /** Adds the streams that may have mapped files. */
-  addStreamsInUse(streams: MappedFileQueue[]): void {
-    if (this.openEntries) streams.push(this.openEntries.files);
-    if (this.openExt) streams.push(this.openExt.files);
+  /** False while this process has not touched its files. */
+  get isInUse(): boolean {
+    return this.openEntries !== undefined || this.openExt !== undefined;
+  }
+
+  /** True if a holder would delay unmapping. */
+  get isHeld(): boolean {
+    return this.openEntries?.files.isHeld === true || this.openExt?.files.isHeld === true;
   }
 
   /** The length of the files that hold its entries. */
   get fileBytes(): number {
-    const { fileSizeBytes } = this.environment;
+    const fileSizeBytes = this.environment.sizes.queue;
     const firstFile = Math.floor((Math.min(this.minOffset, this.nextOffset - 1) * QUEUE_ENTRY_BYTES) / fileSizeBytes);
     return (Math.ceil((this.nextOffset * QUEUE_ENTRY_BYTES) / fileSizeBytes) - Math.max(0, firstFile)) * fileSizeBytes;
   }
 
   get hasDroppedFiles(): boolean {
-    const entriesPerFile = this.environment.fileSizeBytes / QUEUE_ENTRY_BYTES;
+    const entriesPerFile = this.environment.sizes.queue / QUEUE_ENTRY_BYTES;
     const keptOffset = Math.min(this.minOffset, this.nextOffset - 1);
     return Math.floor(keptOffset / entriesPerFile) > Math.floor(this.removedOffset / entriesPerFile);
   }
@@ -164,6 +169,25 @@ export class ConsumeQueue {
     this.minOffset = this.nextOffset = this.syncedOffset = queueOffset;
     this.firstRecordOffset = this.lastRecordOffset = -1;
     this.bytes = 0;
+  }
+
+  /** Unmaps its files, for good. Holders get `intervalForciblyMs` to let go. */
+  async shutdown(intervalForciblyMs: number): Promise<void> {
+    await this.openEntries?.files.shutdown(intervalForciblyMs);
+    await this.openExt?.files.shutdown(intervalForciblyMs);
+  }
+
+  /**
+   * Unlinks its files and its extension's. `trashPaths` tells where the topic's directories were moved.
+   * Invariant: only paths in the trash are removed. The old path may belong to a new topic by now.
+   */
+  async destroy(trashPaths: ReadonlyMap<string, string>, signal: AbortSignal): Promise<void> {
+    for (const files of [this.openEntries?.files, this.openExt?.files]) {
+      const trashPath = files && trashPaths.get(dirname(files.directory));
+      if (files === undefined || trashPath === undefined) continue;
+      files.relocate(`${trashPath}/${this.queueId}`);
+      await files.destroy(0, signal);
+    }
   }
 
   private bytesBetween(fromOffset: number, toOffset: number): number {

@@ -1,4 +1,5 @@
-import type { CommitLog } from "./commit-log.js";
+import type { MappedFileQueue } from "../mapped/index.js";
+import type { LogWriter } from "./log-writer.js";
 
 export interface FlushEvents {
   onDurable(physicalOffset: number): void;
@@ -14,7 +15,8 @@ export class LogFlusher {
   private failure: Error | undefined;
 
   constructor(
-    private readonly log: CommitLog,
+    private readonly log: Readonly<{ files: MappedFileQueue; endOffset: number; durableOffset: number }>,
+    private readonly writer: LogWriter,
     private readonly events: FlushEvents,
   ) {}
 
@@ -54,7 +56,8 @@ export class LogFlusher {
   }
 
   private async syncTo(endOffset: number): Promise<void> {
-    const { files, writer } = this.log;
+    const { files } = this.log;
+    const { writer } = this;
     const { hasNewFile } = writer;
     writer.hasNewFile = false;
     try {
@@ -66,7 +69,6 @@ export class LogFlusher {
     } finally {
       this.running = undefined;
     }
-    this.log.durableOffset = endOffset;
     this.events.onDurable(endOffset);
   }
 }

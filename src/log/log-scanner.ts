@@ -42,6 +42,10 @@ export class LogScanner {
     public position: number,
   ) {}
 
+  seek(position: number): void {
+    this.position = position;
+  }
+
   /** Steps to the record at `position`, past a file's closing blank. False if there is no sound one. */
   next(): boolean {
     while (this.isBlankAt(this.position)) {

@@ -67,10 +67,10 @@ export class LogWriter {
   }
 
   /** Gives disk blocks to records of these sizes, so that no `claim` for them finds the disk full. */
-  reserveFor(endOffset: number, sizesBytes: readonly number[]): void {
+  reserveFor(endOffset: number, records: readonly { sizeBytes: number }[]): void {
     let start = endOffset;
     let end = endOffset;
-    for (const sizeBytes of sizesBytes) {
+    for (const { sizeBytes } of records) {
       const physicalOffset = this.placeAfter(end, sizeBytes);
       if (physicalOffset !== end) {
         this.reserve(start, end + BLANK_BYTES - start);

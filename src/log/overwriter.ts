@@ -1,6 +1,7 @@
 import { checkFormatVersion, decodeLines, encodeErasedRecord, encodeLine, type ErasedRecord } from "../format/index.js";
 import { Pacer, replaceFiles, withFileAsync } from "../os/index.js";
-import type { Core } from "../store/core.js";
+import type { CommitLog } from "./commit-log.js";
+import type { Environment } from "./environment.js";
 
 const INTENT_VERSION = 1;
 /** A shorter body is unlikely to cover a whole block, so it is simply written. */
@@ -16,70 +17,108 @@ export interface Intent {
   resume?: { throughSeq: number; position: number; firstLiveOffset: number | undefined } | undefined;
 }
 
-export interface RewriteOutcome {
+interface OverwriteOutcome {
   freedBytes: number;
   holesSupported: boolean;
 }
 
-export function readIntent({ disk, paths }: Pick<Core, "disk" | "paths">): Intent | undefined {
-  const [intent] = decodeLines<Intent & { version: number }>(disk.readFile(paths.erasing) ?? Buffer.alloc(0)).values;
-  if (intent !== undefined) checkFormatVersion(paths.erasing, intent.version, INTENT_VERSION);
-  return intent;
-}
+/** Puts erased records in the place of dead ones. It is all that ever changes a record in the log. */
+export class Overwriter {
+  private victims: ReadonlySet<number> = new Set();
 
-export function saveIntent({ disk, paths, reserve }: Core, intent: Intent): Promise<void> {
-  const content = encodeLine({ version: INTENT_VERSION, ...intent });
-  return reserve.lend(() => replaceFiles(disk, [paths.erasing], content));
-}
+  constructor(
+    private readonly env: Pick<Environment, "disk" | "clock" | "paths" | "health" | "reserve">,
+    private readonly log: Pick<
+      CommitLog,
+      "files" | "lastRecordOffset" | "lastStoreTimestamp" | "noteMerged" | "forgetReservation"
+    >,
+  ) {}
 
-/** Invariant: no intent outlives the log that it describes. Redone on other records, it would destroy them. */
-export async function clearIntent({ disk, paths }: Core): Promise<void> {
-  await disk.unlink(paths.erasing);
-  await disk.syncDirectory(paths.own);
-}
+  /** True for a dead record that may be half overwritten just now. A reader must not take it for damage. */
+  isOverwriting(physicalOffset: number): boolean {
+    return this.victims.has(physicalOffset);
+  }
 
-/** Overwrites exactly the records' own bytes, durably. It can be repeated. */
-export async function rewriteRecords(core: Core, { records, modifiedMs }: Intent): Promise<RewriteOutcome> {
-  const { disk, log, clock } = core;
-  const outcome = { freedBytes: 0, holesSupported: true };
-  const first = records[0]?.physicalOffset;
-  if (first === undefined || disk.stat(log.files.pathOf(first)) === undefined) return outcome;
-  const pacer = new Pacer(clock);
-  await withFileAsync(disk, log.files.pathOf(first), "write", async (file) => {
-    const { sizeBytes: fileBytes } = file.stat();
-    for (const record of records) {
-      const start = record.physicalOffset - log.files.baseOf(first);
-      const end = start + record.sizeBytes;
-      if (end > fileBytes) break;
-      const { head, tail } = encodeErasedRecord(record);
-      const bodyBytes = record.sizeBytes - head.length - tail.length;
-      let isPunched = false;
-      if (bodyBytes >= MIN_HOLE_BYTES) {
-        const { allocatedBytes } = file.stat();
-        isPunched = await file.punchHole(start + head.length, bodyBytes);
-        outcome.holesSupported &&= isPunched;
-        outcome.freedBytes += Math.max(0, allocatedBytes - file.stat().allocatedBytes);
+  /** `victims` are the places of the records that change. After a failure it must be called again with the same. */
+  async overwrite(intent: Intent, victims: ReadonlySet<number>): Promise<OverwriteOutcome> {
+    this.victims = victims;
+    this.log.noteMerged(intent.records.at(-1)!);
+    await this.saveIntent(intent);
+    this.env.disk.reached?.("erase-journaled");
+    const outcome = await this.env.reserve.lend(() => this.write(intent));
+    this.victims = new Set();
+    return outcome;
+  }
+
+  /** Finishes what an earlier process began. Recovery may then cut the log, and new records may take these places. */
+  async redo(intent: Intent): Promise<void> {
+    await this.write(intent);
+    await this.saveIntent({ ...intent, records: [] });
+  }
+
+  readIntent(): Intent | undefined {
+    const { disk, paths } = this.env;
+    const [intent] = decodeLines<Intent & { version: number }>(disk.readFile(paths.erasing) ?? Buffer.alloc(0)).values;
+    if (intent !== undefined) checkFormatVersion(paths.erasing, intent.version, INTENT_VERSION);
+    return intent;
+  }
+
+  /** Invariant: no intent outlives the log that it describes. Redone on other records, it would destroy them. */
+  async clearIntent(): Promise<void> {
+    const { disk, paths } = this.env;
+    await disk.unlink(paths.erasing);
+    await disk.syncDirectory(paths.own);
+  }
+
+  private saveIntent(intent: Intent): Promise<void> {
+    const { disk, paths, reserve } = this.env;
+    const content = encodeLine({ version: INTENT_VERSION, ...intent });
+    return reserve.lend(() => replaceFiles(disk, [paths.erasing], content));
+  }
+
+  /** Overwrites exactly the records' own bytes, durably. It can be repeated. */
+  private async write({ records, modifiedMs }: Intent): Promise<OverwriteOutcome> {
+    const { disk, clock, health } = this.env;
+    const { log } = this;
+    const outcome = { freedBytes: 0, holesSupported: true };
+    const first = records[0]?.physicalOffset;
+    if (first === undefined || disk.stat(log.files.pathOf(first)) === undefined) return outcome;
+    const pacer = new Pacer(clock);
+    await withFileAsync(disk, log.files.pathOf(first), "write", async (file) => {
+      const { sizeBytes: fileBytes } = file.stat();
+      for (const record of records) {
+        const start = record.physicalOffset - log.files.baseOf(first);
+        const end = start + record.sizeBytes;
+        if (end > fileBytes) break;
+        const { head, tail } = encodeErasedRecord(record);
+        const bodyBytes = record.sizeBytes - head.length - tail.length;
+        let isPunched = false;
+        if (bodyBytes >= MIN_HOLE_BYTES) {
+          const { allocatedBytes } = file.stat();
+          isPunched = await file.punchHole(start + head.length, bodyBytes);
+          outcome.holesSupported &&= isPunched;
+          outcome.freedBytes += Math.max(0, allocatedBytes - file.stat().allocatedBytes);
+        }
+        if (isPunched) {
+          file.write(head, start);
+          file.write(tail, end - tail.length);
+        } else {
+          // Also over what reads as zeros: after a failed sync, the disk may hold other bytes than the page cache.
+          file.write(Buffer.concat([head, Buffer.alloc(bodyBytes), tail]), start);
+        }
+        if (pacer.isDue) await pacer.giveWay();
       }
-      if (isPunched) {
-        file.write(head, start);
-        file.write(tail, end - tail.length);
-      } else {
-        // Also over what reads as zeros: after a failed sync, the disk may hold other bytes than the page cache.
-        file.write(Buffer.concat([head, Buffer.alloc(bodyBytes), tail]), start);
+      // Appends may have reached this file meanwhile, and it must not look older than they are.
+      const isLast = log.files.baseOf(log.lastRecordOffset) === log.files.baseOf(first);
+      if (isLast) log.forgetReservation();
+      file.setModified(Math.max(modifiedMs, isLast ? log.lastStoreTimestamp : 0));
+      try {
+        await file.sync();
+      } catch (error) {
+        // The pages that failed may also hold live records, which a later sync would now pass over.
+        throw health.fail(error);
       }
-      if (pacer.isDue) await pacer.giveWay();
-    }
-    // Appends may have reached this file meanwhile, and it must not look older than they are.
-    const isLast = log.files.baseOf(log.lastRecordOffset) === log.files.baseOf(first);
-    // A hole in the folio that the writer is in needs its blocks back before the next mapped write there.
-    if (isLast) log.writer.release();
-    file.setModified(Math.max(modifiedMs, isLast ? log.lastStoreTimestamp : 0));
-    try {
-      await file.sync();
-    } catch (error) {
-      // The pages that failed may also hold live records, which a later sync would now pass over.
-      throw core.health.fail(error);
-    }
-  });
-  return outcome;
+    });
+    return outcome;
+  }
 }

@@ -1,6 +1,7 @@
 import { FILLER_SIZE, QUEUE_ENTRY, QUEUE_ENTRY_BYTES, readInt64, viewOf } from "../format/index.js";
 import { withFileAsync, zeroRange } from "../os/index.js";
 import type { ConsumeQueue } from "./consume-queue.js";
+import type { LogScanner } from "./log-scanner.js";
 
 const CHUNK_BYTES = 1024 * QUEUE_ENTRY_BYTES;
 
@@ -15,8 +16,15 @@ export function findBrokenFile(queue: ConsumeQueue): string | undefined {
   return undefined;
 }
 
-/** Sets a queue's offsets from its files, as Java does. False if they are not one unbroken run of entries. */
-export function loadFromFiles(queue: ConsumeQueue): boolean {
+/** Sets a queue's offsets from its files, with no checkpoint. False if they are not one unbroken run of entries. */
+export function loadFromFiles(queue: ConsumeQueue, scanner: LogScanner): boolean {
+  const isWhole = countFiles(queue);
+  queue.syncedOffset = queue.nextOffset;
+  if (!queue.isEmpty && scanner.isRecordAt(queue.lastRecordOffset)) queue.lastWriteMs = scanner.record.storeTimestamp;
+  return isWhole;
+}
+
+function countFiles(queue: ConsumeQueue): boolean {
   const { files } = queue.entries;
   const bases = files.list();
   const isWhole = (base: number, index: number): boolean =>
@@ -83,6 +91,24 @@ export async function clearStaleEntries(queue: ConsumeQueue): Promise<{ files: s
   }
   queue.entries.forgetReservation();
   return changed;
+}
+
+/** Overwrites the dropped entries that share a file with a kept one. RocketMQ serves whatever an entry points to. */
+export function blankDroppedEntries(queue: ConsumeQueue): void {
+  const keptOffset = queue.isEmpty ? queue.nextOffset - 1 : queue.minOffset;
+  const { entries } = queue;
+  const { files } = entries;
+  if (queue.isDetached || files.pool.disk.stat(files.pathOf(keptOffset * QUEUE_ENTRY_BYTES)) === undefined) return;
+  entries.writeFillersBefore(keptOffset);
+  queue.syncedOffset = Math.min(queue.syncedOffset, entries.firstInFileOf(keptOffset));
+}
+
+/** For a read-only store, whose writer may have removed the queue's first files. */
+export function skipRemovedFiles(queue: ConsumeQueue): void {
+  const firstOffset = (queue.entries.files.list()[0] ?? 0) / QUEUE_ENTRY_BYTES;
+  if (firstOffset <= queue.minOffset) return;
+  queue.minOffset = Math.min(firstOffset, queue.nextOffset);
+  if (!queue.isEmpty) queue.firstRecordOffset = queue.entries.load(queue.minOffset).physicalOffset;
 }
 
 /** Removes the files that hold only entries below `minOffset`. The last entry's file stays: it tells Java the next offset. */

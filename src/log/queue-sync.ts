@@ -54,7 +54,7 @@ export async function syncQueues(disk: Disk, root: string, queues: readonly Cons
 }
 
 /** A deletion or a purge may take a file away while its sync waits. It needs none then. */
-export async function unlessRemoved(sync: Promise<void>): Promise<void> {
+async function unlessRemoved(sync: Promise<void>): Promise<void> {
   try {
     await sync;
   } catch (error) {

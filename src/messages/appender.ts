@@ -1,7 +1,20 @@
 // The global of this name is a getter, which each message would pay for.
 import { Buffer } from "node:buffer";
-import { type AppendResult, checkObject, JettisonError, type MessageInput, quote } from "../api/index.js";
-import { javaOnlyRefusal, type OpenTopic, queueOutOfRange, systemTopicRefusal } from "../catalog/index.js";
+import {
+  type AppendResult,
+  checkArray,
+  checkMessage,
+  JettisonError,
+  type MessageInput,
+  type QueueAddress,
+} from "../api/index.js";
+import {
+  javaOnlyRefusal,
+  type OpenTopic,
+  queueOutOfRange,
+  systemTopicRefusal,
+  type TopicDirectory,
+} from "../catalog/index.js";
 import {
   BLANK_BYTES,
   encodeProperties,
@@ -16,23 +29,38 @@ import {
   parseProperties,
   PROPERTY,
   queueCount,
-  type RecordDraft,
   recordSizeBytes,
   SCHEDULE_TOPIC,
   SEAL_BYTES,
   SYS_FLAG,
   withoutSeal,
 } from "../format/index.js";
-import { type ConsumeQueue, tagsCodeOf } from "../log/index.js";
+import { type CommitLog, type Environment, type NewRecord, tagsCodeOf } from "../log/index.js";
 import { isDiskFull, type Timer, toStoreError } from "../os/index.js";
-import type { WireMessage } from "../store/broker-access.js";
-import type { Core } from "../store/core.js";
+import type { Watchers } from "./watchers.js";
 
 /** With the size, tag and keys at hand, so that they need not be worked out again. */
-interface Draft extends RecordDraft {
-  sizeBytes: number;
+interface Draft extends NewRecord {
   tag: string | undefined;
-  keys: readonly string[];
+}
+
+/** A message with all of a record's fields, as a producer or a copy gives them. */
+export interface EncodedMessage extends QueueAddress {
+  body: Uint8Array;
+  /** In RocketMQ's encoding. `DELAY` above 0 parks the message. An old `__CRC32#` is dropped. */
+  properties: string;
+  flag: number;
+  sysFlag: number;
+  bornTimestamp: number;
+  bornHost: Host;
+  reconsumeTimes: number;
+}
+
+export interface AppendSettings {
+  flush: "sync" | "async";
+  flushIntervalMs: number;
+  maxMessageBytes: number;
+  delayLevelsMs: readonly number[];
 }
 
 /** The appends since the event loop last had a turn: when and where they began, and the turn that ends them. */
@@ -56,19 +84,59 @@ export class Appender {
   private run: Run | undefined;
   private flushTimer: Timer | undefined;
 
-  constructor(private readonly core: Core) {}
+  constructor(
+    private readonly env: Pick<Environment, "clock" | "paths" | "health" | "reserve">,
+    private readonly settings: AppendSettings,
+    private readonly log: Pick<CommitLog, "options" | "endOffset" | "queueFor" | "reserveFor" | "putMessage" | "sync">,
+    private readonly topics: Pick<TopicDirectory, "require">,
+    private readonly watchers: Watchers,
+  ) {}
 
-  draftOf(input: MessageInput, nowMs: number): Draft {
-    checkObject(input, "A message");
+  /** The address that goes into new records and message ids. */
+  setStoreHost(host: Host): void {
+    this.storeHost = host;
+  }
+
+  async append(message: MessageInput): Promise<AppendResult> {
+    const nowMs = this.begin();
+    return this.acknowledge(this.write(this.draftOf(message, nowMs)), nowMs);
+  }
+
+  async appendBatch(messages: readonly MessageInput[]): Promise<AppendResult[]> {
+    const nowMs = this.begin();
+    checkArray(messages, "The batch");
+    return this.acknowledge(this.writeAll(Array.from(messages, (message) => this.draftOf(message, nowMs))), nowMs);
+  }
+
+  /** The records are written before this returns, and it resolves as the flush mode says. */
+  async appendEncoded(messages: readonly EncodedMessage[]): Promise<AppendResult[]> {
+    const nowMs = this.begin();
+    return this.acknowledge(this.writeAll(messages.map((message) => this.draftOfEncoded(message, nowMs))), nowMs);
+  }
+
+  /** Writes a message that was accepted earlier, so its body has no limit. The caller syncs the log. */
+  writeAccepted(message: EncodedMessage): void {
+    this.write(this.draftOfEncoded(message, this.begin(), Infinity));
+  }
+
+  stop(): void {
+    this.flushTimer?.cancel();
+  }
+
+  /** Returns the store time of this call's records. */
+  private begin(): number {
+    this.env.health.checkWritable();
+    return this.env.clock.nowMs();
+  }
+
+  private draftOf(input: MessageInput, nowMs: number): Draft {
+    checkMessage(input);
     const { body, delayLevel } = input;
-    const topic = this.core.topics.require(input.topic);
+    const topic = this.topics.require(input.topic);
     if (topic.isSystem) throw systemTopicRefusal(input.topic, "append to");
-    if (typeof body !== "string" && !(body instanceof Uint8Array)) {
-      throw new JettisonError("INVALID_ARGUMENT", `The body is ${quote(body)}. Give a string or a Buffer.`);
-    }
     const draft: Draft = {
       topic: topic.config.topicName,
-      queueId: input.queueId ?? topic.nextQueueId % (topic.config.writeQueueNums || 1),
+      queueId: input.queueId ?? topic.nextQueueId,
       body,
       bodyBytes: typeof body === "string" ? Buffer.byteLength(body) : body.length,
       properties: encodeProperties(input),
@@ -84,13 +152,13 @@ export class Appender {
       tag: input.tag,
       keys: indexKeysFrom(input.keys, uniqueKeyOf(input)),
     };
-    this.complete(draft, topic, delayLevel ?? 0, this.core.settings.maxMessageBytes);
-    if (input.queueId === undefined) topic.nextQueueId = (topic.nextQueueId + 1) % (topic.config.writeQueueNums || 1);
+    this.complete(draft, topic, delayLevel ?? 0, this.settings.maxMessageBytes);
+    if (input.queueId === undefined) topic.passTurn();
     return draft;
   }
 
-  draftOfWire(message: WireMessage, nowMs: number, maxBodyBytes = this.core.settings.maxMessageBytes): Draft {
-    const topic = this.core.topics.require(message.topic);
+  private draftOfEncoded(message: EncodedMessage, nowMs: number, maxBodyBytes = this.settings.maxMessageBytes): Draft {
+    const topic = this.topics.require(message.topic);
     if (message.topic === SCHEDULE_TOPIC) throw systemTopicRefusal(message.topic, "append to");
     const draft: Draft = {
       topic: topic.config.topicName,
@@ -116,7 +184,7 @@ export class Appender {
     return draft;
   }
 
-  write(draft: Draft): AppendResult {
+  private write(draft: Draft): AppendResult {
     try {
       this.checkReserve();
       return this.put(draft);
@@ -126,42 +194,40 @@ export class Appender {
   }
 
   /** Writes all or none. */
-  writeAll(drafts: readonly Draft[]): AppendResult[] {
+  private writeAll(drafts: readonly Draft[]): AppendResult[] {
     if (drafts.length === 1) return [this.write(drafts[0]!)];
     const results: AppendResult[] = [];
     try {
       this.checkReserve();
-      if (drafts.length > 0) this.reserveFor(drafts);
+      if (drafts.length > 0) this.log.reserveFor(drafts);
       for (const draft of drafts) results.push(this.put(draft));
       return results;
     } catch (error) {
-      throw results.length === 0 ? this.refusal(error) : this.core.health.fail(error);
+      throw results.length === 0 ? this.refusal(error) : this.env.health.fail(error);
     }
   }
 
   /** The result itself if it may be acknowledged at once, and otherwise a promise of it. */
-  acknowledge<T>(result: T, nowMs: number): T | Promise<T> {
-    const { settings, flusher, log, clock } = this.core;
-    if (settings.flush === "sync") return flusher.sync().then(() => result);
-    this.flushTimer ??= clock.after(settings.flushIntervalMs, () => this.flushInBackground(), { keepAlive: true });
+  private acknowledge<T>(result: T, nowMs: number): T | Promise<T> {
+    const { settings, log } = this;
+    if (settings.flush === "sync") return log.sync().then(() => result);
+    this.flushTimer ??= this.env.clock.after(settings.flushIntervalMs, () => this.flushInBackground(), {
+      keepAlive: true,
+    });
     const { timeMs, endOffset, ended } = this.run ?? this.beginRun(nowMs);
     if (Math.abs(nowMs - timeMs) < TURN_INTERVAL_MS && log.endOffset - endOffset < TURN_INTERVAL_BYTES) return result;
     return ended.then(() => result);
   }
 
-  stop(): void {
-    this.flushTimer?.cancel();
-  }
-
   private beginRun(timeMs: number): Run {
-    const { clock, log } = this.core;
-    const ended = clock.nextTurn().then(() => (this.run = undefined));
-    return (this.run = { timeMs, endOffset: log.endOffset, ended });
+    const ended = this.env.clock.nextTurn().then(() => (this.run = undefined));
+    return (this.run = { timeMs, endOffset: this.log.endOffset, ended });
   }
 
   /** Checks the queue and the sizes, and parks a delayed message. */
   private complete(draft: Draft, { config, isJavaOnly }: OpenTopic, delayLevel: number, maxBodyBytes: number): void {
-    const { settings, sizes } = this.core;
+    const { settings } = this;
+    const { sizes } = this.log.options;
     if (!Number.isInteger(draft.queueId) || draft.queueId < 0 || draft.queueId >= queueCount(config)) {
       throw queueOutOfRange(config, draft.queueId);
     }
@@ -184,13 +250,10 @@ export class Appender {
   }
 
   private put(draft: Draft): AppendResult {
-    const { log, index, watchers, settings } = this.core;
-    const { topic, queueId, sizeBytes, tag, keys } = draft;
-    index.reserve(keys.length);
+    const { log, watchers, settings } = this;
+    const { topic, queueId, sizeBytes, tag } = draft;
     const queue = log.queueFor(topic, queueId);
-    const physicalOffset = log.putMessage(draft, sizeBytes, queue, tagsCodeOf(draft, tag, settings.delayLevelsMs));
-    if (keys.length > 0) index.put(topic, keys, physicalOffset, draft.storeTimestamp);
-
+    const physicalOffset = log.putMessage(draft, queue, tagsCodeOf(draft, tag, settings.delayLevelsMs));
     if (settings.flush === "sync") watchers.notifyWhenDurable(queue);
     else watchers.notify(queue);
     this.appendedMessages += 1;
@@ -199,36 +262,21 @@ export class Appender {
     return { queueId, queueOffset: queue.nextOffset - 1, msgId: messageId(draft.storeHost, physicalOffset) };
   }
 
-  private reserveFor(drafts: readonly Draft[]): void {
-    const { log, index } = this.core;
-    const counts = new Map<ConsumeQueue, number>();
-    for (const { topic, queueId } of drafts) {
-      const queue = log.queueFor(topic, queueId);
-      counts.set(queue, (counts.get(queue) ?? 0) + 1);
-    }
-    index.reserve(drafts.reduce((sum, { keys }) => sum + keys.length, 0));
-    log.writer.reserveFor(
-      log.endOffset,
-      drafts.map(({ sizeBytes }) => sizeBytes),
-    );
-    for (const [queue, count] of counts) queue.reserve(count);
-  }
-
   private checkReserve(): void {
-    const { reserve } = this.core;
+    const { reserve } = this.env;
     if (reserve.isShort) reserve.refill();
     if (reserve.isShort) throw Object.assign(new Error("No room for the store's reserve"), { code: "ENOSPC" });
   }
 
   private refusal(error: unknown): unknown {
     this.isDiskFull = isDiskFull(error);
-    return toStoreError(error, this.core.settings.root);
+    return toStoreError(error, this.env.paths.root);
   }
 
   private flushInBackground(): void {
     this.flushTimer = undefined;
     // A failure stops the store, and the next call reports it.
-    this.core.flusher.sync().catch(() => {});
+    this.log.sync().catch(() => {});
   }
 }
 

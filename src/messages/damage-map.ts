@@ -1,6 +1,6 @@
 import { relative } from "node:path";
-import type { ConsumeQueue } from "../log/index.js";
-import type { Core } from "../store/core.js";
+import type { Catalog } from "../catalog/index.js";
+import type { CommitLog, ConsumeQueue, Environment } from "../log/index.js";
 
 export interface Place {
   physicalOffset: number;
@@ -23,7 +23,11 @@ const MAX_REMEMBERED = 65_536;
 export class DamageMap {
   private readonly byQueue = new WeakMap<ConsumeQueue, QueueDamage>();
 
-  constructor(private readonly core: Core) {}
+  constructor(
+    private readonly env: Pick<Environment, "logger" | "paths">,
+    private readonly log: Pick<CommitLog, "files" | "scan" | "spans">,
+    private readonly catalog: Pick<Catalog, "floorOf">,
+  ) {}
 
   /** Undefined for a queue in which nothing is known to be wrong. */
   knownIn(queue: ConsumeQueue): ((queueOffset: number) => Place | "lost" | undefined) | undefined {
@@ -45,12 +49,12 @@ export class DamageMap {
     else damage.lost.push([queueOffset, next?.queueOffset ?? (known ? queueOffset + 1 : queue.nextOffset)]);
 
     const outcome = lookUp(damage, queueOffset)!;
-    const { log, logger, settings } = this.core;
+    const { logger, paths } = this.env;
     const { physicalOffset } = queue.entries.load(queueOffset);
     const fields = { topic: queue.topic, queueId: queue.queueId, queueOffset, physicalOffset };
     if (outcome !== "lost") logger.error(fields, "A queue entry is damaged. Its message is safe. Run store repair");
     else {
-      const file = relative(settings.root, log.files.pathOf(Math.max(0, physicalOffset)));
+      const file = relative(paths.root, this.log.files.pathOf(Math.max(0, physicalOffset)));
       logger.error({ ...fields, file }, "A record is damaged and is passed over. Run store verify");
     }
     return outcome;
@@ -62,15 +66,15 @@ export class DamageMap {
     queueOffset: number,
     damage: QueueDamage,
   ): (Place & { queueOffset: number }) | undefined {
-    const floor = Math.max(this.core.floorOf(queue.topic), queue.firstRecordOffset);
-    const scanner = this.core.log.scan(floor);
+    const floor = Math.max(this.catalog.floorOf(queue.topic), queue.firstRecordOffset);
+    const scanner = this.log.scan(floor);
     const isOfQueue = (): boolean => scanner.record.queueId === queue.queueId && scanner.record.hasTopic(queue.topic);
 
     for (let earlier = queueOffset - 1; earlier >= queue.minOffset; earlier--) {
       const place = lookUp(damage, earlier) ?? queue.entries.load(earlier);
-      if (place === "lost" || place.physicalOffset < floor || !this.core.log.spans(place.physicalOffset, 0)) continue;
+      if (place === "lost" || place.physicalOffset < floor || !this.log.spans(place.physicalOffset, 0)) continue;
       if (!scanner.isRecordAt(place.physicalOffset) || !isOfQueue() || scanner.record.queueOffset !== earlier) continue;
-      scanner.position = place.physicalOffset;
+      scanner.seek(place.physicalOffset);
       break;
     }
     while (scanner.nextBelow(queue.lastRecordOffset + 1)) {

@@ -1,21 +1,40 @@
-import { checkNumber, checkTime, JettisonError, type KeyQuery, quote } from "../api/index.js";
-import { indexKeysOf, type RecordCursor } from "../format/index.js";
-import type { Core } from "../store/core.js";
-import { belongsToFenced, isDead } from "./liveness.js";
+import type { KeyQuery, Message } from "../api/index.js";
+import type { Catalog } from "../catalog/index.js";
+import { decodeRecords, indexKeysOf, parseMessageId, type RecordCursor } from "../format/index.js";
+import type { CommitLog, KeyIndex } from "../log/index.js";
+import { isAlive, isBeingRemoved } from "./liveness.js";
 
 const DEFAULT_MAX_HITS = 64;
 
 /** Finds records by their place in the log and by key. What it returns is a copy. */
 export class Lookup {
-  constructor(private readonly core: Core) {}
+  constructor(
+    private readonly log: Pick<CommitLog, "keptFrom" | "endOffset" | "readableOffset" | "findQueue" | "scan">,
+    private readonly index: Pick<KeyIndex, "candidates" | "unindexedFrom">,
+    private readonly catalog: Pick<Catalog, "topics" | "ledger" | "floorOf" | "comingFence">,
+  ) {}
 
+  messageById(msgId: string): Message | undefined {
+    const record = this.recordAt(parseMessageId(msgId).physicalOffset);
+    const message = record && decodeRecords(record)[0];
+    // An id from another store can name the same offset.
+    return message?.msgId === msgId.toUpperCase() ? message : undefined;
+  }
+
+  messagesByKey(query: KeyQuery): Message[] {
+    return this.recordsByKey(query).flatMap((record) => decodeRecords(record));
+  }
+
+  /** Undefined unless a sound, live record starts there. */
   recordAt(physicalOffset: number): Buffer | undefined {
     const record = this.soundRecordAt(physicalOffset);
     return record !== undefined && this.isServed(record) ? copyOf(record) : undefined;
   }
 
+  /** True if the record there is removed or about to be, as opposed to never having existed. */
   isDeadAt(physicalOffset: number): boolean {
-    const { log, ledger, topics } = this.core;
+    const { log } = this;
+    const { ledger } = this.catalog;
     const record = this.soundRecordAt(physicalOffset);
     if (record === undefined) {
       // Erasure merges records, so one that it took no longer starts anywhere.
@@ -23,17 +42,12 @@ export class Lookup {
         ledger.namesWhere((topic) => topic.eraseSeq + topic.erasedSeq > 0 && physicalOffset < topic.records).length > 0;
       return physicalOffset >= 0 && physicalOffset < log.endOffset && wasErased();
     }
-    return isDead(record, ledger) || belongsToFenced(record, (topic) => topics.isAboutToFence(topic, physicalOffset));
+    return !isAlive(record, ledger) || isBeingRemoved(record, this.catalog);
   }
 
   /** The newest matches, oldest first. The caller has checked the topic. */
   recordsByKey(query: KeyQuery): Buffer[] {
     const { topic, key, max = DEFAULT_MAX_HITS, fromMs = -Infinity, toMs = Infinity } = query;
-    checkNumber(max, "max", 1);
-    if (typeof key !== "string")
-      throw new JettisonError("INVALID_ARGUMENT", `The key is ${quote(key)}. Give a string.`);
-    checkTime(fromMs, "fromMs");
-    checkTime(toMs, "toMs");
     const isMatch = (record: RecordCursor): boolean =>
       record.hasTopic(topic) &&
       record.storeTimestamp >= fromMs &&
@@ -41,9 +55,9 @@ export class Lookup {
       indexKeysOf(record.properties).includes(key) &&
       this.isServed(record);
 
-    const floor = this.core.floorOf(topic);
+    const floor = this.catalog.floorOf(topic);
     const hits = this.searchUnindexed(floor, max, isMatch);
-    for (const physicalOffset of this.core.index.candidates(topic, key, floor, fromMs, toMs)) {
+    for (const physicalOffset of this.index.candidates(topic, key, floor, fromMs, toMs)) {
       if (hits.size >= max) break;
       const record = hits.has(physicalOffset) ? undefined : this.soundRecordAt(physicalOffset);
       if (record !== undefined && isMatch(record)) hits.set(physicalOffset, copyOf(record));
@@ -53,10 +67,10 @@ export class Lookup {
 
   /** A read-only store cannot add to the index, so it searches the part of the log that the index lacks. */
   private searchUnindexed(floor: number, max: number, isMatch: (record: RecordCursor) => boolean): Map<number, Buffer> {
-    const { log, index } = this.core;
+    const { log, index } = this;
     const hits = new Map<number, Buffer>();
     if (index.unindexedFrom >= log.endOffset) return hits;
-    const scanner = log.scan(Math.max(index.unindexedFrom, log.minOffset));
+    const scanner = log.scan(Math.max(index.unindexedFrom, log.keptFrom));
     while (scanner.nextBelow(log.endOffset)) {
       if (scanner.recordOffset < floor || !isMatch(scanner.record)) continue;
       hits.set(scanner.recordOffset, copyOf(scanner.record));
@@ -66,8 +80,8 @@ export class Lookup {
   }
 
   private soundRecordAt(physicalOffset: number): RecordCursor | undefined {
-    const { log } = this.core;
-    if (!Number.isInteger(physicalOffset) || physicalOffset < log.minOffset || physicalOffset >= log.readableOffset) {
+    const { log } = this;
+    if (!Number.isInteger(physicalOffset) || physicalOffset < log.keptFrom || physicalOffset >= log.readableOffset) {
       return undefined;
     }
     const scanner = log.scan(physicalOffset);
@@ -76,9 +90,10 @@ export class Lookup {
 
   /** The queue must vouch for the record: a body can hold bytes that pass for a record of any topic. */
   private isServed(record: RecordCursor): boolean {
-    const { log, ledger, topics } = this.core;
+    const { log } = this;
+    const { ledger, topics } = this.catalog;
     const { topic, queueOffset } = record;
-    if (isDead(record, ledger) || (topics.find(topic) === undefined && !topics.isSystem(topic))) return false;
+    if (!isAlive(record, ledger) || (topics.find(topic) === undefined && !topics.isSystem(topic))) return false;
     const queue = log.findQueue(topic, record.queueId);
     if (queue === undefined || queueOffset < queue.minOffset || queueOffset >= queue.nextOffset) return false;
     return queue.entries.load(queueOffset).physicalOffset === record.physicalOffset;

@@ -1,14 +1,34 @@
-import { errorCode } from "../api/index.js";
+import { errorCode, type QueueAddress } from "../api/index.js";
+import type { Catalog } from "../catalog/index.js";
 import { MIN_RECORD_BYTES, RecordCursor, Region } from "../format/index.js";
-import type { ConsumeQueue } from "../log/index.js";
-import type { RecordBatch, RecordQuery } from "../store/broker-access.js";
-import type { Core } from "../store/core.js";
+import { type CommitLog, type ConsumeQueue, type Environment, MappedCopier, type Overwriter } from "../log/index.js";
 import { DamageMap, type Place } from "./damage-map.js";
-import { holdsCopies, isDead } from "./liveness.js";
+import { holdsCopies, isAlive } from "./liveness.js";
 
 /** One read looks at no more entries than this, or than it may return, so that a rare tag cannot stall the process. */
 const MAX_ENTRIES_SEARCHED = 65_536;
 const NO_RECORDS = Buffer.alloc(0);
+
+export interface RecordQuery extends QueueAddress {
+  /** An offset outside the queue moves to its nearer end. */
+  offset: number;
+  max: number;
+  maxBytes: number;
+  /** Java hashes of the wanted tags. Undefined matches all. */
+  tagsCodes: ReadonlySet<number> | undefined;
+  /** Gives the memory for the records, in place of a new buffer. */
+  allocate?: (sizeBytes: number) => Buffer;
+}
+
+export interface RecordBatch {
+  /** Checked records, back to back, in memory of their own. */
+  records: Buffer;
+  count: number;
+  nextOffset: number;
+  minOffset: number;
+  maxOffset: number;
+  damaged: number[];
+}
 
 interface Choice extends Place {
   queueOffset: number;
@@ -18,21 +38,28 @@ interface Choice extends Place {
 export class QueueReader {
   damagedReads = 0;
   private readonly damage: DamageMap;
+  private readonly copier: MappedCopier;
 
-  constructor(private readonly core: Core) {
-    this.damage = new DamageMap(core);
+  constructor(
+    private readonly env: Pick<Environment, "logger" | "paths" | "readOnly">,
+    private readonly log: Pick<CommitLog, "files" | "sealed" | "readableOffset" | "findQueue" | "scan" | "spans">,
+    private readonly catalog: Pick<Catalog, "ledger" | "floorOf">,
+    private readonly overwriter: Pick<Overwriter, "isOverwriting">,
+  ) {
+    this.damage = new DamageMap(env, log, catalog);
+    this.copier = new MappedCopier(log.files);
   }
 
   /** The queue's readable offsets: from the first that is alive, to one past the last that may be shown. */
   bounds(queue: ConsumeQueue | undefined): { minOffset: number; maxOffset: number } {
     if (queue === undefined) return { minOffset: 0, maxOffset: 0 };
-    const minOffset = queue.offsetFrom(this.core.floorOf(queue.topic));
-    return { minOffset, maxOffset: Math.max(minOffset, queue.offsetFrom(this.core.log.readableOffset)) };
+    const minOffset = queue.offsetFrom(this.catalog.floorOf(queue.topic));
+    return { minOffset, maxOffset: Math.max(minOffset, queue.offsetFrom(this.log.readableOffset)) };
   }
 
   /** `visit` sees each record that is served, in the memory of the result. */
   read(query: RecordQuery, visit?: (record: RecordCursor) => void): RecordBatch {
-    const queue = this.core.log.findQueue(query.topic, query.queueId);
+    const queue = this.log.findQueue(query.topic, query.queueId);
     const { minOffset, maxOffset } = this.bounds(queue);
     const nextOffset = Math.min(Math.max(query.offset, minOffset), maxOffset);
     const batch: RecordBatch = { records: NO_RECORDS, count: 0, nextOffset, minOffset, maxOffset, damaged: [] };
@@ -54,7 +81,7 @@ export class QueueReader {
     batch: RecordBatch,
     end: number,
   ): Choice[] {
-    const { log } = this.core;
+    const { log } = this;
     const known = this.damage.knownIn(queue);
     const picks: Choice[] = [];
     let bytes = 0;
@@ -85,7 +112,8 @@ export class QueueReader {
     batch: RecordBatch,
     visit?: (record: RecordCursor) => void,
   ): void {
-    const { log, ledger, rewriting } = this.core;
+    const { log, overwriter } = this;
+    const { ledger } = this.catalog;
     const hasCopies = holdsCopies(queue.topic);
     this.copy(picks, records, hasCopies);
     const record = new RecordCursor(new Region(records), queue.topic);
@@ -96,11 +124,12 @@ export class QueueReader {
       readAt += sizeBytes;
       const isWhole = record.moveTo(keptBytes, keptBytes + sizeBytes) && record.sizeBytes === sizeBytes;
       if (isWhole && log.sealed.isSound(record, physicalOffset) && isEntryOf(record, queue, queueOffset)) {
-        if (hasCopies ? isDead(record, ledger) : record.isErased) continue;
+        // The queue's bounds have left out what lies below its own topic's fence.
+        if (hasCopies ? !isAlive(record, ledger) : record.isErased) continue;
         visit?.(record);
         keptBytes += sizeBytes;
         batch.count += 1;
-      } else if (!rewriting.has(physicalOffset) && !this.isLost(queue, queueOffset, batch)) break;
+      } else if (!overwriter.isOverwriting(physicalOffset) && !this.isLost(queue, queueOffset, batch)) break;
     }
     batch.records = keptBytes === records.length ? records : records.subarray(0, keptBytes);
   }
@@ -118,7 +147,7 @@ export class QueueReader {
 
   /** Neighbours in the log are copied as one. Erasure punches holes in copies, and a writer may do so under a reader. */
   private copy(picks: Choice[], records: Buffer, mayHaveHoles: boolean): void {
-    const { log, settings } = this.core;
+    const { log } = this;
     for (let index = 0, at = 0; index < picks.length;) {
       const start = picks[index]!.physicalOffset;
       let bytes = picks[index++]!.sizeBytes;
@@ -126,8 +155,8 @@ export class QueueReader {
         bytes += picks[index++]!.sizeBytes;
       }
       try {
-        if (mayHaveHoles || settings.readOnly) log.files.readInto(records.subarray(at, at + bytes), start);
-        else log.copyMapped(start, bytes, records, at);
+        if (mayHaveHoles || this.env.readOnly) log.files.readInto(records.subarray(at, at + bytes), start);
+        else this.copier.copy(start, bytes, records, at);
       } catch (error) {
         if (errorCode(error) === "STORE_CORRUPT") log.files.readInto(records.subarray(at, at + bytes), start);
         else if (errorCode(error) === "ENOENT") records.fill(0, at, at + bytes);

@@ -1,4 +1,5 @@
-import type { ConsumeQueue } from "../log/index.js";
+import type { CommitLog, ConsumeQueue } from "../log/index.js";
+import { type Clock, type WaitOptions, Wakeup } from "../os/index.js";
 
 interface Watcher {
   wake: () => void;
@@ -10,6 +11,24 @@ export class Watchers {
   private readonly byTopic = new Map<string, Map<number | undefined, Set<Watcher>>>();
   private readonly awaitingSync = new Set<ConsumeQueue>();
 
+  constructor(
+    private readonly clock: Clock,
+    log: Pick<CommitLog, "onDurable">,
+  ) {
+    log.onDurable((physicalOffset) => this.onDurable(physicalOffset));
+  }
+
+  /** As `watch`, for a loop. */
+  async wait(topic: string, queueId: number | undefined, limitMs: number, options: WaitOptions): Promise<void> {
+    const wakeup = new Wakeup(this.clock);
+    const stopWatching = this.watch(topic, queueId, wakeup.notify);
+    await wakeup.wait(limitMs, options).finally(stopWatching);
+  }
+
+  /**
+   * Calls `wake` when the queue, or without `queueId` any queue of the topic, has a new readable message. Also when
+   * the topic is deleted or the store closes. Returns the way to cancel.
+   */
   watch(topic: string, queueId: number | undefined, wake: () => void): () => void {
     const queues = this.byTopic.get(topic) ?? new Map<number | undefined, Set<Watcher>>();
     const watchers = queues.get(queueId) ?? new Set<Watcher>();
@@ -32,7 +51,7 @@ export class Watchers {
     this.awaitingSync.add(queue);
   }
 
-  onDurable(physicalOffset: number): void {
+  private onDurable(physicalOffset: number): void {
     for (const queue of this.awaitingSync) {
       this.notify(queue);
       if (queue.lastRecordOffset < physicalOffset) this.awaitingSync.delete(queue);

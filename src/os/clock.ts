@@ -31,17 +31,3 @@ export const systemClock: Clock = {
 export function sleep(clock: Clock, delayMs: number): Promise<void> {
   return new Promise((resolve) => clock.after(delayMs, resolve, { keepAlive: true }));
 }
-
-/** A sleep that ends early, without an error, when the signal fires. */
-export function pause(clock: Clock, delayMs: number, signal: AbortSignal | undefined): Promise<void> {
-  return new Promise((resolve) => {
-    if (signal?.aborted) return resolve();
-    const finish = (): void => {
-      timer.cancel();
-      signal?.removeEventListener("abort", finish);
-      resolve();
-    };
-    const timer = clock.after(delayMs, finish, { keepAlive: true });
-    signal?.addEventListener("abort", finish);
-  });
-}

@@ -23,6 +23,7 @@ export class Health {
   private readonly writeEnder = new AbortController();
   /** The same as `signal.aborted`, which is too slow to read for each message. */
   private isClosed = false;
+  private aroundLooks: (<T>(look: () => T) => T) | undefined;
 
   constructor(
     private readonly root: string,
@@ -41,6 +42,31 @@ export class Health {
   /** Fires when closing begins or the store fails, with that error as its reason. Background writes stop at it. */
   get writesEnded(): AbortSignal {
     return this.writeEnder.signal;
+  }
+
+  /** A call that only looks enters the store here, from the library or from a door. */
+  look<T>(look: () => T): T {
+    this.checkOpen();
+    try {
+      return this.aroundLooks === undefined ? look() : this.aroundLooks(look);
+    } catch (error) {
+      throw toStoreError(error, this.root);
+    }
+  }
+
+  /** A call that changes something enters here, unless it is an append. `change` begins before this returns. */
+  async change<T>(change: () => Promise<T>): Promise<T> {
+    this.checkWritable();
+    try {
+      return await change();
+    } catch (error) {
+      throw toStoreError(error, this.root);
+    }
+  }
+
+  /** For a read-only store, which must catch up with its writer before each look. */
+  wrapLooks(around: <T>(look: () => T) => T): void {
+    this.aroundLooks = around;
   }
 
   checkOpen(): void {

@@ -1,13 +1,14 @@
 // The disk and the clock, behind interfaces that tests replace. Owns a store's health and its reserve of disk space.
-export { type Clock, pause, sleep, systemClock, type Timer } from "./clock.js";
+export { type Clock, sleep, systemClock, type Timer } from "./clock.js";
 export type { DeletionStep, DirectoryEntry, Disk, FileStatus, MapperName, Mapping, OpenFile } from "./disk.js";
 export { Health, isDiskFull, toStoreError } from "./health.js";
-export { allFinished } from "./lanes.js";
+export { allFinished, forEachAtOnce } from "./lanes.js";
 export { loadPackage } from "./load-package.js";
 export { Pacer } from "./pacer.js";
+export { defer, type Deferred, unwatched } from "./promises.js";
 export { replaceFiles, replaceWithBackup, writeDurably } from "./replace-file.js";
-export { defer, type Deferred, Serial, unwatched } from "./serial.js";
 export { SpaceReserve } from "./space-reserve.js";
 export { systemDisk } from "./system-disk.js";
+export { pause, type WaitOptions, Wakeup, within } from "./wakeup.js";
 export { syncFile, withFile, withFileAsync } from "./with-file.js";
 export { isAllZero, zeroRange } from "./zero-range.js";

@@ -1,6 +1,6 @@
 import type { RecoveryReport } from "../api/index.js";
-import type { ConfigManager, TableLoad } from "../catalog/index.js";
-import type { Core } from "../store/core.js";
+import type { Catalog, ConfigManager, TableLoad } from "../catalog/index.js";
+import type { Checkpointer, CommitLog, Environment, KeyIndex, Overwriter, Trash } from "../log/index.js";
 import type { Evidence } from "./evidence.js";
 import type { StoreLock } from "./store-lock.js";
 
@@ -10,9 +10,21 @@ export interface RecoveryOptions {
   acceptJournalLoss?: boolean;
 }
 
-/** What the steps of one recovery share, and what its callers learn from it. */
-export interface Recovery {
-  readonly core: Core;
+/** What recovery fills in. Each step picks what it uses. */
+export interface RecoveryParts extends Omit<Environment, "pool" | "health"> {
+  readonly log: CommitLog;
+  readonly index: KeyIndex;
+  readonly trash: Trash;
+  readonly overwriter: Overwriter;
+  readonly checkpointer: Checkpointer;
+  readonly catalog: Catalog;
+  readonly delayLevelsMs: readonly number[];
+}
+
+export type Parts<Name extends keyof RecoveryParts> = Pick<RecoveryParts, Name>;
+
+/** What one recovery has found so far, and what its callers learn from it. */
+export interface Recovery extends RecoveryParts {
   readonly evidence: Evidence;
   /** Without a lock the store is read-only, and the same steps change only memory. */
   readonly lock: StoreLock | undefined;

@@ -2,7 +2,6 @@ import { EXT_DIRECTORY, LAYOUT, QUEUE_DIRECTORY, QUEUE_ENTRY_BYTES } from "../fo
 import type { FileSizes } from "../log/index.js";
 import { listSegments, segmentName } from "../mapped/index.js";
 import type { Disk } from "../os/index.js";
-import type { Settings } from "../store/settings.js";
 
 /** Enough files to outvote a damaged one. */
 const SAMPLE_FILES = 32;
@@ -13,20 +12,20 @@ const SAMPLE_FILES = 32;
  */
 export function findFileSizes(
   disk: Disk,
-  settings: Settings,
+  root: string,
+  asked: FileSizes,
   saved: FileSizes | undefined,
   javaMayHaveRun: boolean,
 ): FileSizes {
   if (saved !== undefined && !javaMayHaveRun) return saved;
-  const { root } = settings;
   const logSize = commonSize(disk, [`${root}/${LAYOUT.commitLog}`], 1);
   const queueSize = commonSize(disk, queueDirectories(disk, `${root}/${QUEUE_DIRECTORY}`), QUEUE_ENTRY_BYTES);
   const extSize = commonSize(disk, queueDirectories(disk, `${root}/${EXT_DIRECTORY}`), 1);
   return {
-    commitLog: Math.max(logSize ?? 0, saved?.commitLog ?? 0) || settings.commitLogFileSize,
-    queue: queueSize ?? saved?.queue ?? settings.consumeQueueFileSize,
-    ext: extSize ?? saved?.ext ?? settings.consumeQueueExtFileSize,
-    index: saved?.index ?? { slots: settings.indexSlots, entries: settings.indexEntries },
+    commitLog: Math.max(logSize ?? 0, saved?.commitLog ?? 0) || asked.commitLog,
+    queue: queueSize ?? saved?.queue ?? asked.queue,
+    ext: extSize ?? saved?.ext ?? asked.ext,
+    index: saved?.index ?? asked.index,
   };
 }
 

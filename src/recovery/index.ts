@@ -1,8 +1,7 @@
 // Makes a store whole when it opens, and takes stores over from RocketMQ. Owns the lock.
 export type { Recovery, RecoveryOptions } from "./context.js";
-export { type Evidence, gatherEvidence } from "./evidence.js";
+export { gatherEvidence } from "./evidence.js";
 export { findFileSizes } from "./file-sizes.js";
-export { isOursToIndex } from "./queue-directories.js";
 export { recover } from "./recovery.js";
 export * from "./store-directory.js";
 export { StoreLock } from "./store-lock.js";

@@ -1,7 +1,7 @@
 import { relative } from "node:path";
 import type { RecoveryReport } from "../api/index.js";
 import type { RecordCursor } from "../format/index.js";
-import type { Core } from "../store/core.js";
+import type { Parts } from "./context.js";
 
 const TURN_BYTES = 8 * 1024 * 1024;
 const PROGRESS_BYTES = 1024 * 1024 * 1024;
@@ -30,12 +30,11 @@ export interface LogEnd {
 
 /** Visits each sound record up to the log's end, and finds that end. */
 export async function walkLog(
-  core: Core,
+  { log, clock, logger, paths }: Parts<"log" | "clock" | "logger" | "paths">,
   { from, syncedEnd, mayResumeAt, limit = Infinity }: Walk,
   report: Pick<RecoveryReport, "damage" | "scannedBytes">,
   visit: (record: RecordCursor, physicalOffset: number) => void,
 ): Promise<LogEnd> {
-  const { log, clock, logger, settings } = core;
   const scanner = log.scan(from);
   const { blankOffsets } = scanner;
   const end: LogEnd = { endOffset: from, lastRecordOffset: -1, lastStoreTimestamp: 0, stoppedAt: from, blankOffsets };
@@ -44,9 +43,9 @@ export async function walkLog(
     if (!scanner.next()) {
       const badOffset = (end.stoppedAt = scanner.position);
       if (badOffset >= syncedEnd) break;
-      scanner.position = scanner.findRecordAfter(badOffset, syncedEnd) ?? syncedEnd;
+      scanner.seek(scanner.findRecordAfter(badOffset, syncedEnd) ?? syncedEnd);
       if (!scanner.next() || scanner.recordOffset >= limit || mayResumeAt?.(scanner.record) === false) break;
-      const file = relative(settings.root, log.files.pathOf(badOffset));
+      const file = relative(paths.root, log.files.pathOf(badOffset));
       const isNew =
         report.damage.length < MAX_REPORTED_DAMAGE &&
         !report.damage.some((known) => known.physicalOffset === badOffset);

@@ -1,77 +1,76 @@
 import { relative } from "node:path";
 import { quote, type RecoveryReport } from "../api/index.js";
-import { type ConfigManager, type TableLoad, usesBatchQueues } from "../catalog/index.js";
+import { type ConfigManager, findUnusedTopics, type TableLoad, usesBatchQueues } from "../catalog/index.js";
 import { MAX_QUEUES_PER_TOPIC, newTopicConfig, SCHEDULE_TOPIC } from "../format/index.js";
-import { cleanUnusedTopic, findUnusedTopics } from "../removal/index.js";
-import type { Core } from "../store/core.js";
-import type { Recovery } from "./context.js";
+import type { Parts, Recovery } from "./context.js";
 
-export function loadTables({ tables, settings }: Core, warnings: string[]): Map<ConfigManager, TableLoad> {
+type Stored = Parts<"log" | "catalog">;
+
+export function loadTables(
+  { catalog: { tables }, paths }: Parts<"catalog" | "paths">,
+  warnings: string[],
+): Map<ConfigManager, TableLoad> {
   const loads = new Map(tables.map((table) => [table, table.load()]));
   for (const [table, { source, damaged }] of loads) {
     const outcome = source === "backup" ? "Its backup is used." : "It has no sound backup.";
     for (const { path, problem } of damaged) {
       warnings.push(
-        `${relative(settings.root, path)} is damaged (${problem}).${path === table.path ? ` ${outcome}` : ""}`,
+        `${relative(paths.root, path)} is damaged (${problem}).${path === table.path ? ` ${outcome}` : ""}`,
       );
     }
     if (source === "backup" && damaged.length === 0)
-      warnings.push(`${relative(settings.root, table.path)} is missing. ${outcome}`);
+      warnings.push(`${relative(paths.root, table.path)} is missing. ${outcome}`);
   }
   return loads;
 }
 
 /** Makes the queues and the tables agree with the log and the journal, in memory. */
-export function reconcile({ core, report, lock, tableLoads, evidence }: Recovery): void {
-  const { log, topicConfigs } = core;
+export function reconcile(recovery: Recovery): void {
+  const { log, catalog, report, lock, tableLoads, evidence } = recovery;
+  const { topicConfigs } = catalog;
   for (const [topic, queues] of log.topicQueueTable) {
-    const floor = core.floorOf(topic);
+    const floor = catalog.floorOf(topic);
     for (const queue of queues.values()) {
       if (queue.lastRecordOffset >= log.endOffset) queue.rewindTo(queue.offsetFrom(log.endOffset));
       queue.dropBelow(floor);
     }
   }
-  const { toFinish, survivors } = sortUnfinishedDeletions(core);
-  if (survivors.length > 0 && lock) core.journal.markDone(survivors);
+  // A deletion that lacks its "done" is finished, unless RocketMQ has written to the topic since.
+  const unfinished = [...catalog.unfinishedDeletions];
+  const survivors = unfinished.filter((name) => hasNewRecords(recovery, name));
+  report.finishedDeletions = unfinished.filter((name) => !hasNewRecords(recovery, name));
+  if (survivors.length > 0 && lock) catalog.markDone(survivors);
   for (const name of survivors)
     report.warnings.push(`${quote(name)} was written to after its deletion, and keeps those messages.`);
-  report.finishedDeletions = toFinish;
-  dropRevivedQueues(core);
+  dropRevivedQueues(recovery);
   // A table can be sound and still old, as after a restore. Nothing that ran here would have made it so.
   const isOlder = topicConfigs.dataVersion.counter < Number.parseInt(evidence.state?.closed?.dataVersion ?? "0");
-  const lacksProtected = findUnusedTopics(core).some((name) => core.ledger.of(name).protected);
-  if (tableLoads.get(topicConfigs)!.source !== "main" || isOlder || lacksProtected) restoreTopicTable(core, report);
-  report.pulledBackOffsets = pullBackOffsets(core);
+  const lacksProtected = findUnusedTopics(catalog, log).some((name) => catalog.ledger.of(name).protected);
+  if (tableLoads.get(topicConfigs)!.source !== "main" || isOlder || lacksProtected) restoreTopicTable(recovery, report);
+  report.pulledBackOffsets = pullBackOffsets(recovery);
 }
 
 /** True if the topic has records from after its last deletion or creation. */
-function hasNewRecords({ log, ledger }: Core, topic: string): boolean {
-  return log.queuesOf(topic).some((queue) => queue.lastRecordOffset >= ledger.of(topic).reset);
+function hasNewRecords({ log, catalog }: Stored, topic: string): boolean {
+  return log.queuesOf(topic).some((queue) => queue.lastRecordOffset >= catalog.ledger.of(topic).reset);
 }
 
-/** Sorts the deletions that lack their "done". One that Java has written to since is a topic again. */
-function sortUnfinishedDeletions(core: Core): { toFinish: string[]; survivors: string[] } {
-  const names = core.ledger.namesWhere((topic) => topic.unfinishedSeq > 0);
-  const survivors = new Set(names.filter((name) => hasNewRecords(core, name)));
-  return { toFinish: names.filter((name) => !survivors.has(name)), survivors: [...survivors] };
-}
-
-/** Java's recovery makes queues again for topics that we deleted. */
-function dropRevivedQueues(core: Core): void {
-  const revived = findUnusedTopics(core).filter((name) => core.ledger.of(name).reset > 0 && !hasNewRecords(core, name));
-  for (const { queues } of cleanUnusedTopic(core, revived)) {
-    for (const queue of queues) void queue.entries.files.shutdown(0);
+/** RocketMQ's recovery makes queues again for topics that we deleted, and a checkpoint can catch them on their way out. */
+function dropRevivedQueues({ log, catalog }: Stored): void {
+  for (const name of findUnusedTopics(catalog, log)) {
+    if (catalog.ledger.of(name).reset === 0 || hasNewRecords({ log, catalog }, name)) continue;
+    for (const queue of log.removeQueueFromTopicQueueTable(name).queues) void queue.shutdown(0);
   }
 }
 
 /** A table that is lost, or may be out of date, is no evidence of any deletion. The journal and the queues are. */
-function restoreTopicTable(core: Core, report: RecoveryReport): void {
-  const { topicConfigs, ledger, log } = core;
+function restoreTopicTable({ log, catalog }: Stored, report: RecoveryReport): void {
+  const { topicConfigs, ledger } = catalog;
   for (const name of ledger.namesWhere((topic) => topic.deletedAtMs !== undefined && topic.created === undefined)) {
-    if (!hasNewRecords(core, name)) topicConfigs.deleteTopicConfig(name);
+    if (!hasNewRecords({ log, catalog }, name)) topicConfigs.removeInMemory(name);
   }
   const created = ledger.namesWhere((topic) => topic.created !== undefined);
-  for (const name of new Set([...findUnusedTopics(core), ...created])) {
+  for (const name of new Set([...findUnusedTopics(catalog, log), ...created])) {
     if (topicConfigs.configs.has(name)) continue;
     const queues = log
       .queuesOf(name)
@@ -88,7 +87,7 @@ function restoreTopicTable(core: Core, report: RecoveryReport): void {
 }
 
 /** An offset past its queue's end would skip the next messages that get those numbers. */
-function pullBackOffsets({ offsets, delayOffsets, topicConfigs, log }: Core): number {
+function pullBackOffsets({ log, catalog: { offsets, delayOffsets, topicConfigs } }: Stored): number {
   const endOf = (topic: string, queueId: number): number => log.findQueue(topic, queueId)?.nextOffset ?? 0;
   let count = 0;
   for (const { topic, group, offsets: byQueue } of offsets.entries()) {

@@ -1,11 +1,11 @@
 import { relative } from "node:path";
 import { JettisonError, quote, type RecoveryReport } from "../api/index.js";
-import { fingerprint, salvageFile } from "../log/index.js";
-import type { Core } from "../store/core.js";
-import type { Recovery, RecoveryOptions } from "./context.js";
+import { salvageFile } from "../log/index.js";
+import type { Recovery, RecoveryOptions, RecoveryParts } from "./context.js";
 import { deriveFromLog } from "./derive.js";
 import type { Evidence } from "./evidence.js";
 import { Takeover } from "./java/takeover.js";
+import { hasJavaRun } from "./java/traces.js";
 import { loadTables, reconcile } from "./reconcile.js";
 import { redoErasure } from "./redo-erasure.js";
 import { removeStaleQueueFiles } from "./stale-files.js";
@@ -18,13 +18,13 @@ import type { StoreLock } from "./store-lock.js";
  * and repeated. The caller has yet to finish the deletions that the report lists.
  */
 export async function recover(
-  core: Core,
+  parts: RecoveryParts,
   evidence: Evidence,
   lock: StoreLock | undefined,
   options: RecoveryOptions & { isNew: boolean },
 ): Promise<Recovery> {
-  const { log } = core;
-  const recovery = assess(core, evidence, lock, options.isNew);
+  const { log } = parts;
+  const recovery = assess(parts, evidence, lock, options.isNew);
   checkOwnFiles(recovery, options.acceptJournalLoss ?? false);
   if (!options.acceptJournalLoss) checkLogIsThere(recovery);
   if (lock) await prepare(recovery);
@@ -32,29 +32,23 @@ export async function recover(
   const state = recovery.isTakeover ? undefined : evidence.state;
   // Until the first sync, a power cut can keep a later file's name and lose the first one's. That is a torn tail.
   const wasNeverSynced = state?.endOffset === 0 && evidence.syncedOffset === 0;
-  log.minOffset = wasNeverSynced ? 0 : Math.max(log.files.list()[0] ?? 0, state?.minOffset ?? 0);
+  log.startAt(wasNeverSynced ? 0 : Math.max(log.files.list()[0] ?? 0, state?.minOffset ?? 0));
   const start = state
-    ? startFromCheckpoint(core, state, evidence.syncedOffset)
-    : new Takeover(core, evidence, recovery.report.warnings);
+    ? startFromCheckpoint(parts, state, evidence.syncedOffset)
+    : new Takeover(parts, evidence, recovery.report.warnings);
   await deriveFromLog(recovery, start, options.rebuild === true || evidence.wasRebuilding);
   reconcile(recovery);
   if (lock) await makeDurable(recovery, lock);
   return recovery;
 }
 
-function assess(core: Core, evidence: Evidence, lock: StoreLock | undefined, isNew: boolean): Recovery {
+function assess(parts: RecoveryParts, evidence: Evidence, lock: StoreLock | undefined, isNew: boolean): Recovery {
   const { state, lockWord, hasAbort } = evidence;
-  const { topicConfigs, log } = core;
+  const { catalog, log } = parts;
   const warnings: string[] = [];
-  const tableLoads = loadTables(core, warnings);
-  // After a clean stop of ours, Java may show in nothing but a changed topic table or a longer log.
-  const hasChangedSinceClose = (): boolean => {
-    if (state?.closed === undefined || lockWord === "ours") return false;
-    const isTableSound = tableLoads.get(topicConfigs)!.source === "main";
-    const isTableChanged = isTableSound && fingerprint(topicConfigs.dataVersion.fields) !== state.closed.dataVersion;
-    return isTableChanged || log.scan(state.endOffset).next();
-  };
-  const isTakeover = evidence.showsJava || hasChangedSinceClose();
+  const tableLoads = loadTables(parts, warnings);
+  const isTableSound = tableLoads.get(catalog.topicConfigs)!.source === "main";
+  const isTakeover = hasJavaRun(evidence, log, isTableSound ? catalog.dataVersion : undefined);
   const isUnclean = hasAbort || lockWord === "ours" || (!isTakeover && state?.closed === undefined);
   const report: RecoveryReport = {
     lastStop: isNew ? "new" : isUnclean ? "unclean" : "clean",
@@ -77,12 +71,12 @@ function assess(core: Core, evidence: Evidence, lock: StoreLock | undefined, isN
     lostEndBytes: 0,
     whyRebuilt: undefined,
   };
-  return { core, evidence, lock, tableLoads, report, isTakeover, ...progress };
+  return { ...parts, evidence, lock, tableLoads, report, isTakeover, ...progress };
 }
 
-function checkOwnFiles({ core, evidence, report }: Recovery, acceptsJournalLoss: boolean): void {
+function checkOwnFiles({ paths, evidence, report }: Recovery, acceptsJournalLoss: boolean): void {
   const { journal, damagedStateFiles } = evidence;
-  const { root } = core.settings;
+  const { root } = paths;
   for (const path of damagedStateFiles) report.warnings.push(`${relative(root, path)} is damaged.`);
   for (const { path, offset } of journal.damaged) {
     report.warnings.push(`${relative(root, path)} has a torn or damaged line at byte ${offset}.`);
@@ -90,44 +84,45 @@ function checkOwnFiles({ core, evidence, report }: Recovery, acceptsJournalLoss:
   if (journal.lostSeq === undefined || acceptsJournalLoss) return;
   throw new JettisonError(
     "STORE_CORRUPT",
-    `Both copies of ${quote(core.paths.journal)} have lost change ${journal.lostSeq}, so deleted messages could ` +
+    `Both copies of ${quote(paths.journal)} have lost change ${journal.lostSeq}, so deleted messages could ` +
       `come back. Restore the file, or run "jettison store repair" and delete again whatever returns.`,
   );
 }
 
 /** Going on would lower every fence and consumer offset to 0, for good, though the volume may only be unmounted. */
-function checkLogIsThere({ core, evidence }: Recovery): void {
+function checkLogIsThere({ paths, log, evidence }: Recovery): void {
   const syncedEnd = Math.max(evidence.state?.endOffset ?? 0, evidence.syncedOffset);
-  if (syncedEnd === 0 || core.log.files.list().length > 0) return;
+  if (syncedEnd === 0 || log.files.list().length > 0) return;
   throw new JettisonError(
     "STORE_CORRUPT",
-    `${quote(core.paths.commitLog)} has no log file, though the log reached offset ${syncedEnd}. Mount or restore it, ` +
+    `${quote(paths.commitLog)} has no log file, though the log reached offset ${syncedEnd}. Mount or restore it, ` +
       `or run "jettison store repair" to go on without its messages.`,
   );
 }
 
-async function prepare({ core, evidence, report, tableLoads, isDirty, isTakeover }: Recovery): Promise<void> {
-  const { disk, settings, paths } = core;
+async function prepare(recovery: Recovery): Promise<void> {
+  const { disk, paths, reserve, log, catalog, evidence, report, tableLoads, isDirty, isTakeover } = recovery;
   // A killed process leaves names that can be seen and are not durable. We are about to rely on them.
-  if (isDirty) await syncDirectories(disk, [settings.root, ...storeDirectories(settings, paths)]);
+  if (isDirty) await syncDirectories(disk, [paths.root, ...storeDirectories(paths, log.options.writesExt)]);
   if (report.takenOver) await disk.syncFileSystem?.(paths.commitLog);
   const damagedTables = [...tableLoads.values()].flatMap(({ damaged }) => damaged);
   const damagedJournals = evidence.journal.lostSeq === undefined ? [] : evidence.journal.damaged;
   for (const { path } of [...damagedTables, ...damagedJournals]) {
-    const copy = await core.reserve.lend(() => salvageFile(core, path));
-    report.warnings.push(`A copy of ${relative(settings.root, path)} is kept as ${copy}.`);
+    const copy = await reserve.lend(() => salvageFile(recovery, path));
+    report.warnings.push(`A copy of ${relative(paths.root, path)} is kept as ${copy}.`);
   }
-  await core.journal.maintain();
-  await redoErasure(core, isTakeover);
+  await catalog.maintainJournal();
+  await redoErasure(recovery, isTakeover);
 }
 
-async function makeDurable({ core, isTakeover, isDirty }: Recovery, lock: StoreLock): Promise<void> {
-  for (const table of core.tables) await table.persist();
+async function makeDurable(recovery: Recovery, lock: StoreLock): Promise<void> {
+  const { disk, paths, reserve, catalog, checkpointer, isTakeover, isDirty } = recovery;
+  for (const table of catalog.tables) await table.persist();
   // Our word says that the checkpoint describes the files. After Java, that is so only once there is a new one.
   if (!isTakeover) await lock.write("ours");
-  await core.checkpointer.save();
+  await checkpointer.save();
   // The last checkpoint may have counted on entries that are about to be cleared.
-  if (isDirty) await removeStaleQueueFiles(core);
-  if (isTakeover) await core.reserve.lend(() => lock.write("ours"));
-  await core.disk.unlink(core.paths.rebuilding);
+  if (isDirty) await removeStaleQueueFiles(recovery);
+  if (isTakeover) await reserve.lend(() => lock.write("ours"));
+  await disk.unlink(paths.rebuilding);
 }

@@ -1,21 +1,20 @@
-import type { Fences } from "../catalog/index.js";
+import { type Catalog, type Fences, isOursToIndex } from "../catalog/index.js";
 import { findProperty, indexKeysOf, MIN_RECORD_BYTES, PROPERTY, type RecordCursor } from "../format/index.js";
-import { type ConsumeQueue, tagsCodeOf } from "../log/index.js";
-import type { Core } from "../store/core.js";
-import { isOursToIndex } from "./queue-directories.js";
+import { type CommitLog, type ConsumeQueue, tagsCodeOf } from "../log/index.js";
+import { isAlive } from "../messages/index.js";
 
 /** Beyond this, the position of an entry is no longer exact. */
 const MAX_QUEUE_OFFSET = 2 ** 48;
 
 export interface ReplayPlan {
-  /** The records from these places on get their queue entries, and their index entries. Infinity means none do. */
+  /** The records from these places on get their queue entries, and are projected. Infinity means none do. */
   queuesFrom: number;
-  indexFrom: number;
+  projectFrom: number;
   /** Asked about a record that does not simply continue its queue. False leaves it out. */
   admits?: ((record: RecordCursor, queue: ConsumeQueue | undefined) => boolean) | undefined;
 }
 
-/** Gives records that recovery finds in the log their queue and index entries. */
+/** Gives records that recovery finds in the log their queue entries, and projects them. */
 export class Replay {
   replayedMessages = 0;
   /** Records whose queue id or offset cannot be right. Only Java's, which have no seal, can be like that. */
@@ -24,13 +23,15 @@ export class Replay {
   private readonly known = new Map<string, Fences | undefined>();
 
   constructor(
-    private readonly core: Core,
+    private readonly log: Pick<CommitLog, "findQueue" | "queueFor" | "projections">,
+    private readonly catalog: Pick<Catalog, "ledger" | "topicConfigs">,
+    private readonly delayLevelsMs: readonly number[],
     private readonly plan: ReplayPlan,
   ) {}
 
   visit(record: RecordCursor, physicalOffset: number): void {
-    const { queuesFrom, indexFrom } = this.plan;
-    if ((physicalOffset < queuesFrom && physicalOffset < indexFrom) || !record.belongsInQueue) return;
+    const { queuesFrom, projectFrom } = this.plan;
+    if ((physicalOffset < queuesFrom && physicalOffset < projectFrom) || !record.belongsInQueue) return;
     const { topic } = record;
     const fences = this.known.get(topic) ?? this.learn(topic);
     // Invariant: this check is what keeps a deleted topic's records, which are still in the log, from coming back.
@@ -38,31 +39,32 @@ export class Replay {
 
     const { properties } = record;
     // A purged record is dead, but it still tells its queue's numbering.
-    const isAlive = physicalOffset >= fences.records;
-    if (physicalOffset >= queuesFrom) this.enqueue(record, physicalOffset, properties, isAlive);
-    if (physicalOffset < indexFrom || !isAlive || properties === "") return;
-    const keys = indexKeysOf(properties);
-    this.core.index.reserve(keys.length);
-    this.core.index.put(topic, keys, physicalOffset, record.storeTimestamp);
+    if (physicalOffset >= queuesFrom) this.enqueue(record, physicalOffset, properties, physicalOffset < fences.records);
+    if (physicalOffset < projectFrom || properties === "" || !isAlive(record, this.catalog.ledger)) return;
+    const projected = { topic, keys: indexKeysOf(properties), storeTimestamp: record.storeTimestamp };
+    for (const projection of this.log.projections) {
+      projection.reserve(projection.entriesFor(projected));
+      projection.apply(projected, physicalOffset);
+    }
   }
 
   private learn(topic: string): Fences | undefined {
-    const fences = isOursToIndex(this.core, topic) ? this.core.ledger.of(topic) : undefined;
+    const fences = isOursToIndex(this.catalog, topic) ? this.catalog.ledger.of(topic) : undefined;
     if (fences !== undefined) this.known.set(topic, fences);
     return fences;
   }
 
-  private enqueue(record: RecordCursor, physicalOffset: number, properties: string, isAlive: boolean): void {
-    const { log, settings } = this.core;
+  private enqueue(record: RecordCursor, physicalOffset: number, properties: string, isPurged: boolean): void {
+    const { log } = this;
     const { topic, queueId, queueOffset, sizeBytes, storeTimestamp } = record;
     let queue = log.findQueue(topic, queueId);
     if (queue !== undefined && physicalOffset <= queue.lastRecordOffset) return;
     if (queue?.nextOffset !== queueOffset) {
       if (this.plan.admits?.(record, queue) === false) return;
-      queue = this.makeWay(record, physicalOffset, isAlive);
+      queue = this.makeWay(record, physicalOffset, isPurged);
       if (queue === undefined) return void this.misnumbered.push(physicalOffset);
     }
-    const tagsCode = tagsCodeOf(record, findProperty(properties, PROPERTY.tags), settings.delayLevelsMs);
+    const tagsCode = tagsCodeOf(record, findProperty(properties, PROPERTY.tags), this.delayLevelsMs);
     // More than one round fills the gap that damaged records have left.
     while (queue.nextOffset <= queueOffset) queue.put(physicalOffset, sizeBytes, tagsCode, storeTimestamp);
     this.replayedMessages += 1;
@@ -72,13 +74,13 @@ export class Replay {
   private makeWay(
     { topic, queueId, queueOffset }: RecordCursor,
     physicalOffset: number,
-    isAlive: boolean,
+    isPurged: boolean,
   ): ConsumeQueue | undefined {
     if (queueId < 0 || queueOffset < 0 || queueOffset > MAX_QUEUE_OFFSET) return undefined;
-    const queue = this.core.log.queueFor(topic, queueId);
+    const queue = this.log.queueFor(topic, queueId);
     const { nextOffset, lastRecordOffset } = queue;
     // Offset 0 again: Java deleted the topic, and this is its successor's first message.
-    if (queue.isEmpty || queueOffset === 0 || !isAlive) queue.restartAt(queueOffset);
+    if (queue.isEmpty || queueOffset === 0 || isPurged) queue.restartAt(queueOffset);
     else if (queueOffset > nextOffset) {
       if ((queueOffset - nextOffset) * MIN_RECORD_BYTES > physicalOffset - lastRecordOffset) return undefined;
     } else {

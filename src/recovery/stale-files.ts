@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
-import { clearStaleEntries, Discarded, MAX_SEPARATE_SYNCS } from "../log/index.js";
-import { allFinished, syncFile } from "../os/index.js";
-import type { Core } from "../store/core.js";
+import { clearStaleEntries, MAX_SEPARATE_SYNCS, RemovedTopic } from "../log/index.js";
+import { forEachAtOnce, syncFile } from "../os/index.js";
+import type { Parts } from "./context.js";
 import { listQueueIds, listTopicDirectories } from "./queue-directories.js";
 import { DERIVED_DIRECTORIES } from "./rebuild.js";
 
@@ -11,34 +11,32 @@ const CONCURRENT_QUEUES = 4;
  * After a crash, queue files can hold entries whose records never reached the disk, and there can be whole queues that
  * the log knows nothing of. They mean nothing to us, but Java would serve them.
  */
-export async function removeStaleQueueFiles(core: Core): Promise<void> {
-  const { log, disk, settings, reclaimer, paths } = core;
+export async function removeStaleQueueFiles(
+  parts: Parts<"disk" | "paths" | "log" | "catalog" | "trash">,
+): Promise<void> {
+  const { disk, paths, log, trash } = parts;
   const changedDirectories = new Set<string>();
   const unknownTopics = new Set<string>();
-  for (const parent of DERIVED_DIRECTORIES.map((kind) => `${settings.root}/${kind}`)) {
-    for (const topic of listTopicDirectories(core, parent)) {
+  for (const parent of DERIVED_DIRECTORIES.map((kind) => `${paths.root}/${kind}`)) {
+    for (const topic of listTopicDirectories(parts, parent)) {
       const queues = log.topicQueueTable.get(topic);
       if (queues === undefined) unknownTopics.add(topic);
-      for (const queueId of queues ? listQueueIds(core, `${parent}/${topic}`).filter((id) => !queues.has(id)) : []) {
+      for (const queueId of queues ? listQueueIds(disk, `${parent}/${topic}`).filter((id) => !queues.has(id)) : []) {
         await disk.removeTree(`${parent}/${topic}/${queueId}`);
         changedDirectories.add(`${parent}/${topic}`);
       }
     }
   }
-  const discarded = Array.from(unknownTopics, (topic) => new Discarded(topic, []));
-  if (discarded.length > 0) await reclaimer.moveToTrash(discarded, DERIVED_DIRECTORIES);
-  for (const topic of discarded) void reclaimer.reclaim(topic);
+  const removed = Array.from(unknownTopics, (topic) => new RemovedTopic(topic));
+  if (removed.length > 0) await trash.moveIn(removed, DERIVED_DIRECTORIES);
+  for (const topic of removed) void trash.destroy(topic);
 
   const changedFiles: string[] = [];
-  const queues = [...log.allQueues()].values();
-  const worker = async (): Promise<void> => {
-    for (const queue of queues) {
-      const changed = await clearStaleEntries(queue);
-      changedFiles.push(...changed.files);
-      for (const path of changed.removed) changedDirectories.add(dirname(path));
-    }
-  };
-  await allFinished(Array.from({ length: CONCURRENT_QUEUES }, worker));
+  await forEachAtOnce(log.allQueues(), CONCURRENT_QUEUES, async (queue) => {
+    const changed = await clearStaleEntries(queue);
+    changedFiles.push(...changed.files);
+    for (const path of changed.removed) changedDirectories.add(dirname(path));
+  });
 
   if (changedFiles.length + changedDirectories.size > MAX_SEPARATE_SYNCS && disk.syncFileSystem) {
     return disk.syncFileSystem(paths.queues);

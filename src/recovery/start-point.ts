@@ -1,12 +1,19 @@
 import { relative } from "node:path";
 import type { JournalEntry } from "../catalog/index.js";
 import { QUEUE_ENTRY, QUEUE_ENTRY_BYTES, readInt64, viewOf } from "../format/index.js";
-import { type ConsumeQueue, findBrokenFile, type LoadedState, restoreQueues, SealedRanges } from "../log/index.js";
-import type { Core } from "../store/core.js";
+import {
+  type CommitLog,
+  type ConsumeQueue,
+  findBrokenFile,
+  type LoadedState,
+  restoreQueues,
+  SealedRanges,
+} from "../log/index.js";
+import type { Parts } from "./context.js";
 import type { Walk } from "./log-walk.js";
 import type { ReplayPlan } from "./replay.js";
 
-/** How much of the queues and the index can be trusted, and so where recovery begins. */
+/** How much of the queues and the projections can be trusted, and so where recovery begins. */
 export interface StartPoint extends ReplayPlan {
   walk: Walk;
   /** Why the queues must be built afresh. It may turn out only during the walk. */
@@ -18,16 +25,20 @@ export interface StartPoint extends ReplayPlan {
 }
 
 /** Starts from our own checkpoint. Nothing below it is read but the newest record. */
-export function startFromCheckpoint(core: Core, state: LoadedState, syncedOffset: number): StartPoint {
-  const { log, index, ledger, settings } = core;
-  log.sealed = new SealedRanges(state.sealed);
-  log.sealed.openAt(state.endOffset);
-  restoreQueues(state, log, (topic) => ledger.of(topic).resetSeq <= state.journalSeq);
+export function startFromCheckpoint(
+  { log, catalog, paths }: Parts<"log" | "catalog" | "paths">,
+  state: LoadedState,
+  syncedOffset: number,
+): StartPoint {
+  const sealed = new SealedRanges(state.sealed);
+  sealed.openAt(state.endOffset);
+  log.trustSeals(sealed);
+  restoreQueues(state, log, (topic) => catalog.ledger.of(topic).resetSeq <= state.journalSeq);
 
   let brokenFile: string | undefined;
   let staleFile: string | undefined;
   for (const [topic, queues] of log.topicQueueTable) {
-    const floor = core.floorOf(topic);
+    const floor = catalog.floorOf(topic);
     for (const queue of queues.values()) {
       // A queue with nothing alive needs no file.
       if (queue.lastRecordOffset < floor) queue.dropBelow(floor);
@@ -36,16 +47,14 @@ export function startFromCheckpoint(core: Core, state: LoadedState, syncedOffset
     }
   }
 
-  const indexFiles = state.index.filter(({ header }) => header.lastPhysicalOffset >= log.minOffset);
-  const isIndexWhole = indexFiles.every(({ name }) => index.hasWholeFile(name));
-  if (isIndexWhole) index.load(indexFiles);
+  const isRestored = log.projections.every((projection) => projection.restore(state[projection.name], log.keptFrom));
   return {
-    walk: { from: walkStart(core, state), syncedEnd: Math.max(state.endOffset, syncedOffset) },
+    walk: { from: walkStart(log, state), syncedEnd: Math.max(state.endOffset, syncedOffset) },
     queuesFrom: state.endOffset,
-    indexFrom: isIndexWhole ? state.endOffset : log.minOffset,
+    projectFrom: isRestored ? state.endOffset : log.keptFrom,
     whyRebuild: () =>
-      (brokenFile && `${relative(settings.root, brokenFile)} is missing or has the wrong length`) ??
-      (staleFile && `${relative(settings.root, staleFile)} is older than the checkpoint`),
+      (brokenFile && `${relative(paths.root, brokenFile)} is missing or has the wrong length`) ??
+      (staleFile && `${relative(paths.root, staleFile)} is older than the checkpoint`),
     fences: () => [],
   };
 }
@@ -63,14 +72,13 @@ function findStaleFile(queue: ConsumeQueue): string | undefined {
 }
 
 /** True if the record that was the newest at our checkpoint is still there. */
-export function hasAnchor({ log }: Core, { lastRecordOffset, endOffset }: LoadedState): boolean {
+export function hasAnchor(log: CommitLog, { lastRecordOffset, endOffset }: LoadedState): boolean {
   const scanner = log.scan(lastRecordOffset);
-  return lastRecordOffset >= log.minOffset && scanner.next() && scanner.position === endOffset;
+  return lastRecordOffset >= log.keptFrom && scanner.next() && scanner.position === endOffset;
 }
 
 /** If the newest record is gone, the log may end anywhere before it, so the whole of the last file is walked. */
-function walkStart(core: Core, state: LoadedState): number {
-  const { log } = core;
-  if (hasAnchor(core, state)) return state.lastRecordOffset;
-  return Math.max(log.minOffset, log.files.list().findLast((base) => base < state.endOffset) ?? 0);
+function walkStart(log: CommitLog, state: LoadedState): number {
+  if (hasAnchor(log, state)) return state.lastRecordOffset;
+  return Math.max(log.keptFrom, log.files.list().findLast((base) => base < state.endOffset) ?? 0);
 }

@@ -2,34 +2,17 @@ import { dirname } from "node:path";
 import { JettisonError, quote } from "../api/index.js";
 import { EXT_DIRECTORY, LAYOUT, type Paths } from "../format/index.js";
 import { allFinished, type Disk } from "../os/index.js";
-import type { Settings } from "../store/settings.js";
-
-/** RocketMQ 5 makes `rocksdbstore/` in every store, so only these show that RocksDB holds something we would miss. */
-const ROCKSDB_DIRECTORIES = [
-  ...["consumequeue", "consumequeue_rocksdb"],
-  ...["topics", "subscriptionGroups", "consumerOffsets", "metadata", "rdb"].map((name) => `config/${name}`),
-];
+import { refuseOtherStores } from "./java/other-stores.js";
 
 /** Refuses what is no store, or no store that we can serve. Changes nothing. Returns false if it is yet to be made. */
-export function checkStoreDirectory(disk: Disk, { root, readOnly, create }: Settings): boolean {
+export function checkStoreDirectory(disk: Disk, root: string, mayCreate: boolean): boolean {
   if (disk.stat(root)?.isDirectory === false) {
     throw new JettisonError("INVALID_ARGUMENT", `${quote(root)} is a file. Give a directory for the store.`);
   }
-  const names = (disk.list(root) ?? []).map(({ name }) => name);
-  const unsupported = (kind: string, sign: string): JettisonError =>
-    new JettisonError(
-      "UNSUPPORTED_STORE",
-      `${quote(root)} is a ${kind} store (it has ${quote(sign)}). Jettison serves only RocketMQ's default, file-based store.`,
-    );
-  const dledger = names.find((name) => name.startsWith("dledger-"));
-  if (dledger !== undefined) throw unsupported("DLedger", dledger);
-  if (names.includes("epochFileCheckpoint")) throw unsupported("controller-mode", "epochFileCheckpoint");
-  const rocksdb = ROCKSDB_DIRECTORIES.find((path) => disk.stat(`${root}/${path}/CURRENT`)?.isDirectory === false);
-  if (rocksdb !== undefined) throw unsupported("RocksDB", `${rocksdb}/CURRENT`);
-
+  refuseOtherStores(disk, root);
   const signs = [LAYOUT.commitLog, LAYOUT.queues, LAYOUT.state, `${LAYOUT.config}/topics.json`];
   const exists = signs.some((path) => disk.stat(`${root}/${path}`) !== undefined);
-  if (exists || (create && !readOnly)) return exists;
+  if (exists || mayCreate) return exists;
   throw new JettisonError(
     "STORE_NOT_FOUND",
     `There is no store in ${quote(root)}. Check the path, or create a topic there first.`,
@@ -49,18 +32,9 @@ export function makeDirectories(disk: Disk, directories: readonly string[]): str
   return [...changed];
 }
 
-export function storeDirectories({ root, consumeQueueExt }: Settings, paths: Paths): string[] {
-  const { commitLog, queues, index, config, own, trash, salvage } = paths;
-  return [
-    commitLog,
-    queues,
-    index,
-    config,
-    own,
-    trash,
-    salvage,
-    ...(consumeQueueExt ? [`${root}/${EXT_DIRECTORY}`] : []),
-  ];
+export function storeDirectories(paths: Paths, writesExt: boolean): string[] {
+  const { root, commitLog, queues, index, config, own, trash, salvage } = paths;
+  return [commitLog, queues, index, config, own, trash, salvage, ...(writesExt ? [`${root}/${EXT_DIRECTORY}`] : [])];
 }
 
 export function syncDirectories(disk: Disk, directories: Iterable<string>): Promise<void> {

@@ -1,36 +1,111 @@
-import { Discarded } from "../log/index.js";
-import type { Core } from "../store/core.js";
+import { errorMessage } from "../api/index.js";
+import { type Catalog, findUnusedTopics } from "../catalog/index.js";
+import type { CommitLog, Environment, ReclaimTimings, RemovedTopic, Trash } from "../log/index.js";
+import { allFinished, defer, type Deferred, type Timer } from "../os/index.js";
 
-/** The topics that have queues and no TopicConfig. A system topic, such as SCHEDULE_TOPIC, is never unused. */
-export function findUnusedTopics({ log, topicConfigs, topics }: Core): string[] {
-  const unused: string[] = [];
-  for (const name of log.topicQueueTable.keys()) {
-    if (!topicConfigs.configs.has(name) && !topics.isSystem(name)) unused.push(name);
+const RETRY_MS = 1000;
+/** Each topic's directory costs a rename. A larger batch replies before them, and the journal has it as unfinished. */
+export const MAX_RENAMES_BEFORE_REPLY = 256;
+
+/** Finds the queues whose topic has no config, and has them destroyed. It runs in the catalog's line. */
+export class UnusedTopicCleaner {
+  /** Why the last attempt to finish failed. */
+  error: string | undefined;
+  /** Deletions that are committed, and whose tables or directories are not yet durably gone. */
+  private readonly unfinished = new Map<string, { removed: RemovedTopic; destroyed: Deferred<ReclaimTimings> }>();
+  private retryTimer: Timer | undefined;
+
+  constructor(
+    private readonly env: Pick<Environment, "disk" | "clock" | "logger" | "health" | "reserve">,
+    private readonly catalog: Pick<
+      Catalog,
+      "topics" | "topicConfigs" | "unfinishedDeletions" | "saveRemovals" | "markDone" | "line"
+    >,
+    private readonly log: Pick<CommitLog, "topicQueueTable" | "removeQueueFromTopicQueueTable">,
+    private readonly trash: Pick<Trash, "moveIn" | "destroy">,
+  ) {}
+
+  /**
+   * Resolves when the queues are out of their places for good, and gives for each topic when its files are gone.
+   * If the disk refuses that, the deletion still stands: it is reported, and tried again.
+   */
+  async cleanUnusedTopic(): Promise<Map<string, Promise<ReclaimTimings>>> {
+    const { catalog, log, unfinished } = this;
+    const destroyed = new Map<string, Promise<ReclaimTimings>>();
+    // A deleted topic may have directories and no queue in the table, as after a crash.
+    for (const topic of findUnusedTopics(catalog, log, catalog.unfinishedDeletions)) {
+      // Only the journal can tell that a config is deleted, and not merely lost.
+      if (!catalog.unfinishedDeletions.has(topic) || unfinished.has(topic)) continue;
+      const deletion = { removed: log.removeQueueFromTopicQueueTable(topic), destroyed: defer<ReclaimTimings>() };
+      unfinished.set(topic, deletion);
+      destroyed.set(topic, deletion.destroyed.promise);
+    }
+    if (unfinished.size <= MAX_RENAMES_BEFORE_REPLY) await this.tryToFinish();
+    else
+      await catalog.saveRemovals().then(
+        () => this.finishAfterReply(),
+        () => this.tryToFinish(),
+      );
+    return destroyed;
   }
-  return unused;
-}
 
-/**
- * Takes the queues of these topics, which are fenced and have no TopicConfig any more, out of the CommitLog's
- * topic-queue table. Their files are the reclaimer's to destroy.
- */
-export function cleanUnusedTopic({ log }: Core, names: readonly string[]): Discarded[] {
-  return names.map((name) => {
-    const queues = log.queuesOf(name);
-    for (const queue of queues) queue.isDetached = true;
-    log.removeQueueFromTopicQueueTable(name);
-    return new Discarded(name, queues);
-  });
-}
-
-export function sizeOfTopic(core: Core, name: string): { queues: number; messages: number; bytes: number } {
-  const floor = core.floorOf(name);
-  const size = { queues: 0, messages: 0, bytes: 0 };
-  for (const queue of core.log.topicQueueTable.get(name)?.values() ?? []) {
-    const messages = queue.nextOffset - queue.offsetFrom(floor);
-    size.queues += 1;
-    size.messages += messages;
-    if (messages > 0) size.bytes += queue.bytes;
+  /** Each step can be repeated. */
+  private async finish(): Promise<void> {
+    const { catalog, trash } = this;
+    const { disk, reserve } = this.env;
+    const deletions = [...this.unfinished.values()];
+    if (deletions.length === 0) return;
+    const moved = reserve.lend(() => trash.moveIn(deletions.map(({ removed }) => removed)));
+    await allFinished([moved, catalog.saveRemovals()]);
+    disk.reached?.("persisted");
+    catalog.markDone([...this.unfinished.keys()]);
+    disk.reached?.("done");
+    this.unfinished.clear();
+    this.error = undefined;
+    for (const { removed, destroyed } of deletions) trash.destroy(removed).then(destroyed.resolve, destroyed.reject);
   }
-  return size;
+
+  /** Rejects if a deletion of one of these names cannot be finished now. */
+  async finishFor(names: readonly string[]): Promise<void> {
+    if (names.some((name) => this.unfinished.has(name))) await this.finish();
+  }
+
+  async tryToFinish(): Promise<void> {
+    try {
+      await this.finish();
+    } catch (error) {
+      this.error = errorMessage(error);
+      this.retryLater();
+      const fields = { topics: [...this.unfinished.keys()], error: this.error };
+      this.env.logger.warn(fields, "Clean-up after a deletion failed and will be retried");
+    }
+  }
+
+  /** The length of the queue files that the trash has yet to be given. */
+  get unfinishedBytes(): number {
+    return [...this.unfinished.values()].reduce((sum, { removed }) => sum + removed.fileBytes, 0);
+  }
+
+  async finished(): Promise<void> {
+    await allFinished(Array.from(this.unfinished.values(), ({ destroyed }) => destroyed.promise));
+  }
+
+  abandon(reason: unknown): void {
+    this.retryTimer?.cancel();
+    for (const { destroyed } of this.unfinished.values()) destroyed.reject(reason);
+  }
+
+  private finishAfterReply(): void {
+    void this.catalog.line.run(() => this.env.clock.nextTurn().then(() => this.tryToFinish()));
+  }
+
+  private retryLater(): void {
+    const { health, clock } = this.env;
+    if (health.failure !== undefined) return this.abandon(health.failure);
+    const retry = (): void => {
+      this.retryTimer = undefined;
+      if (!health.signal.aborted) void this.catalog.line.run(() => this.tryToFinish());
+    };
+    this.retryTimer ??= clock.after(RETRY_MS, retry, { keepAlive: true });
+  }
 }

@@ -1,8 +1,10 @@
 // Deletes, purges, expires and erases. Owns the background work that each of these leaves.
-export { cleanUnusedTopic, findUnusedTopics, sizeOfTopic } from "./clean-unused-topic.js";
-export { Trimmer } from "./dead-files.js";
-export { Deletion } from "./delete-topic.js";
-export { DeletionFinisher } from "./deletion-finisher.js";
+export { UnusedTopicCleaner } from "./clean-unused-topic.js";
+export { checkRemovable } from "./common.js";
+export { DeadFileRemover } from "./dead-files.js";
+export { TopicDeleter } from "./delete-topic.js";
+export { DeletionRequests } from "./deletion-requests.js";
 export { Eraser } from "./erasure/eraser.js";
-export { Purge } from "./purge.js";
+export { ErasurePass } from "./erasure/erasure-pass.js";
+export { Purger } from "./purge.js";
 export { Retention } from "./retention.js";

@@ -1,80 +1,80 @@
 import type { DeleteOptions, DeleteResult, PurgeResult } from "../api/index.js";
-import { highestFence, type JournalEntry, systemTopicRefusal, topicNotFound } from "../catalog/index.js";
+import { type Catalog, highestFence, systemTopicRefusal, topicNotFound } from "../catalog/index.js";
 import { checkTopicName, queueCount } from "../format/index.js";
-import type { Core } from "../store/core.js";
-import { sizeOfTopic } from "./clean-unused-topic.js";
-import type { Trimmer } from "./dead-files.js";
-import type { Deletion } from "./delete-topic.js";
+import type { Environment } from "../log/index.js";
+import type { MessageReader } from "../messages/index.js";
+import { callerOf, checkRemovable, whenReclaimed } from "./common.js";
+import type { DeadFileRemover } from "./dead-files.js";
+import type { TopicDeleter } from "./delete-topic.js";
 import type { Eraser } from "./erasure/eraser.js";
-import { callerOf, checkRemoval, whenReclaimed, withComingFence } from "./removal.js";
 
-/** Removing messages, or their bytes, from under a name that stays in use. */
-export class Purge {
+/** Removes messages, or their bytes, from under a name that stays in use. */
+export class Purger {
   constructor(
-    private readonly core: Core,
-    private readonly services: { deletion: Deletion; eraser: Eraser; trimmer: Trimmer },
+    private readonly env: Pick<Environment, "clock" | "logger">,
+    private readonly catalog: Pick<Catalog, "commit" | "line" | "topics" | "topicConfigs" | "ledger">,
+    private readonly reader: Pick<MessageReader, "sizeOfTopic">,
+    private readonly deleter: Pick<TopicDeleter, "clearNames">,
+    private readonly deadFiles: Pick<DeadFileRemover, "trimQueuesOf">,
+    private readonly eraser: Pick<Eraser, "start" | "whenErased">,
   ) {}
 
   /** A fence like a deletion's. The topic stays open throughout, and its queues keep their numbering. */
   purgeTopic(topic: string, options: DeleteOptions): Promise<PurgeResult> {
-    const { core } = this;
-    const { eraser, trimmer } = this.services;
-    checkRemoval(core, [topic], options, "purge");
-    const startMs = core.clock.monotonicMs();
-    return core.changes.run(async () => {
-      checkRemoval(core, [topic], options, "purge");
-      const config = core.topicConfigs.configs.get(topic);
+    const { catalog, eraser } = this;
+    const { clock, logger } = this.env;
+    const { erase = false } = options;
+    checkRemovable(catalog, [topic], "purge");
+    const startMs = clock.monotonicMs();
+    return catalog.line.run(async () => {
+      checkRemovable(catalog, [topic], "purge");
+      const config = catalog.topicConfigs.configs.get(topic);
       if (config === undefined) throw topicNotFound(topic);
-      const fence = core.log.endOffset;
-      const { messages, bytes } = sizeOfTopic(core, topic);
+      const { messages, bytes } = this.reader.sizeOfTopic(topic);
       const details = {
-        timeMs: core.clock.nowMs(),
+        topic,
+        timeMs: clock.nowMs(),
         caller: callerOf(options),
         queues: queueCount(config),
         messages,
         bytes,
       };
-      const entries: JournalEntry[] = [{ kind: "purge", topic, fence, ...details }];
-      if (options.erase) entries.push({ kind: "erase", topic });
 
-      await withComingFence(core, entries, async () => {
-        await core.flusher.sync();
-        await core.journal.commit(entries, () => core.log.queuesOf(topic).forEach((queue) => queue.dropBelow(fence)));
-      });
-      core.topics.announce("purged", [topic]);
-      core.logger.info({ topic, fence, ...details, erase: options.erase ?? false }, "Purged a topic");
-      const files = trimmer.trim([topic]).then((unlink) => ({ unmap: 0, unlink }));
-      if (options.erase) eraser.start();
-      const reclaimed = whenReclaimed(core, files, options.erase ? eraser.whenErased(topic) : undefined, startMs);
+      await catalog.commit([{ kind: "purge", ...details }, ...(erase ? [{ kind: "erase", topic } as const] : [])]);
+
+      const files = this.deadFiles.trimQueuesOf([topic]).then((unlink) => ({ unmap: 0, unlink }));
+      catalog.topics.announce("purged", [topic]);
+      logger.info({ ...details, fence: catalog.ledger.of(topic).records, erase }, "Purged a topic");
+      eraser.start();
+      const reclaimed = whenReclaimed(clock, files, erase ? eraser.whenErased(topic) : undefined, startMs);
       return { topic, messages, bytes, reclaimed };
     });
   }
 
   eraseDeleted(topic: string): Promise<Pick<DeleteResult, "topic" | "existed" | "reclaimed">> {
-    const { core } = this;
-    const { deletion, eraser } = this.services;
+    const { catalog, eraser } = this;
+    const { clock } = this.env;
     checkTopicName(topic);
-    if (core.topics.isSystem(topic)) throw systemTopicRefusal(topic, "erase");
-    const startMs = core.clock.monotonicMs();
-    return core.changes.run(async () => {
-      const isInUse = core.topicConfigs.configs.has(topic);
-      if (!isInUse) await deletion.clearNames([topic]);
-      const known = core.ledger.of(topic);
-      const wasRemoved = core.ledger.history.some((entry) => entry.topic === topic);
+    if (catalog.topics.isSystem(topic)) throw systemTopicRefusal(topic, "erase");
+    const startMs = clock.monotonicMs();
+    return catalog.line.run(async () => {
+      const isInUse = catalog.topicConfigs.configs.has(topic);
+      if (!isInUse) await this.deleter.clearNames([topic]);
+      const known = catalog.ledger.of(topic);
+      const wasRemoved = catalog.ledger.history.some((entry) => entry.topic === topic);
       const existed = wasRemoved || (highestFence(known) > 0 && (!isInUse || known.records > known.reset));
 
-      // Java's deletions leave no fence, so a name that is not in use gets one now.
-      const entries: JournalEntry[] = isInUse ? [] : [{ kind: "bury", topic, fence: core.log.endOffset }];
-      entries.push({ kind: "erase", topic });
-      await withComingFence(core, entries, async () => {
-        await core.flusher.sync();
-        await core.journal.commit(entries);
-      });
+      // RocketMQ's deletions leave no fence, so a name that is not in use gets one now.
+      await catalog.commit([
+        ...(isInUse ? [] : [{ kind: "fence-unused-name", topic } as const]),
+        { kind: "erase", topic },
+      ]);
+
       eraser.start();
       return {
         topic,
         existed,
-        reclaimed: whenReclaimed(core, Promise.resolve(undefined), eraser.whenErased(topic), startMs),
+        reclaimed: whenReclaimed(clock, Promise.resolve(undefined), eraser.whenErased(topic), startMs),
       };
     });
   }

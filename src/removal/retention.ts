@@ -1,8 +1,8 @@
-import type { JournalEntry } from "../catalog/index.js";
-import type { Reading } from "../messages/index.js";
+import type { Catalog, JournalEntry } from "../catalog/index.js";
+import type { CommitLog, Environment } from "../log/index.js";
+import type { MessageReader } from "../messages/index.js";
 import { Pacer } from "../os/index.js";
-import type { Core } from "../store/core.js";
-import type { Trimmer } from "./dead-files.js";
+import type { DeadFileRemover } from "./dead-files.js";
 
 /** A topic is looked at ten times in its retention time, but at least this often. */
 const MAX_CHECK_INTERVAL_MS = 60_000;
@@ -12,37 +12,43 @@ export class Retention {
   private readonly checkedAtMs = new Map<string, number>();
 
   constructor(
-    private readonly core: Core,
-    private readonly reading: Reading,
-    private readonly trimmer: Trimmer,
+    private readonly env: Pick<Environment, "disk" | "clock" | "logger">,
+    /** A limit that is off is Infinity. */
+    private readonly limits: { retentionMs: number; retentionBytes: number },
+    private readonly log: Pick<
+      CommitLog,
+      "files" | "keptFrom" | "endOffset" | "readableOffset" | "lastRecordOffset" | "queuesOf"
+    >,
+    private readonly catalog: Pick<Catalog, "commit" | "line" | "ledger" | "topics">,
+    private readonly reader: Pick<MessageReader, "messageAt" | "offsetByTime">,
+    private readonly deadFiles: Pick<DeadFileRemover, "trimQueuesOf" | "dropLogBelow">,
   ) {}
 
   async run(): Promise<void> {
     await this.expireTopics();
-    const keptFrom = this.firstKeptOffset();
-    if (keptFrom <= this.core.log.minOffset) return;
-    this.core.logger.info(
-      { fromOffset: this.core.log.minOffset, toOffset: keptFrom },
-      "Removing expired CommitLog files",
-    );
-    await this.trimmer.dropLogBelow(keptFrom);
+    const [fromOffset, toOffset] = [this.log.keptFrom, this.firstKeptOffset()];
+    if (toOffset <= fromOffset) return;
+    this.env.logger.info({ fromOffset, toOffset }, "Removing expired CommitLog files");
+    await this.deadFiles.dropLogBelow(toOffset);
   }
 
   /** Whole files go, by the time of their last write as in RocketMQ, and never the one with the newest record. */
   private firstKeptOffset(): number {
-    const { log, settings, disk, clock } = this.core;
+    const { log, limits } = this;
+    const { disk, clock } = this.env;
     const { files } = log;
-    let base = log.minOffset;
-    if (settings.retentionMs === Infinity && settings.retentionBytes === Infinity) return base;
+    let base = log.keptFrom;
+    if (limits.retentionMs === Infinity && limits.retentionBytes === Infinity) return base;
     for (; base < files.baseOf(log.lastRecordOffset); base += files.fileSizeBytes) {
       const ageMs = clock.nowMs() - (disk.stat(files.pathOf(base))?.modifiedMs ?? -Infinity);
-      if (ageMs <= settings.retentionMs && log.endOffset - base <= settings.retentionBytes) break;
+      if (ageMs <= limits.retentionMs && log.endOffset - base <= limits.retentionBytes) break;
     }
     return base;
   }
 
   private async expireTopics(): Promise<void> {
-    const { ledger, clock, changes, journal } = this.core;
+    const { ledger, line } = this.catalog;
+    const { clock } = this.env;
     const names = ledger.namesWhere((topic) => topic.retentionMs !== undefined);
     for (const name of this.checkedAtMs.keys()) if (!ledger.of(name).retentionMs) this.checkedAtMs.delete(name);
     const due = names.filter((name) => {
@@ -51,24 +57,24 @@ export class Retention {
     });
     if (due.length === 0) return;
 
-    const expired = await changes.run(async () => {
+    const expired = await line.run(async () => {
       const entries: (JournalEntry & { topic: string })[] = [];
       for (const topic of due) {
         this.checkedAtMs.set(topic, clock.monotonicMs());
         const fence = await this.expiryFence(topic);
         if (fence !== undefined) entries.push({ kind: "expire", topic, fence });
       }
-      if (entries.length === 0) return [];
-      await this.core.flusher.sync();
-      await journal.commit(entries);
+      await this.catalog.commit(entries);
       return entries.map(({ topic }) => topic);
     });
-    if (expired.length > 0) await this.trimmer.trim(expired);
+    if (expired.length > 0) await this.deadFiles.trimQueuesOf(expired);
   }
 
   /** The place of the topic's oldest message that is young enough. Undefined if no older one comes before it. */
   private async expiryFence(topic: string): Promise<number | undefined> {
-    const { log, ledger, clock, topics } = this.core;
+    const { log } = this;
+    const { ledger, topics } = this.catalog;
+    const { clock } = this.env;
     const { retentionMs } = ledger.of(topic);
     if (retentionMs === undefined || topics.find(topic) === undefined) return undefined;
     const cutoffMs = clock.nowMs() - retentionMs;
@@ -76,13 +82,13 @@ export class Retention {
     let fence = log.readableOffset;
     let oldest = Infinity;
     for (const queue of log.queuesOf(topic)) {
-      const first = this.reading.messageAt(queue, 0);
+      const first = this.reader.messageAt(queue, 0);
       if (first === undefined) continue;
       oldest = Math.min(oldest, first.physicalOffset);
       const kept =
         first.storeTimestamp >= cutoffMs
           ? first
-          : this.reading.messageAt(queue, this.reading.offsetByTime(queue, cutoffMs));
+          : this.reader.messageAt(queue, this.reader.offsetByTime(queue, cutoffMs));
       fence = Math.min(fence, kept?.physicalOffset ?? Infinity);
       if (pacer.isDue) await pacer.giveWay();
     }

@@ -1,6 +1,7 @@
 import { guardLogger } from "../api/index.js";
 import {
   ClientRegistry,
+  createMissing,
   QueueLocks,
   ReadPositions,
   REGION,
@@ -8,34 +9,39 @@ import {
   type Settings,
   Traffic,
 } from "../broker/index.js";
+import { Retries, type RetryCluster } from "../delivery/index.js";
 import { type Context, HeldPulls, notifyMembers, ReclaimTickets, ReplyMemory } from "../doors/remoting/index.js";
 import { encodeProperty } from "../format/index.js";
 import { systemClock } from "../os/index.js";
 import type { ListenOptions } from "../remoting/index.js";
-import { brokerAccess, type Store } from "../store/index.js";
+import { EmbeddedStore, type Store } from "../store/index.js";
 
 /** Starts nothing. */
 export function createContext(store: Store, settings: Settings, options: ListenOptions): Context {
   const { clock = systemClock } = options;
   const logger = guardLogger(options.logger);
-  const access = brokerAccess(store);
-  const environment = { settings, store, access, clock, logger };
+  const { env, settings: storeSettings, ...rooms } = EmbeddedStore.roomsOf(store);
+  const { catalog, topicAdmin, appender, reader, lookup, watchers, groupOffsets, deletions } = rooms;
+  const registrar = new Registrar({ settings, store, catalog, clock, logger });
+  const cluster: RetryCluster = {
+    createMissing: (configs) => createMissing({ catalog, topicAdmin, registrar }, configs),
+    isServedElsewhere: (topic) => registrar.isServedElsewhere(topic),
+  };
   const region = settings.traceTopic ? encodeProperty("MSG_REGION", REGION) : "";
   const context: Context = {
-    ...environment,
+    ...{ settings, store, storeSettings, health: env.health, clock, logger, registrar },
+    ...{ catalog, topicAdmin, appender, reader, lookup, groupOffsets, deletions },
+    retries: new Retries(clock, catalog, lookup, appender, cluster),
     clients: new ClientRegistry(clock, (group) => notifyMembers(context, group)),
     positions: new ReadPositions(clock),
-    heldPulls: new HeldPulls(access, clock, settings.maxHeldPulls),
+    heldPulls: new HeldPulls(watchers, clock, settings.maxHeldPulls),
     replyMemory: new ReplyMemory(),
     locks: new QueueLocks(clock),
-    registrar: new Registrar(environment),
     tickets: new ReclaimTickets(clock),
     traffic: new Traffic(clock),
     creations: new Map(),
-    retryTopics: new Set(),
     addedProperties: encodeProperty("CLUSTER", settings.clusterName) + region,
     address: "",
-    storeHost: "",
   };
   return context;
 }

@@ -48,13 +48,13 @@ export function monitoringOf(context: Context): MonitoringSource {
   };
 }
 
-function brokerMetrics({ store, traffic, clients, heldPulls, registrar }: Context): Metric[] {
+function brokerMetrics({ store, traffic, retries: { counts }, clients, heldPulls, registrar }: Context): Metric[] {
   return [
     { name: "received_messages_total", help: "Messages from producers", read: () => traffic.received.total },
     { name: "delivered_messages_total", help: "Messages given to pulls", read: () => traffic.delivered.total },
-    { name: "retried_messages_total", help: "Messages copied to a retry topic", read: () => traffic.retried },
-    { name: "dead_letters_total", help: "Messages copied to a dead-letter topic", read: () => traffic.deadLettered },
-    { name: "dropped_send_backs_total", help: "Deleted messages sent back", read: () => traffic.droppedSendBacks },
+    { name: "retried_messages_total", help: "Messages copied to a retry topic", read: () => counts.retried },
+    { name: "dead_letters_total", help: "Messages copied to a dead-letter topic", read: () => counts.deadLettered },
+    { name: "dropped_send_backs_total", help: "Deleted messages sent back", read: () => counts.dropped },
     { name: "deleted_topics_total", help: "Topics deleted", read: () => traffic.deletedTopics },
     { name: "held_pulls", help: "Pulls that wait for a message", read: () => heldPulls.count },
     {

@@ -1,8 +1,8 @@
 import { errorCode } from "../api/index.js";
-import { addBuiltInTopics, followTopics, HOUR_MS, within } from "../broker/index.js";
+import { addBuiltInTopics, followStore, HOUR_MS } from "../broker/index.js";
 import { type Context, Dispatcher } from "../doors/remoting/index.js";
 import { makeHost } from "../format/index.js";
-import type { Timer } from "../os/index.js";
+import { type Timer, within } from "../os/index.js";
 import { DEFAULT_MAX_FRAME_BYTES, formatAddress, LOOPBACK_HOST, RemotingServer } from "../remoting/index.js";
 import { openStore, type Store } from "../store/index.js";
 import { type Advertised, reachableIp, resolveAdvertised } from "./advertised-address.js";
@@ -26,6 +26,7 @@ export interface Broker {
   readonly store: Store;
   /** Unregisters, answers what is under way, and closes the store if the broker opened it. Safe to call twice. */
   close(): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
 }
 
 /** Resolves when the broker listens, and every name server that is up has its routes. */
@@ -37,23 +38,28 @@ export async function startBroker(options: BrokerOptions): Promise<Broker> {
   try {
     const broker = await serve(createContext(store, settings, listen), listen, advertised);
     let closing: Promise<void> | undefined;
-    return { ...broker, close: () => (closing ??= broker.close().finally(closeStore)) };
+    const close = (): Promise<void> => (closing ??= broker.close().finally(closeStore));
+    return { ...broker, close, [Symbol.asyncDispose]: close };
   } catch (error) {
     await closeStore();
     throw error;
   }
 }
 
-async function serve(context: Context, listen: SortedOptions["listen"], advertised: Advertised): Promise<Broker> {
-  const { settings, store, access, clients, positions, registrar, clock, logger } = context;
-  await addBuiltInTopics(access, settings).catch((err: unknown) => {
+async function serve(
+  context: Context,
+  listen: SortedOptions["listen"],
+  advertised: Advertised,
+): Promise<Omit<Broker, typeof Symbol.asyncDispose>> {
+  const { settings, store, storeSettings, catalog, topicAdmin, clients, positions, registrar, clock, logger } = context;
+  await addBuiltInTopics(catalog, topicAdmin, settings, storeSettings.delayLevelsMs.length).catch((err: unknown) => {
     // A broker on a full disk must start, or nobody could delete a topic through it.
     if (errorCode(err) !== "DISK_FULL") throw err;
     logger.warn({ err }, "Cannot add the built-in topics");
   });
 
   const dispatcher = new Dispatcher(context);
-  const roomyFrameBytes = Math.max(DEFAULT_MAX_FRAME_BYTES, access.maxMessageBytes + FRAME_OVERHEAD_BYTES);
+  const roomyFrameBytes = Math.max(DEFAULT_MAX_FRAME_BYTES, storeSettings.maxMessageBytes + FRAME_OVERHEAD_BYTES);
   const server = await RemotingServer.start({
     ...listen,
     limits: { ...listen.limits, maxFrameBytes: listen.limits?.maxFrameBytes ?? roomyFrameBytes },
@@ -66,7 +72,7 @@ async function serve(context: Context, listen: SortedOptions["listen"], advertis
     },
   });
   adoptAddress(context, server, advertised);
-  const stopEvents = followTopics(context);
+  const stopEvents = followStore(context);
   const housekeeping = keepHouse(context);
   logStart(context, server);
   await registrar.start(context.address);
@@ -89,10 +95,8 @@ async function serve(context: Context, listen: SortedOptions["listen"], advertis
 function adoptAddress(context: Context, server: RemotingServer, advertised: Advertised): void {
   const ip = advertised.ip ?? reachableIp(server.host);
   const port = advertised.port ?? server.port;
-  const storeHost = makeHost(ip, port);
   context.address = formatAddress(advertised.host ?? ip, port);
-  context.storeHost = storeHost.text;
-  context.access.setStoreHost(storeHost);
+  context.appender.setStoreHost(makeHost(ip, port));
 }
 
 function keepHouse({ clients, positions, locks, traffic, clock }: Context): Timer {
@@ -107,19 +111,22 @@ function keepHouse({ clients, positions, locks, traffic, clock }: Context): Time
   return { cancel: () => timer.cancel() };
 }
 
-function logStart({ settings, store, access, address, storeHost, logger }: Context, server: RemotingServer): void {
+function logStart(
+  { settings, store, storeSettings, catalog, appender, address, logger }: Context,
+  server: RemotingServer,
+): void {
   const { clusterName, brokerName } = settings;
   const listening = formatAddress(server.host, server.port);
   logger.info(
-    { clusterName, brokerName, address, listening, dir: store.dir, flush: access.flushMode },
+    { clusterName, brokerName, address, listening, dir: store.dir, flush: storeSettings.flush },
     "The broker is listening",
   );
-  if (access.retentionMs === undefined) logger.info({}, "Messages do not expire");
-  else logger.info({ retentionHours: access.retentionMs / HOUR_MS }, "Messages expire after the retention time");
-  const { forbiddenTable } = access.groups.fields as { forbiddenTable?: object | null };
+  if (storeSettings.retentionMs === Infinity) logger.info({}, "Messages do not expire");
+  else logger.info({ retentionHours: storeSettings.retentionMs / HOUR_MS }, "Messages expire after the retention time");
+  const { forbiddenTable } = catalog.groups.fields as { forbiddenTable?: object | null };
   const groups = Object.keys(forbiddenTable ?? {});
   if (groups.length > 0) logger.warn({ groups }, "RocketMQ forbade these groups some topics, and Jettison does not");
-  if (server.host === LOOPBACK_HOST && !storeHost.startsWith("127.")) {
+  if (server.host === LOOPBACK_HOST && !appender.storeHost.text.startsWith("127.")) {
     logger.warn({ address, listening }, "The broker advertises an outer address, but listens on loopback alone");
   }
 }

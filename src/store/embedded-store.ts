@@ -3,147 +3,143 @@ import {
   type AppendResult,
   checkArray,
   checkNumber,
-  checkObject,
-  checkTime,
+  checkOptions,
   JettisonError,
   type Message,
   type MessageInput,
   quote,
 } from "../api/index.js";
-import { checkGroupName, decodeRecords, parseMessageId, QUEUE_ENTRY_BYTES } from "../format/index.js";
+import { QUEUE_ENTRY_BYTES } from "../format/index.js";
 import type { Hold } from "../mapped/index.js";
 import { allFinished, toStoreError } from "../os/index.js";
-import type { Core } from "./core.js";
-import type { Engine } from "./engine.js";
+import type { Lifecycle } from "./lifecycle.js";
+import type { Rooms } from "./rooms.js";
+import { statsOf } from "./stats.js";
 import type { Store } from "./store.js";
 
-/** The public face of a store: checks each call, hands it to a service, and gives system errors our codes. */
+/** The public face of a store: checks each call's options, and hands it to a room. */
 export class EmbeddedStore implements Store {
   readonly dir: string;
-  readonly #core: Core;
-  readonly #engine: Engine;
+  readonly #lifecycle: Lifecycle;
+  readonly #rooms: Rooms;
 
   constructor(
-    engine: Engine,
+    lifecycle: Lifecycle,
     readonly recovery: Types.RecoveryReport,
   ) {
-    this.#engine = engine;
-    this.#core = engine.core;
-    this.dir = engine.core.settings.root;
+    this.#lifecycle = lifecycle;
+    this.#rooms = lifecycle.rooms;
+    this.dir = lifecycle.rooms.settings.root;
+  }
+
+  /** For a broker, whose doors call the rooms as this class does. */
+  static roomsOf(store: Store): Rooms {
+    if (store instanceof EmbeddedStore) return store.#rooms;
+    throw new JettisonError("INVALID_ARGUMENT", "That is not a store. Give what `await openStore(...)` returned.");
   }
 
   get dataVersion(): Types.DataVersionValue {
-    return this.#core.topicConfigs.dataVersion.value;
+    return this.#rooms.catalog.topicConfigs.dataVersion.value;
   }
 
   createTopic(
     name: string,
     options: Types.CreateTopicOptions = {},
   ): Promise<Types.TopicSummary & { created: boolean }> {
-    return this.#engine.change(async ({ admin, inventory }) => {
-      const { config, created } = await admin.create(name, options);
+    return this.#change(async ({ topicAdmin, inventory }) => {
+      checkOptions("createTopic", options);
+      const { config, created } = await topicAdmin.create(name, options);
       return { ...inventory.summary(config), created };
     });
   }
 
   updateTopic(name: string, changes: Types.CreateTopicOptions): Promise<Types.TopicSummary> {
-    return this.#engine.change(async ({ admin, inventory }) =>
-      inventory.summary((await admin.update(name, changes)).config),
-    );
+    return this.#change(async ({ topicAdmin, inventory }) => {
+      checkOptions("updateTopic", changes);
+      return inventory.summary((await topicAdmin.update(name, changes)).config);
+    });
   }
 
   listTopics(): Types.TopicSummary[] {
-    return this.#engine.look(({ inventory }) => inventory.listTopics());
+    return this.#look(({ inventory }) => inventory.listTopics());
   }
 
   topicInfo(name: string): Types.TopicInfo | undefined {
-    return this.#engine.look(({ inventory }) => inventory.topicInfo(name));
+    return this.#look(({ inventory }) => inventory.topicInfo(name));
   }
 
-  async append(message: MessageInput): Promise<AppendResult> {
-    const { appender } = this.#engine;
-    this.#core.health.checkWritable();
-    const nowMs = this.#core.clock.nowMs();
-    return appender.acknowledge(appender.write(appender.draftOf(message, nowMs)), nowMs);
+  append(message: MessageInput): Promise<AppendResult> {
+    return this.#rooms.appender.append(message);
   }
 
-  async appendBatch(messages: readonly MessageInput[]): Promise<AppendResult[]> {
-    const { appender } = this.#engine;
-    this.#core.health.checkWritable();
-    checkArray(messages, "The batch");
-    const nowMs = this.#core.clock.nowMs();
-    const drafts = Array.from(messages, (message) => appender.draftOf(message, nowMs));
-    return appender.acknowledge(appender.writeAll(drafts), nowMs);
+  appendBatch(messages: readonly MessageInput[]): Promise<AppendResult[]> {
+    return this.#rooms.appender.appendBatch(messages);
   }
 
   flush(): Promise<void> {
-    return this.#engine.change(({ core }) => allFinished([core.flusher.sync(), core.offsets.persist()]));
+    return this.#change(({ log, groupOffsets }) => allFinished([log.sync(), groupOffsets.persist()]));
   }
 
   read(options: Types.ReadOptions): Types.ReadResult {
-    return this.#engine.look(({ reading }) => reading.read(options));
+    return this.#look(({ reader }) => {
+      checkOptions("read", options);
+      return reader.read(options);
+    });
   }
 
   queryByKey(query: Types.KeyQuery): Message[] {
-    return this.#engine.look(({ reading, lookup }) => {
-      checkObject(query, "The query");
-      reading.checkTopic(query.topic);
-      return lookup.recordsByKey(query).flatMap((record) => decodeRecords(record));
+    return this.#look(({ reader, lookup }) => {
+      checkOptions("queryByKey", query);
+      reader.checkTopic(query.topic);
+      return lookup.messagesByKey(query);
     });
   }
 
   queryById(msgId: string): Message | undefined {
-    return this.#engine.look(({ lookup }) => {
-      const record = lookup.recordAt(parseMessageId(msgId).physicalOffset);
-      const message = record && decodeRecords(record)[0];
-      // An id from another store can name the same offset.
-      return message?.msgId === msgId.toUpperCase() ? message : undefined;
-    });
+    return this.#look(({ lookup }) => lookup.messageById(msgId));
   }
 
   offsetByTime(options: Types.QueueAddress & { timeMs: number }): number {
-    return this.#engine.look(({ reading }) => {
-      reading.checkQueue(options);
-      checkTime(options.timeMs, "timeMs");
-      return reading.offsetByTime(options, options.timeMs);
+    return this.#look(({ reader }) => {
+      checkOptions("offsetByTime", options);
+      reader.checkQueue(options);
+      return reader.offsetByTime(options, options.timeMs);
     });
   }
 
   consume(options: Types.ConsumeOptions): AsyncGenerator<Message, void, undefined> {
-    return this.#engine.consumers.consume(options);
+    return this.#rooms.loops.consume(options);
   }
 
   commitOffset(options: Types.QueueAddress & { group: string; offset: number }): Promise<void> {
-    return this.#engine.change(async ({ consumers, core }) => {
-      consumers.commit(options);
-      if (core.settings.flush === "sync") await core.offsets.persist();
+    return this.#change(({ reader, groupOffsets }) => {
+      checkOptions("commitOffset", options);
+      reader.checkQueue(options);
+      groupOffsets.move(options, options.offset);
+      return groupOffsets.acknowledged();
     });
   }
 
   committedOffset(options: Types.QueueAddress & { group: string }): number | undefined {
-    return this.#engine.look(({ core }) => {
-      checkObject(options, "The options");
-      const { topic, group, queueId } = options;
-      return core.topics.find(topic) && core.offsets.get(topic, group, queueId);
+    return this.#look(({ catalog, groupOffsets }) => {
+      checkOptions("committedOffset", options);
+      return catalog.topics.find(options.topic) && groupOffsets.committed(options);
     });
   }
 
   listGroups(): Types.GroupInfo[] {
-    return this.#engine.look(({ inventory }) => inventory.listGroups());
+    return this.#look(({ inventory }) => inventory.listGroups());
   }
 
   deleteGroup(name: string): Promise<{ existed: boolean }> {
-    return this.#engine.change(async ({ consumers, core: { offsets, groups } }) => {
-      checkGroupName(name);
-      if (consumers.isRunning(name)) {
+    return this.#change(async ({ loops, catalog }) => {
+      if (loops.isRunning(name)) {
         throw new JettisonError(
           "GROUP_BUSY",
           `A loop is consuming for ${quote(name)}. End it before deleting the group.`,
         );
       }
-      const removed = [offsets.removeGroup(name), groups.remove(name)];
-      await allFinished([offsets.persist(), groups.persist()]);
-      return { existed: removed.includes(true) };
+      return { existed: await catalog.deleteGroups([name], { withOffsets: true }) };
     });
   }
 
@@ -152,71 +148,83 @@ export class EmbeddedStore implements Store {
   }
 
   deleteTopics(names: readonly string[], options: Types.DeleteOptions = {}): Promise<Types.DeleteResult[]> {
-    return this.#engine.change(async ({ deletion }) => {
+    return this.#change(({ deletions }) => {
       checkArray(names, "The names");
-      return names.length === 0 ? [] : (await deletion.deleteTopics([...names], options)).results;
+      checkOptions("deleteTopic", options);
+      return deletions.delete(names, options);
     });
   }
 
   purgeTopic(name: string, options: Types.DeleteOptions = {}): Promise<Types.PurgeResult> {
-    return this.#engine.change(({ purge }) => purge.purgeTopic(name, options));
+    return this.#change(({ purger }) => {
+      checkOptions("deleteTopic", options);
+      return purger.purgeTopic(name, options);
+    });
   }
 
   eraseDeleted(name: string): Promise<Pick<Types.DeleteResult, "topic" | "existed" | "reclaimed">> {
-    return this.#engine.change(({ purge }) => purge.eraseDeleted(name));
+    return this.#change(({ purger }) => purger.eraseDeleted(name));
   }
 
   listUnusedTopics(): Types.UnusedTopic[] {
-    return this.#engine.look(({ inventory }) => inventory.listUnusedTopics());
+    return this.#look(({ inventory }) => inventory.listUnusedTopics());
   }
 
   cleanUnusedTopic(options: Types.DeleteOptions = {}): Promise<{ swept: string[] }> {
-    return this.#engine.change(async ({ deletion }) => ({ swept: (await deletion.deleteTopics([], options)).swept }));
+    return this.#change(async ({ deletions }) => {
+      checkOptions("deleteTopic", options);
+      return { swept: await deletions.sweep(options) };
+    });
   }
 
   history(options: { topic?: string | undefined } = {}): Types.HistoryEntry[] {
-    return this.#engine.look(({ inventory, trimmer, core }) => {
-      checkObject(options, "The options", ["topic"]);
-      const waiting = core.reclaimer.pendingTopics;
+    return this.#look(({ inventory, catalog, trash, deadFiles }) => {
+      checkOptions("history", options);
+      const inTrash = trash.pendingTopics;
       const hasFiles = (topic: string): boolean =>
-        waiting.has(topic) || trimmer.isTrimming(topic) || core.ledger.of(topic).unfinishedSeq > 0;
+        inTrash.has(topic) || deadFiles.isTrimming(topic) || catalog.unfinishedDeletions.has(topic);
       return inventory.history(options.topic, hasFiles);
     });
   }
 
   async reclaimed(): Promise<void> {
-    this.#core.health.checkOpen();
-    await this.#engine.reclaimed();
+    this.#rooms.env.health.checkOpen();
+    await this.#lifecycle.reclaimed();
   }
 
   holdQueueFile(options: Types.QueueAddress & { offset?: number | undefined }): Hold | undefined {
-    return this.#engine.look(({ reading, core }) => {
-      reading.checkQueue(options);
-      const queue = core.log.findQueue(options.topic, options.queueId);
+    return this.#look(({ reader, log }) => {
+      checkOptions("holdQueueFile", options);
+      reader.checkQueue(options);
+      const queue = log.findQueue(options.topic, options.queueId);
       if (queue === undefined || queue.isEmpty) return undefined;
-      const offset = checkNumber(
-        options.offset ?? queue.nextOffset - 1,
-        "offset",
-        queue.minOffset,
-        queue.nextOffset - 1,
-      );
+      const newest = queue.nextOffset - 1;
+      const offset = checkNumber(options.offset ?? newest, "offset", queue.minOffset, newest);
       return queue.entries.files.fileAt(offset * QUEUE_ENTRY_BYTES).hold();
     });
   }
 
   stats(): Types.StoreStats {
     try {
-      return this.#engine.stats();
+      return statsOf(this.#rooms);
     } catch (error) {
       throw toStoreError(error, this.dir);
     }
   }
 
-  async close(): Promise<void> {
-    try {
-      await this.#engine.close();
-    } catch (error) {
-      throw toStoreError(error, this.dir);
-    }
+  close(): Promise<void> {
+    return this.#lifecycle.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #look<T>(look: (rooms: Rooms) => T): T {
+    return this.#rooms.env.health.look(() => look(this.#rooms));
+  }
+
+  #change<T>(change: (rooms: Rooms) => Promise<T>): Promise<T> {
+    return this.#rooms.env.health.change(() => change(this.#rooms));
   }
 }

@@ -1,7 +1,8 @@
 import { errorMessage } from "../api/index.js";
+import type { Catalog } from "../catalog/index.js";
+import type { Checkpointer, Environment } from "../log/index.js";
 import type { Timer } from "../os/index.js";
 import type { Retention } from "../removal/index.js";
-import type { Core } from "./core.js";
 
 const TICK_MS = 100;
 /** For all chores but the checkpoint. It is how long a consumer offset can be in memory alone. */
@@ -15,16 +16,18 @@ export class Housekeeping {
   private readonly lastErrors = new Map<string, string>();
 
   constructor(
-    private readonly core: Core,
-    private readonly retention: Retention,
+    private readonly env: Pick<Environment, "clock" | "logger" | "health" | "reserve">,
+    private readonly catalog: Catalog,
+    private readonly checkpointer: Pick<Checkpointer, "isDue" | "save">,
+    private readonly retention: Retention | undefined,
   ) {
-    this.lastSlowMs = core.clock.monotonicMs();
+    this.lastSlowMs = env.clock.monotonicMs();
   }
 
   start(): void {
-    this.timer = this.core.clock.after(TICK_MS, () => {
+    this.timer = this.env.clock.after(TICK_MS, () => {
       this.start();
-      if (this.core.health.failure === undefined) this.tick();
+      if (this.env.health.failure === undefined) this.tick();
     });
   }
 
@@ -34,8 +37,9 @@ export class Housekeeping {
   }
 
   private tick(): void {
-    const { checkpointer, clock, changes, journal, reserve, settings } = this.core;
-    const { topicConfigs, offsets, groups, delayOffsets } = this.core;
+    const { catalog, checkpointer, retention } = this;
+    const { clock, reserve } = this.env;
+    const { topicConfigs, offsets, groups, delayOffsets, line } = catalog;
     // On a full disk there are no appends to catch up with, and the reserve is for deletions.
     if (checkpointer.isDue && !reserve.isShort) this.run("checkpoint", () => checkpointer.save());
     if (clock.monotonicMs() - this.lastSlowMs < SLOW_TICK_MS) return;
@@ -44,20 +48,20 @@ export class Housekeeping {
     reserve.refill();
     this.run("reserve", () => reserve.sync());
     // The topic table is saved by the change that touches it, so this is only for one that failed.
-    if (topicConfigs.isChanged) this.run(topicConfigs.path, () => changes.run(() => topicConfigs.persist()));
+    if (topicConfigs.isChanged) this.run(topicConfigs.path, () => line.run(() => topicConfigs.persist()));
     for (const table of [offsets, groups, delayOffsets])
       if (table.isChanged) this.run(table.path, () => table.persist());
-    if (journal.needsMaintenance) this.run("journal", () => changes.run(() => journal.maintain()));
-    if (settings.background) this.run("retention", () => this.retention.run());
+    if (catalog.journalNeedsMaintenance) this.run("journal", () => line.run(() => catalog.maintainJournal()));
+    if (retention) this.run("retention", () => retention.run());
   }
 
   private run(chore: string, work: () => Promise<void>): void {
     if (this.running.has(chore)) return;
     const onFailure = (error: unknown): void => {
-      const isNews = this.lastErrors.get(chore) !== errorMessage(error) && !this.core.health.signal.aborted;
+      const isNews = this.lastErrors.get(chore) !== errorMessage(error) && !this.env.health.signal.aborted;
       this.lastErrors.set(chore, errorMessage(error));
       if (isNews)
-        this.core.logger.warn({ chore, error: errorMessage(error) }, "A background chore failed and will be retried");
+        this.env.logger.warn({ chore, error: errorMessage(error) }, "A background chore failed and will be retried");
     };
     const finished = work().then(() => void this.lastErrors.delete(chore), onFailure);
     this.running.set(

@@ -1,18 +1,20 @@
 import { checkType, type RepairReport } from "../api/index.js";
 import type { JournalEntry } from "../catalog/index.js";
 import { LAYOUT } from "../format/index.js";
-import { inspect, type Inspection, patchLog, storeOptionsOf } from "../inspection/index.js";
+import type { Inspection } from "../inspection/index.js";
+import { patchLog } from "../log/index.js";
 import { systemDisk, toStoreError } from "../os/index.js";
 import type { RepairOptions } from "./inspection-types.js";
-import { openEngine } from "./open-engine.js";
+import { openRooms } from "./open-store.js";
 import type { StoreOptions } from "./options.js";
 import { resolveSettings } from "./settings.js";
+import { openAndInspect, storeOptionsOf } from "./verify.js";
 
 /** Mends what `verifyStore` finds, in a store that nothing else has open, and keeps a copy of whatever it cuts. */
 export async function repairStore(options: RepairOptions): Promise<RepairReport> {
   const storeOptions = storeOptionsOf(options);
   checkType(options.dryRun, "dryRun", "boolean");
-  const inspection = await inspect(options);
+  const inspection = await openAndInspect(options);
   const { report: before, kinds } = inspection;
   const actions = planActions(inspection);
   if (options.dryRun || before.ok)
@@ -24,45 +26,46 @@ export async function repairStore(options: RepairOptions): Promise<RepairReport>
     (disk.list(`${root}/${LAYOUT.salvage}`) ?? []).map(({ name }) => `${LAYOUT.salvage}/${name}`);
   const savedEarlier = new Set(listSalvage());
   if (inspection.isJournalLost) await fenceByQueues(storeOptions);
-  const { engine, recovery } = await openEngine(storeOptions, {
+  const { lifecycle, recovery } = await openRooms(storeOptions, {
     acceptJournalLoss: true,
     rebuild: needsRebuild(kinds),
   });
   try {
-    const { core } = engine;
+    const { env, log, catalog, eraser } = lifecycle.rooms;
     for (const table of recovery.tableLoads.keys()) if (kinds.has("table")) table.markChanged();
-    await engine.reclaimed();
-    if (kinds.has("log")) await patchLog(core);
+    await lifecycle.reclaimed();
+    if (kinds.has("log")) await patchLog(env, log);
     // What was set aside may hold bytes of a topic whose erasure had to pass over them.
-    const erased = core.ledger
+    const erased = catalog.ledger
       .namesWhere((topic) => topic.erasedSeq > 0)
       .map((topic): JournalEntry => ({ kind: "erase", topic }));
-    if (erased.length > 0 && kinds.has("log")) await core.changes.run(() => core.journal.commit(erased));
-    engine.eraser.start();
-    await engine.reclaimed();
-    await engine.close();
+    if (kinds.has("log")) await catalog.line.run(() => catalog.commit(erased));
+    eraser.start();
+    await lifecycle.reclaimed();
+    await lifecycle.close();
   } catch (error) {
-    await engine.abandon();
+    await lifecycle.abandon();
     throw toStoreError(error, root);
   }
   const savedFiles = listSalvage().filter((path) => !savedEarlier.has(path));
-  return { before, actions, savedFiles, after: (await inspect(options)).report };
+  return { before, actions, savedFiles, after: (await openAndInspect(options)).report };
 }
 
 /** With fences lost, the queues are what is left to tell where each topic's messages begin. A rebuild would end that. */
 async function fenceByQueues(options: StoreOptions): Promise<void> {
-  const { engine } = await openEngine(options, { acceptJournalLoss: true });
+  const { lifecycle } = await openRooms(options, { acceptJournalLoss: true });
+  const { env, log, catalog } = lifecycle.rooms;
   try {
-    await engine.change(async ({ core: { topics, log, changes, journal } }) => {
-      const entries = topics.list().flatMap(({ config: { topicName: topic }, isSystem }): JournalEntry[] => {
+    await env.health.change(async () => {
+      const entries = catalog.topics.list().flatMap(({ config: { topicName: topic }, isSystem }): JournalEntry[] => {
         const queues = log.queuesOf(topic).filter((queue) => !queue.isEmpty);
         const fence = queues.reduce((first, queue) => Math.min(first, queue.firstRecordOffset), log.endOffset);
         return isSystem ? [] : [{ kind: "expire", topic, fence }];
       });
-      await changes.run(() => journal.commit(entries));
+      await catalog.line.run(() => catalog.commit(entries));
     });
   } finally {
-    await engine.close();
+    await lifecycle.close();
   }
 }
 

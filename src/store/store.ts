@@ -81,4 +81,5 @@ export interface Store {
   stats(): StoreStats;
   /** Drains and syncs. Safe to call twice. */
   close(): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
 }

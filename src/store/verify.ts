@@ -1,8 +1,31 @@
-import type { VerifyReport } from "../api/index.js";
-import { inspect } from "../inspection/index.js";
+import { checkObject, type VerifyReport } from "../api/index.js";
+import { inspect, type Inspection } from "../inspection/index.js";
+import { toStoreError } from "../os/index.js";
 import type { InspectOptions } from "./inspection-types.js";
+import { openRooms } from "./open-store.js";
+import type { StoreOptions } from "./options.js";
 
 /** Checks every record, queue entry, index entry and table. It takes no lock and changes nothing. */
 export async function verifyStore(options: InspectOptions): Promise<VerifyReport> {
-  return (await inspect(options)).report;
+  return (await openAndInspect(options)).report;
+}
+
+export async function openAndInspect(options: InspectOptions): Promise<Inspection> {
+  const { lifecycle, recovery } = await openRooms(
+    { ...storeOptionsOf(options), readOnly: true },
+    { acceptJournalLoss: true },
+  );
+  try {
+    return await inspect(recovery, options.onProgress);
+  } catch (error) {
+    throw toStoreError(error, recovery.paths.root);
+  } finally {
+    await lifecycle.close();
+  }
+}
+
+export function storeOptionsOf(options: InspectOptions): StoreOptions {
+  checkObject(options, "The options", ["dir", "mapper", "logger", "disk", "clock", "onProgress", "dryRun"]);
+  const { dir, mapper, logger, disk, clock } = options;
+  return { dir, mapper, logger, disk, clock, create: false, background: false };
 }

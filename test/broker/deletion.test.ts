@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { popRetryParent } from "../../src/broker/pop-retry-topics.js";
+import { popRetryParent } from "../../src/removal/pop-retry-topics.js";
 import { Answer, Code, PATIENTLY, Peer, recordingLogger, runBroker, runCluster } from "./support.js";
 
 const userTopics = (store) => store.listTopics().flatMap(({ name, system }) => (system ? [] : name));

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { deflateSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { makeHost } from "../../src/format/host.js";
-import { brokerAccess } from "../../src/store/open-store.js";
+import { EmbeddedStore } from "../../src/store/index.js";
 import { bodies, inStore, jettison, json, linesOf, messageCounts, scratch, start, storeWith } from "./support.js";
 
 test("lines of standard input come back in their order, across queues", async () => {
@@ -52,7 +52,7 @@ test("a body that a producer compressed is shown decompressed, and a bad one hid
   const compressed = { topic: "big", queueId: 0, properties: "", flag: 0, sysFlag: 1, reconsumeTimes: 0 };
   const born = { bornTimestamp: 1, bornHost: makeHost("127.0.0.1", 1) };
   const messages = [Buffer.from("junk"), deflateSync("plain")].map((body) => ({ ...compressed, ...born, body }));
-  await inStore(dir, (store) => brokerAccess(store).appendWire(messages));
+  await inStore(dir, (store) => EmbeddedStore.roomsOf(store).appender.appendEncoded(messages));
   expect(await jettison("consume big", { dir })).toMatchObject({ status: 1, stdout: "junk\nplain\n" });
 });
 

@@ -1,8 +1,21 @@
-import { checkFormatVersion, decodeLines } from "../../format/index.js";
+import { checkFormatVersion, decodeLines, encodeLine } from "../../format/index.js";
 import type { Disk } from "../../os/index.js";
 import { type JournalEntry, Ledger, type LedgerSnapshot } from "./ledger.js";
 
 export const JOURNAL_VERSION = 1;
+
+/** Two kinds of entry have shorter names in the file. */
+const STORED_KINDS = { "fence-java-leftovers": "adopt", "fence-unused-name": "bury" };
+const KINDS_TO_STORED = new Map(Object.entries(STORED_KINDS));
+const KINDS_FROM_STORED = new Map(Object.entries(STORED_KINDS).map(([kind, stored]) => [stored, kind]));
+
+function renameKinds(entries: readonly JournalEntry[], names: Map<string, string>): JournalEntry[] {
+  return entries.map((entry) => ({ ...entry, kind: names.get(entry.kind) ?? entry.kind }) as JournalEntry);
+}
+
+export function encodeChange(seq: number, entries: readonly JournalEntry[]): Buffer {
+  return encodeLine({ seq, change: renameKinds(entries, KINDS_TO_STORED) } satisfies JournalLine);
+}
 
 /** The first line is a base. Each change has the next number. A "done" line has the number of the change before it. */
 export interface JournalLine {
@@ -39,7 +52,7 @@ export function readJournal(disk: Disk, path: string, knownSeq: number): Journal
   for (const { seq, change } of lines) {
     if (change === undefined || seq <= ledger.seq) continue;
     if (seq > ledger.seq + 1) lostSeq ??= ledger.seq + 1;
-    ledger.apply(seq, change);
+    ledger.apply(seq, renameKinds(change, KINDS_FROM_STORED));
   }
   for (const { seq, done } of lines) for (const topic of done ?? []) ledger.markFinished(topic, seq);
   const highestSeq = Math.max(knownSeq, lines.at(-1)?.seq ?? 0);

@@ -1,15 +1,8 @@
 import { encodeLine } from "../../format/index.js";
-import {
-  type Disk,
-  type Health,
-  replaceWithBackup,
-  type SpaceReserve,
-  syncFile,
-  withFile,
-  withFileAsync,
-} from "../../os/index.js";
-import { JOURNAL_VERSION, type JournalLine, type JournalLoad } from "./journal-reader.js";
-import type { JournalEntry, Ledger } from "./ledger.js";
+import type { Environment } from "../../log/index.js";
+import { replaceWithBackup, syncFile, withFile, withFileAsync } from "../../os/index.js";
+import { encodeChange, JOURNAL_VERSION, type JournalLine, type JournalLoad } from "./journal-reader.js";
+import type { JournalEntry, LedgerSnapshot } from "./ledger.js";
 
 const MIN_COMPACTION_BYTES = 256 * 1024;
 
@@ -18,21 +11,19 @@ const MIN_COMPACTION_BYTES = 256 * 1024;
  * to a mirror, so that damage to one copy revives nothing. Calls must not overlap.
  */
 export class Journal {
-  ledger: Ledger;
-  /** The log's durable start. Fences below it guard nothing. */
-  logMinOffset = 0;
   /** Undefined while the files must be written afresh before anything is added to them. */
   private endByte: number | undefined;
+  private readonly path: string;
   private compactedBytes: number;
   private isMirrorSynced = true;
 
   constructor(
-    private readonly disk: Disk,
-    private readonly path: string,
+    private readonly env: Pick<Environment, "disk" | "paths" | "health" | "reserve">,
     load: JournalLoad,
-    private readonly guards: { health: Health; reserve: SpaceReserve },
+    /** What all lines so far add up to, which takes their place when the files are written afresh. */
+    private readonly base: () => { seq: number; base: LedgerSnapshot },
   ) {
-    this.ledger = load.ledger;
+    this.path = env.paths.journal;
     this.endByte = load.soundBytes;
     this.compactedBytes = load.baseBytes;
   }
@@ -42,22 +33,16 @@ export class Journal {
   }
 
   /** The change is durable when this resolves, and if it rejects with anything but STORE_FAILED, it never happened. */
-  async commit(change: JournalEntry[], onCommitted?: () => void): Promise<void> {
-    const seq = this.ledger.seq + 1;
-    const line = encodeLine({ seq, change } satisfies JournalLine);
-    this.guards.health.checkNotFailed();
+  async append(seq: number, entries: readonly JournalEntry[]): Promise<void> {
+    const line = encodeChange(seq, entries);
+    this.env.health.checkNotFailed();
     if (this.endByte === undefined) await this.rewrite();
-    await this.guards.reserve.lend(() => this.appendDurably(line));
+    await this.env.reserve.lend(() => this.appendDurably(line));
     this.addUnsynced([`${this.path}.bak`], line);
-    // No checkpoint may come between these two: it would claim to reflect a change that it does not.
-    this.ledger.apply(seq, change);
-    onCommitted?.();
   }
 
   /** Needs no sync of its own. If the line is lost, the next start repeats steps that are safe to repeat. */
-  markDone(topics: string[]): void {
-    const { seq } = this.ledger;
-    for (const topic of topics) this.ledger.markFinished(topic, seq);
+  appendDone(seq: number, topics: string[]): void {
     this.addUnsynced([this.path, `${this.path}.bak`], encodeLine({ seq, done: topics } satisfies JournalLine));
   }
 
@@ -75,23 +60,22 @@ export class Journal {
     if (this.isMirrorSynced) return;
     const { endByte } = this;
     this.endByte = undefined;
-    for (const path of [this.path, `${this.path}.bak`]) await syncFile(this.disk, path);
+    for (const path of [this.path, `${this.path}.bak`]) await syncFile(this.env.disk, path);
     this.endByte = endByte;
     this.isMirrorSynced = true;
   }
 
   private async rewrite(): Promise<void> {
-    const { ledger } = this;
-    const content = encodeLine({ version: JOURNAL_VERSION, seq: ledger.seq, base: ledger.compact(this.logMinOffset) });
+    const content = encodeLine({ version: JOURNAL_VERSION, ...this.base() });
     this.endByte = undefined;
-    await this.guards.reserve.lend(() => replaceWithBackup(this.disk, this.path, content));
+    await this.env.reserve.lend(() => replaceWithBackup(this.env.disk, this.path, content));
     this.endByte = this.compactedBytes = content.length;
     this.isMirrorSynced = true;
   }
 
   private appendDurably(line: Buffer): Promise<void> {
     const endByte = this.endByte!;
-    return withFileAsync(this.disk, this.path, "write", async (file) => {
+    return withFileAsync(this.env.disk, this.path, "write", async (file) => {
       try {
         file.write(line, endByte);
         await file.sync();
@@ -101,7 +85,7 @@ export class Journal {
           file.resize(endByte);
           await file.sync();
         } catch (undoError) {
-          throw this.guards.health.fail(undoError);
+          throw this.env.health.fail(undoError);
         }
         throw error;
       }
@@ -112,7 +96,7 @@ export class Journal {
     const { endByte } = this;
     if (endByte === undefined) return;
     try {
-      for (const path of paths) withFile(this.disk, path, "write", (file) => file.write(line, endByte));
+      for (const path of paths) withFile(this.env.disk, path, "write", (file) => file.write(line, endByte));
       this.endByte = endByte + line.length;
       this.isMirrorSynced = false;
     } catch {

@@ -40,8 +40,12 @@ export interface Removal {
 export type JournalEntry =
   | Removal
   | { kind: "create"; topic: string; fence: number; timeMs: number; queues: number }
-  /** adopt: where a topic begins by Java's queues. expire: its own retention. bury: a name that has nothing left. */
-  | { kind: "adopt" | "expire" | "bury"; topic: string; fence: number }
+  /** The topic's own retention has passed over its records below the fence. */
+  | { kind: "expire"; topic: string; fence: number }
+  /** By RocketMQ's queues, the topic begins at the fence. Its records below that are what a deletion left. */
+  | { kind: "fence-java-leftovers"; topic: string; fence: number }
+  /** Before an erasure: no topic has this name, so whatever the log holds under it is dead. */
+  | { kind: "fence-unused-name"; topic: string; fence: number }
   | { kind: "settings"; topic: string; protected: boolean; retentionMs?: number | undefined }
   | { kind: "erase"; topic: string }
   | { kind: "erased"; topic: string; throughSeq: number }
@@ -51,13 +55,18 @@ export type JournalEntry =
 const FENCES_RAISED: Partial<Record<JournalEntry["kind"], (keyof Fences)[]>> = {
   delete: ["reset", "records", "parked", "copies"],
   sweep: ["reset", "records", "parked", "copies"],
-  bury: ["reset", "records", "parked", "copies"],
+  "fence-unused-name": ["reset", "records", "parked", "copies"],
   purge: ["records", "parked", "copies"],
   // In a cluster, a retry of a message from another broker may be waiting here before its topic is created here.
   create: ["reset", "records", "parked"],
-  adopt: ["reset", "records"],
+  "fence-java-leftovers": ["reset", "records"],
   expire: ["records"],
 };
+
+/** False for an entry that moves no fence. */
+export function raisesFence({ kind }: Pick<JournalEntry, "kind">): boolean {
+  return kind in FENCES_RAISED;
+}
 
 export const MAX_HISTORY_ENTRIES = 50_000;
 
@@ -74,6 +83,9 @@ export interface LedgerSnapshot {
 /** What the journal's changes add up to. */
 export class Ledger {
   readonly topics: Map<string, TopicLedger>;
+  /** The names whose `unfinishedSeq` is set, and those whose `eraseSeq` is. */
+  readonly unfinished: Set<string>;
+  readonly erasing: Set<string>;
   /** Oldest first. */
   history: LedgerSnapshot["history"];
 
@@ -84,6 +96,8 @@ export class Ledger {
   ) {
     this.topics = new Map(snapshot.topics);
     this.history = snapshot.history;
+    this.unfinished = new Set(this.namesWhere((topic) => topic.unfinishedSeq > 0));
+    this.erasing = new Set(this.namesWhere((topic) => topic.eraseSeq > 0));
   }
 
   of(topic: string): Readonly<TopicLedger> {
@@ -107,7 +121,9 @@ export class Ledger {
   /** A later deletion of the same name stays unfinished. */
   markFinished(name: string, throughSeq: number): void {
     const topic = this.topics.get(name);
-    if (topic !== undefined && topic.unfinishedSeq <= throughSeq) topic.unfinishedSeq = 0;
+    if (topic === undefined || topic.unfinishedSeq > throughSeq) return;
+    topic.unfinishedSeq = 0;
+    this.unfinished.delete(name);
   }
 
   /** Forgets the oldest history, and the names with nothing left to guard once the log begins at this offset. */
@@ -132,18 +148,21 @@ export class Ledger {
     if (entry.kind === "delete" || entry.kind === "sweep") {
       this.reset(topic, undefined);
       topic.unfinishedSeq = this.seq;
+      this.unfinished.add(entry.topic);
       topic.deletedAtMs = entry.timeMs;
     } else if (entry.kind === "create") {
       this.reset(topic, { timeMs: entry.timeMs, queues: entry.queues });
       // A name is created only after its deletion has finished, so this stands in for a "done" line that was lost.
-      topic.unfinishedSeq = 0;
+      this.markFinished(entry.topic, this.seq);
     } else if (entry.kind === "settings") {
       Object.assign(topic, { protected: entry.protected, retentionMs: entry.retentionMs });
     } else if (entry.kind === "erase") {
       topic.eraseSeq = this.seq;
+      this.erasing.add(entry.topic);
     } else if (entry.kind === "erased") {
       topic.erasedSeq = entry.throughSeq;
       if (topic.eraseSeq <= entry.throughSeq) topic.eraseSeq = 0;
+      if (topic.eraseSeq === 0) this.erasing.delete(entry.topic);
     }
   }
 

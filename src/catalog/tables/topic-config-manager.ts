@@ -1,4 +1,4 @@
-import { JettisonError, quote } from "../../api/index.js";
+import { type DataVersionValue, JettisonError, quote } from "../../api/index.js";
 import {
   asNumber,
   asObject,
@@ -9,6 +9,7 @@ import {
   stringifyFastjson,
   type TopicConfig,
 } from "../../format/index.js";
+import { unwatched } from "../../os/index.js";
 import { ConfigManager, type TableEnvironment } from "./config-manager.js";
 
 /** What Java assumes where a count is missing. */
@@ -35,12 +36,25 @@ export class TopicConfigManager extends ConfigManager {
     this.nextVersion();
   }
 
-  /** False, with the version left alone, if the topic has no config. */
-  deleteTopicConfig(name: string): boolean {
-    if (!this.table.delete(name)) return false;
+  /**
+   * Removes the configs, raises the data version for each, and persists the table. Returns the version that each left.
+   * It does not wait for the disk, so that the queues can be moved meanwhile: `persist` tells the outcome.
+   */
+  deleteTopicConfig(names: readonly string[]): Map<string, DataVersionValue> {
+    const versions = new Map<string, DataVersionValue>();
+    for (const name of names) {
+      this.removeInMemory(name);
+      versions.set(name, this.dataVersion.value);
+    }
+    void unwatched(this.persist());
+    return versions;
+  }
+
+  /** The version is left alone if the topic has no config. */
+  removeInMemory(name: string): void {
+    if (!this.table.delete(name)) return;
     this.encodedEntries?.delete(name);
     this.nextVersion();
-    return true;
   }
 
   private nextVersion(): void {

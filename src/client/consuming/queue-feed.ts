@@ -1,11 +1,13 @@
+import pLimit from "p-limit";
 import { errorCode } from "../../api/index.js";
+import { QueueCursor } from "../../delivery/index.js";
+import { Wakeup } from "../../os/index.js";
 import { RequestCode } from "../../remoting/index.js";
 import type { Context } from "../context.js";
 import { askOffset, storedOffset, storeOffset } from "../offsets.js";
 import { pull } from "../pull.js";
 import type { RoutedQueue } from "../routes.js";
 import type { RemoteMessage } from "../types.js";
-import { Wakeup } from "../wakeup.js";
 
 export interface FeedOptions {
   group: string;
@@ -31,11 +33,9 @@ export class QueueFeed {
   caughtUp = false;
   stopped = false;
 
-  /** Pulled and not yet handled. The first stays here while the loop's body runs. */
-  private waiting: RemoteMessage[] = [];
-  private nextOffset: number | undefined;
+  private readonly cursor = new QueueCursor<RemoteMessage>();
   private storedOffset: number | undefined;
-  private committing: Promise<void> = Promise.resolve();
+  private readonly commitLine = pLimit(1);
   private from: FeedOptions["from"];
   private readonly wakeup: Wakeup;
 
@@ -50,27 +50,24 @@ export class QueueFeed {
   }
 
   get head(): RemoteMessage | undefined {
-    return this.waiting[0];
+    return this.cursor.head;
   }
 
-  /** The head is done with. If the feed was moved or stopped meanwhile, it is no longer the head, and nothing happens. */
   handled(message: RemoteMessage): void {
-    if (this.head !== message) return;
-    this.waiting.shift();
-    if (this.waiting.length === 0) this.wakeup.notify();
+    this.cursor.handled(message);
+    if (this.head === undefined) this.wakeup.notify();
   }
 
   /** Drops what is waiting. Without an offset, it asks the broker where the group stands. */
   seek(offset: number | undefined): void {
-    this.waiting = [];
-    this.nextOffset = offset;
+    this.cursor.moveTo(offset);
     this.wakeup.notify();
   }
 
   /** Stores how far the feed has come, if that has changed. Commits leave one after another, so none is overtaken. */
   commit(): Promise<void> {
-    const done = this.committing.then(async () => {
-      const offset = this.head?.queueOffset ?? this.nextOffset;
+    return this.commitLine(async () => {
+      const offset = this.cursor.offsetToCommit;
       if (offset === undefined || offset === this.storedOffset) return;
       try {
         await storeOffset(this.context, this.queue, this.options.group, offset);
@@ -80,25 +77,21 @@ export class QueueFeed {
         this.startOver();
       }
     });
-    this.committing = done.catch(() => {});
-    return done;
   }
 
   /** What has not been handled is left to the queue's next reader. */
   stop(): void {
-    this.nextOffset = this.head?.queueOffset ?? this.nextOffset;
-    this.waiting = [];
     this.stopped = true;
-    this.wakeup.notify();
+    this.seek(this.cursor.offsetToCommit);
   }
 
   private async run(): Promise<void> {
     let failures = 0;
     while (!this.stopped && (this.options.follow || !this.caughtUp)) {
       try {
-        if (this.waiting.length > 0) await this.wakeup.wait();
-        else if (this.nextOffset === undefined) await this.findStart();
-        else await this.fetch(this.nextOffset);
+        if (this.head !== undefined) await this.wakeup.wait();
+        else if (this.cursor.nextOffset === undefined) await this.findStart();
+        else await this.fetch(this.cursor.nextOffset);
         failures = 0;
       } catch (error) {
         if (errorCode(error) === "TOPIC_NOT_FOUND") this.startOver();
@@ -120,7 +113,7 @@ export class QueueFeed {
     const code = this.from === "last" ? RequestCode.GET_MAX_OFFSET : RequestCode.GET_MIN_OFFSET;
     const start = this.storedOffset ?? (await askOffset(context, queue, code));
     if (this.stopped) return;
-    this.nextOffset ??= start;
+    if (this.cursor.nextOffset === undefined) this.cursor.moveTo(start);
     // Otherwise the queue's next reader would start at a later end, and skip what came between.
     if (this.from === "last") await this.commit();
   }
@@ -129,15 +122,14 @@ export class QueueFeed {
     const { group, tags, onProgress } = this.options;
     const holdMs = this.caughtUp ? HOLD_MS : 0;
     const batch = await pull(this.context, this.queue, { group, tags, offset, max: MESSAGES_PER_PULL, holdMs });
-    if (this.stopped || this.nextOffset !== offset) return;
+    if (this.stopped || this.cursor.nextOffset !== offset) return;
     // The queue has become shorter: its end was lost, or the topic was made anew. To go to its end would skip messages.
     if (batch.moved && offset > batch.maxOffset) {
       const stored = await storedOffset(this.context, this.queue, group);
       if (this.stopped) return;
       if ((stored ?? 0) <= batch.maxOffset) return this.startOver();
     }
-    this.waiting = batch.messages;
-    this.nextOffset = batch.nextOffset;
+    this.cursor.moveTo(batch.nextOffset, batch.messages);
     const stuck = batch.nextOffset === offset;
     if (stuck || (!batch.moved && batch.nextOffset >= batch.maxOffset)) this.caughtUp = true;
     onProgress(this);

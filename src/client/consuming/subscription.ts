@@ -1,12 +1,12 @@
 import { type ConsumeOptions, errorCode } from "../../api/index.js";
 import { checkTopicName } from "../../format/index.js";
+import { Wakeup } from "../../os/index.js";
 import { RequestCode } from "../../remoting/index.js";
 import { attemptEach } from "../attempts.js";
 import type { Context } from "../context.js";
 import { checkRemoteOptions, type OnBroker } from "../options.js";
 import { tagList } from "../pull.js";
 import { queueMatches, type Route, topicNotFound } from "../routes.js";
-import { Wakeup } from "../wakeup.js";
 import { Assignment } from "./assignment.js";
 
 /** Waiting does not cure these. */

@@ -1,36 +1,29 @@
-import type { Logger } from "../../api/index.js";
-import type { ClientRegistry, QueueLocks, ReadPositions, Registrar, Settings, Traffic } from "../../broker/index.js";
-import type { Clock } from "../../os/index.js";
+import type { BrokerParts, ClientRegistry, QueueLocks } from "../../broker/index.js";
+import type { Retries } from "../../delivery/index.js";
+import type { Health } from "../../os/index.js";
 import type { Command, Connection, Reply } from "../../remoting/index.js";
-import type { BrokerAccess, Store } from "../../store/index.js";
+import type { Rooms, Store } from "../../store/index.js";
 import type { HeldPulls } from "./held-pulls.js";
 import type { ReclaimTickets } from "./reclaim-tickets.js";
 import type { ReplyMemory } from "./reply-memory.js";
 
 /** What the handlers of one broker share. */
-export interface Context {
-  readonly settings: Settings;
+export interface Context extends BrokerParts, Pick<Rooms, "appender" | "reader" | "lookup"> {
   readonly store: Store;
-  readonly access: BrokerAccess;
-  readonly clock: Clock;
-  readonly logger: Logger;
+  readonly storeSettings: Rooms["settings"];
+  readonly health: Health;
+  readonly retries: Retries;
   readonly clients: ClientRegistry;
-  readonly positions: ReadPositions;
   readonly heldPulls: HeldPulls;
   readonly replyMemory: ReplyMemory;
   readonly locks: QueueLocks;
-  readonly registrar: Registrar;
   readonly tickets: ReclaimTickets;
-  readonly traffic: Traffic;
   /** The topics that are being created for producers. */
   readonly creations: Map<string, Promise<void>>;
-  /** The topics whose names begin as a retry topic's, so that a deletion need not search all topics for them. */
-  readonly retryTopics: Set<string>;
   /** Encoded properties that the broker adds to each message that it is sent. */
   readonly addedProperties: string;
-  /** As advertised. Both are set once the port is known, which is before the first request. */
+  /** As advertised. It is set once the port is known, which is before the first request. */
   address: string;
-  storeHost: string;
 }
 
 export type BrokerHandler = (context: Context, request: Command, connection: Connection) => Reply | Promise<Reply>;

@@ -55,7 +55,7 @@ export class Dispatcher {
     };
     return (request, connection) => {
       if (this.onDrained) throw new JettisonError("STORE_CLOSED", "The broker is stopping. Try another, or later.");
-      const reply = handler(this.context, request, connection);
+      const reply = this.context.health.look(() => handler(this.context, request, connection));
       if (reply instanceof Promise) {
         this.owed++;
         reply.then(paid, paid);

@@ -1,7 +1,7 @@
 import { JettisonError, type QueueAddress } from "../../api/index.js";
+import type { Watchers } from "../../messages/index.js";
 import type { Clock } from "../../os/index.js";
 import type { Connection, Reply } from "../../remoting/index.js";
-import type { BrokerAccess } from "../../store/index.js";
 
 /** Clients give up on a pull after 30 s, and ask for 15 to 20. */
 const MAX_HOLD_MS = 60_000;
@@ -20,7 +20,7 @@ export class HeldPulls {
   private woken = new Set<HeldPull>();
 
   constructor(
-    private readonly access: BrokerAccess,
+    private readonly watchers: Pick<Watchers, "watch">,
     private readonly clock: Clock,
     private readonly maxCount: number,
   ) {}
@@ -34,7 +34,7 @@ export class HeldPulls {
       throw new JettisonError("BUSY", `${this.maxCount} pulls are waiting already. Pull later, or raise maxHeldPulls.`);
     }
     return new Promise((resolve, reject) => {
-      const watch = (): (() => void) => this.access.watch(topic, queueId, () => this.wake(pull));
+      const watch = (): (() => void) => this.watchers.watch(topic, queueId, () => this.wake(pull));
       const release = (): void => {
         this.held.delete(pull);
         timer.cancel();

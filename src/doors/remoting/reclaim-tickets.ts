@@ -1,6 +1,6 @@
+import { setMaxListeners } from "node:events";
 import type { Reclaimed } from "../../api/index.js";
-import { within } from "../../broker/index.js";
-import type { Clock } from "../../os/index.js";
+import { type Clock, within } from "../../os/index.js";
 import type { ReclaimState, WithTicket } from "../../remoting/index.js";
 
 const MAX_TICKETS = 200_000;
@@ -11,10 +11,12 @@ export class ReclaimTickets {
   /** So that a ticket from before a restart is not taken for a new one. */
   private readonly prefix = Math.random().toString(36).slice(2);
   private readonly work = new Map<string, Promise<Reclaimed>>();
-  private readonly waits = new Set<() => void>();
+  private readonly stopping = new AbortController();
   private issued = 0;
 
-  constructor(private readonly clock: Clock) {}
+  constructor(private readonly clock: Clock) {
+    setMaxListeners(0, this.stopping.signal);
+  }
 
   issue<Result extends { reclaimed: Promise<Reclaimed> }>({ reclaimed, ...result }: Result): WithTicket<Result> {
     const ticket = `${this.prefix}-${this.issued}`;
@@ -26,14 +28,11 @@ export class ReclaimTickets {
   async wait(ticket: string, waitMs: number): Promise<ReclaimState> {
     const work = this.work.get(ticket);
     if (work === undefined) return { state: "unknown" };
-    let end = (): void => {};
-    const ended = new Promise<undefined>((resolve) => this.waits.add((end = () => resolve(undefined))));
-    const waiting = within(this.clock, Math.min(waitMs, MAX_WAIT_MS), Promise.race([work, ended]));
-    const reclaimed = await waiting.finally(() => this.waits.delete(end));
+    const reclaimed = await within(this.clock, Math.min(waitMs, MAX_WAIT_MS), work, this.stopping.signal);
     return reclaimed === undefined ? { state: "pending" } : { state: "done", reclaimed };
   }
 
   endWaits(): void {
-    for (const end of this.waits) end();
+    this.stopping.abort();
   }
 }

@@ -8,6 +8,7 @@ import {
   PROPERTY,
   SYS_FLAG,
 } from "../../format/index.js";
+import type { EncodedMessage } from "../../messages/index.js";
 import {
   type Command,
   type Connection,
@@ -18,7 +19,6 @@ import {
   ResponseCode,
   textField,
 } from "../../remoting/index.js";
-import type { WireMessage } from "../../store/index.js";
 import { decodeBatch } from "./batch-body.js";
 
 const LONG_NAMES = {
@@ -74,7 +74,7 @@ export function sendFieldNames(request: Command): typeof LONG_NAMES {
 }
 
 /** For a batch, the result stands for the whole: see `splitBatch`. */
-export function readMessage(request: Command, connection: Connection, addedProperties: string): WireMessage {
+export function readMessage(request: Command, connection: Connection, addedProperties: string): EncodedMessage {
   const names = sendFieldNames(request);
   const sysFlag = optionalInteger(request, names.sysFlag) ?? 0;
   const reconsumeTimes = (optionalInteger(request, names.reconsumeTimes) ?? 0) | 0;
@@ -99,7 +99,7 @@ export function readMessage(request: Command, connection: Connection, addedPrope
   };
 }
 
-export function splitBatch(whole: WireMessage, body: Buffer): WireMessage[] {
+export function splitBatch(whole: EncodedMessage, body: Buffer): EncodedMessage[] {
   if (whole.sysFlag & SYS_FLAG.compressed)
     throw unsupported("Jettison cannot split a compressed batch. Send it plain.");
   const shared = parseProperties(whole.properties);

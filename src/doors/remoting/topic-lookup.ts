@@ -1,20 +1,11 @@
 import { JettisonError, type QueueAddress, type QueueInfo, quote } from "../../api/index.js";
-import { checkTopicName, queueCount, type TopicConfig } from "../../format/index.js";
+import { noSuchTopic } from "../../broker/index.js";
+import { queueCount, type TopicConfig } from "../../format/index.js";
 import { type Command, integerField, type MessageQueue, textField } from "../../remoting/index.js";
 import type { Context } from "./context.js";
 
 export function requireTopic(context: Context, name: string): TopicConfig {
-  return context.access.topicConfig(name) ?? noSuchTopic(context, name);
-}
-
-export function noSuchTopic({ access, settings }: Context, name: string): never {
-  checkTopicName(name);
-  const deletedAtMs = access.deletedAtMs(name);
-  const fate = deletedAtMs === undefined ? "" : ` It was deleted at ${new Date(deletedAtMs).toISOString()}.`;
-  throw new JettisonError(
-    "TOPIC_NOT_FOUND",
-    `${settings.brokerName} has no topic ${quote(name)}.${fate} Create it with "jettison topic create" or "mqadmin updateTopic".`,
-  );
+  return context.catalog.topicConfig(name) ?? noSuchTopic(context, name);
 }
 
 export function checkQueueId(topic: string, queueId: number, queues: number): void {
@@ -29,14 +20,14 @@ export function queueOfRequest(request: Command): QueueAddress {
   return { topic: textField(request, "topic"), queueId: integerField(request, "queueId") };
 }
 
-export function queueExists({ access }: Context, { topic, queueId }: QueueAddress): boolean {
-  const config = access.topicConfig(topic);
+export function queueExists({ catalog }: Context, { topic, queueId }: QueueAddress): boolean {
+  const config = catalog.topicConfig(topic);
   return config !== undefined && queueId >= 0 && queueId < queueCount(config);
 }
 
 /** As in RocketMQ, a queue that does not exist is empty. */
 export function queueInfoOf(context: Context, queue: QueueAddress): QueueInfo {
-  if (queueExists(context, queue)) return context.access.queueInfo(queue.topic, queue.queueId);
+  if (queueExists(context, queue)) return context.reader.queueInfo(queue.topic, queue.queueId);
   return { queueId: queue.queueId, minOffset: 0, maxOffset: 0, bytes: 0, lastWriteMs: undefined };
 }
 

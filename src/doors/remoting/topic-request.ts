@@ -21,10 +21,10 @@ const ATTRIBUTES = new Map([
 ]);
 
 /** The config that an admin asks for. Each change of an attribute is `+name=value` or `-name`. */
-export function readTopicConfig({ access }: Context, fields: Fields, attributeChanges: string[]): TopicConfig {
+export function readTopicConfig({ catalog }: Context, fields: Fields, attributeChanges: string[]): TopicConfig {
   const { topicName } = fields;
   checkTopicName(topicName);
-  if (access.isSystemTopic(topicName)) {
+  if (catalog.topics.isSystem(topicName)) {
     throw new JettisonError("SYSTEM_TOPIC", `${quote(topicName)} is a system topic. Choose another name.`);
   }
   const upTo = (most: number, name: string, fallback?: number): number => {
@@ -37,7 +37,7 @@ export function readTopicConfig({ access }: Context, fields: Fields, attributeCh
     throw new JettisonError("INVALID_ARGUMENT", `topicFilterType is ${quote(topicFilterType)}. Give SINGLE_TAG.`);
   }
   return {
-    attributes: changeAttributes(access.topicConfig(topicName)?.attributes ?? {}, attributeChanges),
+    attributes: changeAttributes(catalog.topicConfig(topicName)?.attributes ?? {}, attributeChanges),
     order: fields.order === true || fields.order === "true",
     perm: upTo(MAX_PERM, "perm", PERM_READ | PERM_WRITE),
     readQueueNums: upTo(MAX_QUEUES_PER_TOPIC, "readQueueNums"),

@@ -1,5 +1,8 @@
-import { allFinished, replaceWithBackup, Serial } from "../../os/index.js";
-import type { Core } from "../../store/core.js";
+import pLimit from "p-limit";
+import { allFinished, replaceWithBackup } from "../../os/index.js";
+import type { CommitLog } from "../commit-log.js";
+import type { Environment } from "../environment.js";
+import type { Projection } from "../projection.js";
 import { syncQueues } from "../queue-sync.js";
 import { fingerprint, writeJavaCheckpoint } from "./java-checkpoint.js";
 import { encodeState, type StoreState } from "./state-file.js";
@@ -12,76 +15,92 @@ const INTERVAL_MS = 5000;
  * intervals grow by their own length.
  */
 const QUEUES_PER_INTERVAL = 500;
-/** A busy key index, with its scattered slots, costs as much as this many queues. */
-const INDEX_AS_QUEUES = 2500;
 /** Idle queues cost their rows in the state file. This much of it counts as one busy queue. */
 const STATE_BYTES_AS_QUEUE = 2048;
 
-/** Syncs the log, the queues and the index, then saves the state that recovery starts from. */
+/** What a checkpoint notes of the rooms above the log. */
+export interface CatalogMarks {
+  readonly journalSeq: number;
+  readonly dataVersion: object;
+}
+
+/** Syncs the log, the queues and the projections, then saves the state that recovery starts from. */
 export class Checkpointer {
   /** The length of the state file. */
   sizeBytes = 0;
-  private readonly serial = new Serial();
-  private running = 0;
+  private readonly line = pLimit(1);
   private last = { endOffset: 0, journalSeq: 0, endedMs: 0, extraMs: 0, stretch: 1 };
 
-  constructor(private readonly core: Core) {}
+  constructor(
+    private readonly env: Pick<Environment, "disk" | "clock" | "paths" | "health" | "reserve">,
+    private readonly log: CommitLog,
+    private readonly marks: CatalogMarks,
+  ) {}
 
   get isDue(): boolean {
-    const { log, journal, clock } = this.core;
+    const { log, marks, line } = this;
     const { endOffset, journalSeq, endedMs, extraMs, stretch } = this.last;
-    const sinceMs = clock.monotonicMs() - endedMs;
+    const sinceMs = this.env.clock.monotonicMs() - endedMs;
     // On a slow disk, what a checkpoint adds to the log's own sync gets half of the time at most.
-    if (this.running > 0 || sinceMs < extraMs) return false;
+    if (line.activeCount + line.pendingCount > 0 || sinceMs < extraMs) return false;
     if (log.endOffset - endOffset >= stretch * INTERVAL_BYTES) return true;
-    return sinceMs >= stretch * INTERVAL_MS && (log.endOffset !== endOffset || journal.ledger.seq !== journalSeq);
+    return sinceMs >= stretch * INTERVAL_MS && (log.endOffset !== endOffset || marks.journalSeq !== journalSeq);
   }
 
   /** Covers everything up to the call. Only a store that takes no more writes may ask for `isClosing`. */
   save(isClosing = false): Promise<void> {
-    this.running += 1;
-    return this.serial.run(() => this.write(isClosing)).finally(() => (this.running -= 1));
+    return this.line(() => this.write(isClosing));
   }
 
   idle(): Promise<void> {
-    return this.serial.idle();
+    return this.line(() => {});
   }
 
   private async write(isClosing: boolean): Promise<void> {
-    const { log, index, flusher, journal, health, disk, clock, paths, settings, sizes, topicConfigs } = this.core;
+    const { disk, clock, paths, health, reserve } = this.env;
+    const { log, marks } = this;
+    const { sizes } = log.options;
     health.checkNotFailed();
-    const indexMs = index.files.findLast((file) => file.freeEntries === 0)?.header.lastTimestamp ?? 0;
+    const projections = log.projections.map((projection) => ({ name: projection.name, ...projection.checkpoint() }));
+    const projected = Object.fromEntries(projections.map(({ name, state }) => [name, state])) as Pick<
+      StoreState,
+      Projection["name"]
+    >;
+    const indexMs =
+      projected.index.findLast(({ header }) => header.nextEntry === sizes.index.entries)?.header.lastTimestamp ?? 0;
     // Later records may share the last one's millisecond, and Java must not count those as synced.
     const syncedMs = Math.max(0, log.lastStoreTimestamp - (isClosing ? 0 : 1));
     const times = { logMs: syncedMs, queuesMs: syncedMs, indexMs };
-    const closed = { checkpoint: fingerprint(times), dataVersion: fingerprint(topicConfigs.dataVersion.fields) };
+    const closed = { checkpoint: fingerprint(times), dataVersion: fingerprint(marks.dataVersion) };
     const state: StoreState = {
       closed: isClosing ? closed : undefined,
-      journalSeq: journal.ledger.seq,
+      journalSeq: marks.journalSeq,
       sizes,
-      minOffset: log.minOffset,
+      minOffset: log.keptFrom,
       endOffset: log.endOffset,
       lastRecordOffset: log.lastRecordOffset,
-      sealed: log.sealed.between(log.minOffset, log.endOffset),
-      index: index.state,
+      sealed: log.sealed.between(log.keptFrom, log.endOffset),
+      ...projected,
     };
     const content = encodeState(state, log.topicQueueTable);
 
-    const queues = log.unsyncedQueues();
-    const indexCost = index.files.at(-1)?.isDirty ? INDEX_AS_QUEUES : 0;
-    const cost = queues.length + indexCost + content.length / STATE_BYTES_AS_QUEUE;
+    const queues = log.allQueues().filter((queue) => queue.syncedOffset < queue.nextOffset);
+    const cost = projections.reduce(
+      (sum, { costPages }) => sum + costPages,
+      queues.length + content.length / STATE_BYTES_AS_QUEUE,
+    );
     const stretch = 1 + Math.floor(cost / QUEUES_PER_INTERVAL);
 
     // Invariant: no `await` lies between taking the state and starting the syncs that make it true.
-    const logSynced = flusher.sync().then(() => clock.monotonicMs());
+    const logSynced = log.sync().then(() => clock.monotonicMs());
     try {
-      await allFinished([logSynced, syncQueues(disk, settings.root, queues), index.sync()]);
+      await allFinished([logSynced, syncQueues(disk, paths.root, queues), ...projections.map(({ synced }) => synced)]);
     } catch (error) {
       throw health.fail(error);
     }
     const extraMs = clock.monotonicMs() - (await logSynced);
     this.last = { ...this.last, stretch, endedMs: clock.monotonicMs(), extraMs };
-    await this.core.reserve.lend(async () => {
+    await reserve.lend(async () => {
       await writeJavaCheckpoint(disk, paths.checkpoint, times, isClosing);
       await replaceWithBackup(disk, paths.state, content);
     });

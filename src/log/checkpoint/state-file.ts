@@ -1,7 +1,8 @@
 import { crc32 } from "node:zlib";
-import { checkFormatVersion, decodeLine, encodeLine, type IndexGeometry, viewOf } from "../../format/index.js";
+import { checkFormatVersion, decodeLine, encodeLine, viewOf } from "../../format/index.js";
 import type { Disk } from "../../os/index.js";
 import type { CommitLog } from "../commit-log.js";
+import type { FileSizes } from "../environment.js";
 import type { IndexFileState } from "../key-index/key-index.js";
 import type { Range } from "../sealed-ranges.js";
 
@@ -9,13 +10,6 @@ const STATE_VERSION = 1;
 
 /** After the header line, each queue is these numbers, as big-endian doubles, in the order of the header's topics. */
 const ROW_BYTES = 7 * 8;
-
-export interface FileSizes {
-  commitLog: number;
-  queue: number;
-  ext: number;
-  index: IndexGeometry;
-}
 
 /** The store as it was when the log ended at `endOffset`. All that this describes was synced before it was saved. */
 export interface StoreState {
@@ -27,6 +21,7 @@ export interface StoreState {
   endOffset: number;
   lastRecordOffset: number;
   sealed: Range[];
+  /** Each projection's state is saved under its name. */
   index: IndexFileState[];
 }
 

@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { indexFileBytes, type IndexGeometry, type IndexHeader, indexKeyHash } from "../../format/index.js";
 import type { MappingPool } from "../../mapped/index.js";
+import type { ProjectedRecord, Projection } from "../projection.js";
 import { hitsInFile } from "./index-chains.js";
 import { emptyIndexHeader, IndexFile } from "./index-file.js";
 
@@ -9,8 +10,12 @@ export interface IndexFileState {
   header: IndexHeader;
 }
 
+/** Its slots are scattered, so a busy index costs a checkpoint about this many pages. */
+const BUSY_COST_PAGES = 2500;
+
 /** Finds records by topic and key. It goes by hash, so each hit is a candidate that the record must confirm. */
-export class KeyIndex {
+export class KeyIndex implements Projection<IndexFileState[]> {
+  readonly name = "index";
   /** Oldest first. */
   files: IndexFile[] = [];
   /** In a read-only store, the records from here on are not in the index. */
@@ -36,19 +41,17 @@ export class KeyIndex {
     return this.pool.disk.stat(`${this.directory}/${name}`)?.sizeBytes === indexFileBytes(this.geometry);
   }
 
-  load(states: readonly IndexFileState[]): void {
-    this.files = states.map(({ name, header }) => this.fileNamed(name, { ...header }));
-    this.open = this.files.slice(-1).filter((file) => file.freeEntries > 0);
-    this.reservedEntries = 0;
+  get lastRecordOffset(): number {
+    return this.files.reduce(
+      (last, { header }) => Math.max(last, header.nextEntry > 1 ? header.lastPhysicalOffset : -1),
+      -1,
+    );
   }
 
-  /** A file with no entry yet is left out, so that only the last one listed can have been written to since. */
-  get state(): IndexFileState[] {
-    const used = this.files.filter(({ header }) => header.nextEntry > 1);
-    return used.map(({ path, header }) => ({ name: basename(path), header: { ...header } }));
+  entriesFor({ keys }: ProjectedRecord): number {
+    return keys.length;
   }
 
-  /** Makes sure that the next `count` keys can be put. */
   reserve(count: number): void {
     if (count <= this.reservedEntries) return;
     let reserved = 0;
@@ -65,7 +68,7 @@ export class KeyIndex {
     this.reservedEntries = reserved;
   }
 
-  put(topic: string, keys: readonly string[], physicalOffset: number, storeTimestamp: number): void {
+  apply({ topic, keys, storeTimestamp }: ProjectedRecord, physicalOffset: number): void {
     for (const key of keys) {
       const file = this.open[0]!;
       if (file.header.nextEntry === 1) this.hasNewFile = true;
@@ -99,7 +102,58 @@ export class KeyIndex {
     }
   }
 
-  async sync(): Promise<void> {
+  checkpoint(): { state: IndexFileState[]; synced: Promise<void>; costPages: number } {
+    // A file with no entry yet is left out, so that only the last one listed can have been written to since.
+    const used = this.files.filter(({ header }) => header.nextEntry > 1);
+    const state = used.map(({ path, header }) => ({ name: basename(path), header: { ...header } }));
+    const costPages = this.files.at(-1)?.isDirty ? BUSY_COST_PAGES : 0;
+    return { state, costPages, synced: this.sync() };
+  }
+
+  restore(state: IndexFileState[], keptFrom: number): boolean {
+    const kept = state.filter(({ header }) => header.lastPhysicalOffset >= keptFrom);
+    if (!kept.every(({ name }) => this.hasWholeFile(name))) return false;
+    this.load(kept);
+    return true;
+  }
+
+  async clear(): Promise<void> {
+    await this.close();
+    this.load([]);
+  }
+
+  /** Removes the files that are not in use: replay makes again whatever they held. */
+  async resume(isUnclean: boolean): Promise<void> {
+    const { disk } = this.pool;
+    const inUse = new Set(this.files.map(({ path }) => basename(path)));
+    const unused = this.list().filter((name) => !inUse.has(name));
+    for (const name of unused) await disk.unlink(`${this.directory}/${name}`);
+    if (unused.length > 0) await disk.syncDirectory(this.directory);
+    if (isUnclean) this.open[0]?.relink();
+  }
+
+  stopAt(physicalOffset: number): void {
+    this.unindexedFrom = physicalOffset;
+  }
+
+  /** Topics share the hash chains, so a dead topic's entries stay. No lookup follows a chain below the fence. */
+  dropTopic(): void {}
+
+  async dropBelow(physicalOffset: number): Promise<void> {
+    for (const file of [...this.files]) {
+      if (file.header.lastPhysicalOffset >= physicalOffset || this.open.includes(file)) return;
+      await file.unmap();
+      await this.pool.disk.unlink(file.path);
+      this.files.shift();
+    }
+  }
+
+  async close(): Promise<void> {
+    this.reservedEntries = 0;
+    for (const file of this.files) await file.unmap();
+  }
+
+  private async sync(): Promise<void> {
     const { hasNewFile } = this;
     this.hasNewFile = false;
     for (const file of [...this.files]) {
@@ -109,17 +163,10 @@ export class KeyIndex {
     if (hasNewFile) await this.pool.disk.syncDirectory(this.directory);
   }
 
-  /** Takes the full files that index nothing from `physicalOffset` on out of use, for the caller to remove. */
-  detachBelow(physicalOffset: number): IndexFile[] {
-    const firstKept = this.files.findIndex(
-      (file) => file.header.lastPhysicalOffset >= physicalOffset || this.open.includes(file),
-    );
-    return this.files.splice(0, firstKept < 0 ? this.files.length : firstKept);
-  }
-
-  async unmap(): Promise<void> {
+  private load(states: readonly IndexFileState[]): void {
+    this.files = states.map(({ name, header }) => this.fileNamed(name, { ...header }));
+    this.open = this.files.slice(-1).filter((file) => file.freeEntries > 0);
     this.reservedEntries = 0;
-    for (const file of this.files) await file.unmap();
   }
 
   private fileNamed(name: string, header: IndexHeader): IndexFile {

@@ -1,6 +1,5 @@
 import { PROPERTY, type RecordCursor, SEAL_BYTES } from "../../format/index.js";
-import { type LoadedState, LogScanner, SealedRanges } from "../../log/index.js";
-import type { Core } from "../../store/core.js";
+import { type CommitLog, type LoadedState, LogScanner, SealedRanges } from "../../log/index.js";
 
 export interface JavaCut {
   /** Java's records start here. */
@@ -13,14 +12,14 @@ export interface JavaCut {
  * Java takes the first bad record for the end of the log, removes the later files, and appends from there over our
  * records. It zeroes nothing, in the log or in its queues, so only the records themselves show that it did.
  */
-export function findJavaCut({ log }: Core, state: LoadedState, lastQueued: number): JavaCut | undefined {
+export function findJavaCut(log: CommitLog, state: LoadedState, lastQueued: number): JavaCut | undefined {
   const ours = new SealedRanges(state.sealed);
   const scanner = new LogScanner(log.files, new SealedRanges(), 0);
   const isOursAt = (offset: number): boolean => scanner.isRecordAt(offset) && scanner.record.sealHolds();
   const wentOnFromOurEnd = lastQueued >= state.endOffset && isOursAt(state.lastRecordOffset);
   if (wentOnFromOurEnd) return undefined;
 
-  scanner.position = log.files.list().findLast((base) => base < state.endOffset && isOursAt(base)) ?? log.minOffset;
+  scanner.seek(log.files.list().findLast((base) => base < state.endOffset && isOursAt(base)) ?? log.keptFrom);
   let runStart: number | undefined;
   while (scanner.nextBelow(state.endOffset, () => (runStart = undefined))) {
     if (!ours.contains(scanner.recordOffset) || scanner.record.sealHolds()) runStart = undefined;

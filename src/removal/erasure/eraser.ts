@@ -1,10 +1,9 @@
 import type { Reclaimed, StoreStats } from "../../api/index.js";
-import type { JournalEntry } from "../../catalog/index.js";
+import type { Catalog, JournalEntry } from "../../catalog/index.js";
+import type { Environment } from "../../log/index.js";
 import { retryUntilDone } from "../../mapped/index.js";
 import { defer, type Deferred, unwatched } from "../../os/index.js";
-import type { Core } from "../../store/core.js";
-import type { Trimmer } from "../dead-files.js";
-import { ErasurePass } from "./erasure-pass.js";
+import type { ErasurePass } from "./erasure-pass.js";
 
 type Outcome = NonNullable<Reclaimed["erasure"]>;
 
@@ -16,19 +15,20 @@ export class Eraser {
   private readonly finished = { erasedBytes: 0, freedBytes: 0 };
 
   constructor(
-    private readonly core: Core,
-    private readonly trimmer: Trimmer,
+    private readonly env: Pick<Environment, "pool" | "disk" | "clock" | "logger" | "health">,
+    private readonly catalog: Pick<Catalog, "commit" | "line" | "ledger" | "pendingErasures">,
+    private readonly newPass: () => ErasurePass,
   ) {}
 
   /** With `isResuming`, the first pass goes on from where an earlier process stopped. */
   start(isResuming = false): void {
-    if (this.pendingTopics() > 0) this.running ??= unwatched(this.run(isResuming));
+    if (this.catalog.pendingErasures.size > 0) this.running ??= unwatched(this.run(isResuming));
   }
 
   /** For the erasure that was just committed. */
   whenErased(topic: string): Promise<Outcome> {
     const outcome = defer<Outcome>();
-    this.waiters.push({ topic, seq: this.core.ledger.of(topic).eraseSeq, outcome });
+    this.waiters.push({ topic, seq: this.catalog.ledger.of(topic).eraseSeq, outcome });
     return outcome.promise;
   }
 
@@ -39,25 +39,21 @@ export class Eraser {
   get stats(): StoreStats["erasure"] {
     const { pass, finished } = this;
     return {
-      pendingTopics: this.pendingTopics(),
+      pendingTopics: this.catalog.pendingErasures.size,
       ...(pass?.progress ?? { scannedBytes: 0, totalBytes: 0 }),
       erasedBytes: finished.erasedBytes + (pass ? sum(pass.erasedBytes.values()) : 0),
       freedBytes: finished.freedBytes + (pass?.freedBytes ?? 0),
     };
   }
 
-  private pendingTopics(): number {
-    return this.core.ledger.namesWhere((topic) => topic.eraseSeq > 0).length;
-  }
-
   private async run(isResuming: boolean): Promise<void> {
-    const { clock, health } = this.core;
+    const { clock, health } = this.env;
     try {
       // The deletion's reply goes first.
       await clock.nextTurn();
-      for (let resumes = isResuming; this.pendingTopics() > 0; resumes = false) {
+      for (let resumes = isResuming; this.catalog.pendingErasures.size > 0; resumes = false) {
         health.checkWritable();
-        await this.runPass((this.pass = new ErasurePass(this.core, this.trimmer)), resumes);
+        await this.runPass((this.pass = this.newPass()), resumes);
       }
     } catch (error) {
       for (const { outcome } of this.waiters.splice(0)) outcome.reject(error);
@@ -68,13 +64,13 @@ export class Eraser {
   }
 
   private async runPass(pass: ErasurePass, resumes: boolean): Promise<void> {
-    const { pool, health, changes, journal, disk, logger } = this.core;
+    const { pool, health, disk, logger } = this.env;
     const { throughSeq, targets } = pass;
     const entries = Array.from(targets.keys(), (topic): JournalEntry => ({ kind: "erased", topic, throughSeq }));
     if (resumes) pass.resume();
     await retryUntilDone(pool, health.writesEnded, async () => {
       await pass.run();
-      await changes.run(() => journal.commit(entries));
+      await this.catalog.line.run(() => this.catalog.commit(entries));
     });
     disk.reached?.("erased");
 

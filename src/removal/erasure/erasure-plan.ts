@@ -1,7 +1,7 @@
-import type { Fences } from "../../catalog/index.js";
+import type { Fences, Ledger } from "../../catalog/index.js";
 import { encodeProperty, type ErasedRecord, findProperty, type RecordCursor } from "../../format/index.js";
-import { belongsToFenced } from "../../messages/index.js";
-import type { Core } from "../../store/core.js";
+import type { CommitLog } from "../../log/index.js";
+import { fencedBy } from "../../messages/index.js";
 
 /** Java reads each record whole into a new buffer. At this size, a merged record still frees over 99% of its blocks. */
 const MAX_MERGED_BYTES = 1024 * 1024;
@@ -19,18 +19,15 @@ export class ErasurePlan {
   private run: { record: ErasedRecord; isPlanned: boolean } | undefined;
 
   constructor(
-    private readonly core: Core,
+    private readonly log: Pick<CommitLog, "findQueue">,
+    private readonly ledger: Pick<Ledger, "of">,
     private readonly targets: ReadonlyMap<string, Fences>,
   ) {}
 
   add(record: RecordCursor): void {
     const { physicalOffset, sizeBytes, storeTimestamp } = record;
     if (record.isErased && !record.belongsInQueue) return this.extendRun(record, false);
-    let owner: string | undefined;
-    belongsToFenced(record, (topic, fence) => {
-      if (physicalOffset < (this.targets.get(topic)?.[fence] ?? 0)) owner = topic;
-      return owner !== undefined;
-    });
+    const owner = fencedBy(record, (topic, kind) => this.targets.get(topic)?.[kind] ?? 0);
     if (owner === undefined) return;
     const keepsEntry = record.belongsInQueue && this.keepsEntry(record);
     if (keepsEntry && record.isErased) return;
@@ -47,10 +44,10 @@ export class ErasurePlan {
 
   /** True if an entry that Java can read will still point at the record. */
   private keepsEntry({ topic, queueId, physicalOffset }: RecordCursor): boolean {
-    if (physicalOffset < this.core.ledger.of(topic).reset) return false;
+    if (physicalOffset < this.ledger.of(topic).reset) return false;
     if (physicalOffset >= (this.targets.get(topic)?.records ?? 0)) return true;
     // A purged queue's entries have become fillers, but for its last one: Java cannot work with a filler there.
-    return this.core.log.findQueue(topic, queueId)?.lastRecordOffset === physicalOffset;
+    return this.log.findQueue(topic, queueId)?.lastRecordOffset === physicalOffset;
   }
 
   private extendRun({ physicalOffset, sizeBytes, storeTimestamp }: RecordCursor, isVictim: boolean): void {

@@ -1,20 +1,22 @@
-import { LogScanner, salvageStartOf, SealedRanges } from "../../log/index.js";
+import { type Environment, LogScanner, salvageStartOf, SealedRanges } from "../../log/index.js";
 import { MappedFileQueue } from "../../mapped/index.js";
-import { belongsToFenced } from "../../messages/index.js";
+import { fencedBy } from "../../messages/index.js";
 import { Pacer, withFileAsync, zeroRange } from "../../os/index.js";
-import type { Core } from "../../store/core.js";
 
 /**
  * Erases from the copies that recovery and repair have set aside. Nobody can tell whose a torn record was, so only the
  * whole records of other topics are spared.
  */
-export async function scrubSalvage(core: Core, targets: ReadonlyMap<string, unknown>): Promise<void> {
-  const { disk, paths, pool, sizes, clock } = core;
+export async function scrubSalvage(
+  { disk, paths, pool, clock }: Pick<Environment, "disk" | "paths" | "pool" | "clock">,
+  fileSizeBytes: number,
+  targets: ReadonlyMap<string, unknown>,
+): Promise<void> {
   const pacer = new Pacer(clock);
   for (const { name, isDirectory } of disk.list(paths.salvage) ?? []) {
     const startOffset = salvageStartOf(name);
     if (!isDirectory || startOffset === undefined) continue;
-    const files = new MappedFileQueue(pool, { directory: `${paths.salvage}/${name}`, fileSizeBytes: sizes.commitLog });
+    const files = new MappedFileQueue(pool, { directory: `${paths.salvage}/${name}`, fileSizeBytes });
     for (const base of files.list()) {
       await withFileAsync(disk, files.pathOf(base), "write", async (file) => {
         const { sizeBytes } = file.stat();
@@ -25,7 +27,7 @@ export async function scrubSalvage(core: Core, targets: ReadonlyMap<string, unkn
           // A tear can take the very property that names a copy's topic, and leaves zeros in its place.
           const isTorn = !record.sealHolds() && (record.topic + record.properties).includes("\0");
           if (pacer.isDue) await pacer.giveWay();
-          if (isTorn || belongsToFenced(record, (topic) => targets.has(topic))) continue;
+          if (isTorn || fencedBy(record, (topic) => (targets.has(topic) ? Infinity : 0)) !== undefined) continue;
           await zeroRange(file, keptEnd - base, recordOffset - base);
           keptEnd = scanner.position;
         }

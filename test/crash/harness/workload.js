@@ -1,6 +1,6 @@
 import { contentOf, physicalOffsetOf, RETRY_TOPIC } from "./messages.js";
 import { isChange } from "./model.js";
-import { brokerAccess, makeHost } from "./product.js";
+import { EmbeddedStore, makeHost } from "./product.js";
 
 /** These say that nothing was done. */
 const REFUSALS = new Set(["TOPIC_NOT_FOUND", "TOPIC_EXISTS", "QUEUE_OUT_OF_RANGE", "MESSAGE_TOO_LARGE"]);
@@ -65,7 +65,7 @@ export class Workload {
 
   /** As a broker does when a consumer sends back the newest message of a queue. */
   async retry({ topic, queueId = 0, delayLevel }) {
-    const access = brokerAccess(this.store);
+    const { appender } = EmbeddedStore.roomsOf(this.store);
     const { maxOffset } = this.store.read({ topic, queueId, max: 1 });
     const [original] = this.store.read({ topic, queueId, offset: Math.max(0, maxOffset - 1) }).messages;
     if (original === undefined) return;
@@ -81,7 +81,7 @@ export class Workload {
           .join(""),
         bornHost: makeHost("127.0.0.1", 1),
       };
-      return access.appendWire([{ ...copy, flag: 0, sysFlag: 0, bornTimestamp: 1, reconsumeTimes: 1 }]);
+      return appender.appendEncoded([{ ...copy, flag: 0, sysFlag: 0, bornTimestamp: 1, reconsumeTimes: 1 }]);
     });
   }
 

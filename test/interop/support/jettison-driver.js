@@ -1,7 +1,7 @@
 // Jettison's store in a process that a test can kill, with the methods of StoreDriver.java and the store's own.
 import { createInterface } from "node:readline";
 import { openStore } from "../../../dist/index.js";
-import { brokerAccess, encodeProperties, makeHost } from "../../../dist/internals.js";
+import { EmbeddedStore, encodeProperties, makeHost } from "../../../dist/internals.js";
 
 let store;
 
@@ -9,8 +9,8 @@ const plain = (message) => ({ ...message, body: message.body.toString() });
 
 /** Only a broker chooses a message's hosts. */
 async function appendWithHosts({ bornHost, storeHost, ...message }) {
-  const access = brokerAccess(store);
-  access.setStoreHost(makeHost(storeHost, 10911));
+  const { appender } = EmbeddedStore.roomsOf(store);
+  appender.setStoreHost(makeHost(storeHost, 10911));
   const wire = {
     flag: 0,
     sysFlag: 0,
@@ -18,10 +18,10 @@ async function appendWithHosts({ bornHost, storeHost, ...message }) {
     bornTimestamp: Date.now(),
     bornHost: makeHost(bornHost, 50000),
   };
-  await access.appendWire([
+  await appender.appendEncoded([
     { ...message, ...wire, body: Buffer.from(message.body), properties: encodeProperties(message) },
   ]);
-  access.setStoreHost(makeHost("127.0.0.1", 10911));
+  appender.setStoreHost(makeHost("127.0.0.1", 10911));
 }
 
 /** Damage is an error, but at the places of the `lost` messages. */

@@ -7,10 +7,10 @@ import {
   findGroup,
   isToolGroup,
   requireGroup,
-  retryTopicOf,
   type Subscription,
   tagsCodesOf,
 } from "../../../broker/index.js";
+import { retryTopicOf } from "../../../delivery/index.js";
 import { asNumber, asObject, type Fields } from "../../../format/index.js";
 import {
   type Command,
@@ -49,8 +49,8 @@ export const CLIENT_REQUESTS: RequestTable = {
 };
 
 /** Tells the members of a group to divide its queues again. */
-export function notifyMembers({ access, clients }: Context, group: string): void {
-  if (access.groups.get(group)?.notifyConsumerIdsChangedEnable === false) return;
+export function notifyMembers({ catalog, clients }: Context, group: string): void {
+  if (catalog.groups.get(group)?.notifyConsumerIdsChangedEnable === false) return;
   const notice = { code: RequestCode.NOTIFY_CONSUMER_IDS_CHANGED, fields: { consumerGroup: group } };
   for (const { connection } of clients.consumers.of(group)) connection.oneway(notice);
 }

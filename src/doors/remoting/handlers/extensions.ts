@@ -1,6 +1,5 @@
 // The requests that only Jettison has: the store's own verbs, for our client and command line.
-import { type CreateTopicOptions, type DeleteOptions, JettisonError, quote } from "../../../api/index.js";
-import { deleteTopics } from "../../../broker/index.js";
+import type { CreateTopicOptions, DeleteOptions } from "../../../api/index.js";
 import { asNumber, checkTopicName, type Fields } from "../../../format/index.js";
 import {
   decodeBody,
@@ -11,8 +10,10 @@ import {
   type ExtensionReply,
   EXTENSIONS_VERSION,
 } from "../../../remoting/index.js";
+import { checkRemovable } from "../../../removal/index.js";
 import { asFlag, asList, asText } from "../body-fields.js";
 import type { BrokerHandler, Context, RequestTable } from "../context.js";
+import { deleteTopics } from "./topics.js";
 
 type Extension<Name extends ExtensionName> = (
   context: Context,
@@ -54,7 +55,8 @@ export const EXTENSION_REQUESTS: RequestTable = {
     },
     DELETE_TOPICS: async (context, body, caller) => {
       const names = asList(body.topics, "topics").map((name) => asText(name, "A topic"));
-      for (const name of names) checkDeletable(context, name);
+      // A client finds out that one broker would refuse before it has deleted the topic from the others.
+      checkRemovable(context.catalog, names, "delete");
       if (asFlag(body.checkOnly, "checkOnly")) return { results: [] };
       const results = await deleteTopics(context, names, deleteOptionsOf(body, caller));
       return { results: results.map((result) => context.tickets.issue(result)) };
@@ -104,15 +106,4 @@ function topicOptionsOf(body: Fields): CreateTopicOptions {
 
 function deleteOptionsOf(body: Fields, caller: string): DeleteOptions {
   return { erase: asFlag(body.erase, "erase"), caller };
-}
-
-/** Lets a client find out that one broker would refuse, before it has deleted the topic from the others. */
-function checkDeletable({ access, store }: Context, name: string): void {
-  checkTopicName(name);
-  if (access.isSystemTopic(name)) {
-    throw new JettisonError("SYSTEM_TOPIC", `${quote(name)} is a system topic, which cannot be deleted.`);
-  }
-  if (store.topicInfo(name)?.protected) {
-    throw new JettisonError("TOPIC_PROTECTED", `${quote(name)} is protected. Lift its protection first.`);
-  }
 }

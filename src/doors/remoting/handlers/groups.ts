@@ -24,13 +24,13 @@ const MAX_RETRY_QUEUES = 1024;
 export const GROUP_REQUESTS: RequestTable = {
   open: {
     [RequestCode.GET_CONSUME_STATS]: consumeStats,
-    [RequestCode.GET_ALL_SUBSCRIPTIONGROUP_CONFIG]: ({ access }) => ({ body: encodeBody(access.groups.fields) }),
+    [RequestCode.GET_ALL_SUBSCRIPTIONGROUP_CONFIG]: ({ catalog }) => ({ body: encodeBody(catalog.groups.fields) }),
     [RequestCode.GET_SUBSCRIPTIONGROUP_CONFIG]: (context, request) => {
       const name = textField(request, "group");
       return { body: encodeBody(existingGroup(context, name) ?? noSuchGroup(name)) };
     },
-    [RequestCode.QUERY_TOPICS_BY_CONSUMER]: ({ access, address }, request) => {
-      const topicList = [...access.offsets.ofGroup(textField(request, "group")).keys()];
+    [RequestCode.QUERY_TOPICS_BY_CONSUMER]: ({ catalog, address }, request) => {
+      const topicList = [...catalog.offsets.ofGroup(textField(request, "group")).keys()];
       return { body: encodeBody({ brokerAddr: address, topicList }) };
     },
   },
@@ -50,11 +50,11 @@ export const GROUP_REQUESTS: RequestTable = {
   },
 };
 
-async function putGroups({ access, logger }: Context, list: Fields[], caller: string): Promise<Reply> {
+async function putGroups({ catalog, logger }: Context, list: Fields[], caller: string): Promise<Reply> {
   const configs = list.map(readGroupConfig);
   logger.info({ groups: configs.map((config) => config.groupName), caller }, "Asked to create or update groups");
-  for (const config of configs) access.groups.put(config);
-  await access.groups.persist();
+  for (const config of configs) catalog.groups.put(config);
+  await catalog.groups.persist();
   return {};
 }
 
@@ -73,30 +73,25 @@ function deleteGroup(context: Context, request: Command, connection: Connection)
 }
 
 async function deleteGroups(context: Context, groups: string[], withOffsets: boolean, caller: string): Promise<Reply> {
-  const { access, logger, traffic } = context;
-  for (const name of groups) checkGroupName(name);
+  const { catalog, logger, traffic } = context;
   logger.info({ groups, withOffsets, caller }, "Asked to delete groups");
-  for (const name of groups) {
-    access.groups.remove(name);
-    if (withOffsets) access.offsets.removeGroup(name);
-    traffic.deliveredByGroup.delete(name);
-  }
-  await Promise.all([access.groups.persist(), access.offsets.persist()]);
+  await catalog.deleteGroups(groups, { withOffsets });
+  for (const name of groups) traffic.deliveredByGroup.delete(name);
   return {};
 }
 
 function consumeStats(context: Context, request: Command): Reply {
-  const { access, positions, traffic } = context;
+  const { catalog, reader, positions, traffic } = context;
   const group = textField(request, "consumerGroup");
   const offsetTable = new Map<MessageQueue, object>();
   for (const topic of topicsToReport(context, request, group)) {
     const readings = [...positions.of(topic, group)];
-    for (const queue of messageQueues(context, topic, access.topicConfig(topic)?.readQueueNums ?? 0)) {
-      const { minOffset, maxOffset } = access.queueInfo(topic, queue.queueId);
+    for (const queue of messageQueues(context, topic, catalog.topicConfig(topic)?.readQueueNums ?? 0)) {
+      const { minOffset, maxOffset } = reader.queueInfo(topic, queue.queueId);
       // What was purged or has expired is no lag.
-      const consumerOffset = Math.max(access.offsets.get(topic, group, queue.queueId) ?? 0, minOffset);
+      const consumerOffset = Math.max(catalog.offsets.get(topic, group, queue.queueId) ?? 0, minOffset);
       const pulled = readings.map((reading) => reading.pullOffsets.get(queue.queueId) ?? 0);
-      const last = consumerOffset > minOffset ? access.messageAt(queue, consumerOffset - 1) : undefined;
+      const last = consumerOffset > minOffset ? reader.messageAt(queue, consumerOffset - 1) : undefined;
       offsetTable.set(queue, {
         brokerOffset: maxOffset,
         consumerOffset,
@@ -109,10 +104,10 @@ function consumeStats(context: Context, request: Command): Reply {
 }
 
 /** Those that are named, or else those on which the group has offsets and, if it is connected, a subscription. */
-function topicsToReport({ access, clients }: Context, request: Command, group: string): string[] {
+function topicsToReport({ catalog, clients }: Context, request: Command, group: string): string[] {
   const named = optionalText(request, "topicList") ?? optionalText(request, "topic");
   if (named !== undefined) return [...new Set(named.split(";"))];
-  const topics = [...access.offsets.ofGroup(group).keys()];
+  const topics = [...catalog.offsets.ofGroup(group).keys()];
   const isSubscribed = clients.consumers.of(group).some((member) => member.subscriptions.size > 0);
   return isSubscribed ? topics.filter((topic) => clients.subscriber(group, topic) !== undefined) : topics;
 }

@@ -19,7 +19,7 @@ export const LOOKUP_REQUESTS: RequestTable = {
   open: { [RequestCode.QUERY_MESSAGE]: findByKey, [RequestCode.VIEW_MESSAGE_BY_ID]: findByOffset },
 };
 
-function findByKey({ access, store, clock }: Context, request: Command): Reply {
+function findByKey({ catalog, lookup, store, clock }: Context, request: Command): Reply {
   if (request.fields.indexType === "T" || optionalText(request, "lastKey") !== undefined) {
     throw new JettisonError("UNSUPPORTED", "Jettison finds messages by key, in one page. Ask by key and time range.");
   }
@@ -29,7 +29,7 @@ function findByKey({ access, store, clock }: Context, request: Command): Reply {
     Math.min(Math.max(optionalInteger(request, name) ?? fallback, 0), Number.MAX_SAFE_INTEGER);
   const max = Math.min(Math.max(optionalInteger(request, "maxNum") ?? 64, 1), MAX_FOUND_MESSAGES);
   const query = { topic, key, max, fromMs: time("beginTimestamp", 0), toMs: time("endTimestamp", Infinity) };
-  const records = access.topicConfig(topic) === undefined ? [] : access.recordsByKey(query);
+  const records = catalog.topicConfig(topic) === undefined ? [] : lookup.recordsByKey(query);
 
   // The index is written with each record, so it is never behind.
   const fields = {
@@ -46,10 +46,10 @@ function newestThatFit(records: Buffer[]): Buffer[] {
   return records.slice(Math.min(lastLeftOut + 1, records.length - 1));
 }
 
-function findByOffset({ access }: Context, request: Command): Reply {
+function findByOffset({ lookup }: Context, request: Command): Reply {
   const physicalOffset = integerField(request, "offset");
-  const body = access.recordAt(physicalOffset);
+  const body = lookup.recordAt(physicalOffset);
   if (body !== undefined) return { body };
-  const why = access.isDeadAt(physicalOffset) ? "It was deleted." : "Check the id.";
+  const why = lookup.isDeadAt(physicalOffset) ? "It was deleted." : "Check the id.";
   return { code: ResponseCode.SYSTEM_ERROR, remark: `There is no message at log offset ${physicalOffset}. ${why}` };
 }

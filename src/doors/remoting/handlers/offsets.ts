@@ -1,7 +1,6 @@
 import { totalmem } from "node:os";
 import { JettisonError, type QueueAddress, quote } from "../../../api/index.js";
 import { existingGroup, noSuchGroup, requireGroup } from "../../../broker/index.js";
-import { tryCommit } from "../../../delivery/index.js";
 import { queueCount } from "../../../format/index.js";
 import {
   booleanField,
@@ -40,10 +39,10 @@ export const OFFSET_REQUESTS: RequestTable = {
     [RequestCode.GET_MIN_OFFSET]: (context, request) => at(queueInfoOf(context, queueOfRequest(request)).minOffset),
     [RequestCode.GET_EARLIEST_MSG_STORETIME]: (context, request) => {
       const queue = queueOfRequest(request);
-      const first = queueExists(context, queue) ? context.access.messageAt(queue, 0) : undefined;
+      const first = queueExists(context, queue) ? context.reader.messageAt(queue, 0) : undefined;
       return { fields: { timestamp: first?.storeTimestamp ?? -1 } };
     },
-    [RequestCode.GET_ALL_CONSUMER_OFFSET]: ({ access }) => ({ body: encodeBody(access.offsets.fields) }),
+    [RequestCode.GET_ALL_CONSUMER_OFFSET]: ({ catalog }) => ({ body: encodeBody(catalog.offsets.fields) }),
   },
   admin: { [RequestCode.INVOKE_BROKER_TO_RESET_OFFSET]: resetOffsets },
 };
@@ -54,7 +53,7 @@ function at(offset: number): Reply {
 
 function queryOffset(context: Context, request: Command): Reply {
   const queue = queueOfRequest(request);
-  const committed = context.access.offsets.get(queue.topic, textField(request, "consumerGroup"), queue.queueId);
+  const committed = context.groupOffsets.committed({ ...queue, group: textField(request, "consumerGroup") });
   if (committed !== undefined) return at(committed);
   if (booleanField(request, "setZeroIfNotFound", true) && isYoung(context, queue)) return at(0);
   return { code: ResponseCode.QUERY_NOT_FOUND, remark: "The group has no offset in this queue." };
@@ -65,27 +64,26 @@ function isYoung(context: Context, queue: QueueAddress): boolean {
   const { minOffset, maxOffset } = queueInfoOf(context, queue);
   if (minOffset > 0 || maxOffset === 0) return minOffset === 0;
   const ageBytes =
-    context.store.stats().commitLog.maxOffset - (context.access.messageAt(queue, 0)?.physicalOffset ?? 0);
+    context.store.stats().commitLog.maxOffset - (context.reader.messageAt(queue, 0)?.physicalOffset ?? 0);
   return ageBytes <= totalmem() * RECENT_SHARE_OF_MEMORY;
 }
 
 function commitOffset(context: Context, request: Command, connection: Connection): Reply | Promise<Reply> {
-  const { access, clients, positions } = context;
+  const { groupOffsets, clients, positions } = context;
   const { topic, queueId } = queueOfRequest(request);
   const group = requireGroup(context, textField(request, "consumerGroup")).groupName;
   const offset = integerField(request, "commitOffset");
   checkQueueId(topic, queueId, queueCount(requireTopic(context, topic)));
   const isMember = clients.consumers.get(group, connection) !== undefined;
-  const reading = isMember ? positions.open(connection, topic, group) : positions.find(connection, topic, group);
-  if (!tryCommit(context, { topic, queueId, group }, offset, reading)) {
+  const position = isMember ? positions.open(connection, topic, group) : positions.find(connection, topic, group);
+  if (!groupOffsets.tryCommit({ topic, queueId, group }, offset, position)) {
     throw new JettisonError(
       "INVALID_ARGUMENT",
       `Offset ${offset} is not a position that this client has in queue ${queueId} of ${quote(topic)}. It is past the ` +
         "queue's end, or from before a deletion or a reset. Read on from the group's committed offset.",
     );
   }
-  if (access.flushMode === "async" || request.flag & ONEWAY_FLAG) return {};
-  return access.offsets.persist().then(() => ({}));
+  return request.flag & ONEWAY_FLAG ? {} : groupOffsets.acknowledged().then(() => ({}));
 }
 
 /** The lower boundary is the first message at or after the time; the upper is the last at or before it. */
@@ -103,7 +101,7 @@ function offsetByTime({ store }: Context, { topic, queueId }: QueueAddress, time
 
 /** Consumers that are connected are moved by their next pull. */
 async function resetOffsets(context: Context, request: Command, connection: Connection): Promise<Reply> {
-  const { access, positions } = context;
+  const { groupOffsets } = context;
   const topic = textField(request, "topic");
   const group = textField(request, "group");
   const onlyQueueId = optionalInteger(request, "queueId") ?? -1;
@@ -115,11 +113,10 @@ async function resetOffsets(context: Context, request: Command, connection: Conn
     (q) => onlyQueueId < 0 || q.queueId === onlyQueueId,
   );
   const offsetTable = new Map(queues.map((queue) => [queue, resetTarget(context, request, queue)]));
-  for (const [{ queueId }, offset] of offsetTable) access.offsets.commit(topic, group, queueId, offset);
-  for (const reading of positions.of(topic, group)) reading.displace(queues.map(({ queueId }) => queueId));
+  for (const [{ queueId }, offset] of offsetTable) groupOffsets.move({ topic, group, queueId }, offset);
   context.heldPulls.wakeTopic(topic);
   context.logger.info({ topic, group, caller: describeCaller(request, connection) }, "Reset a group's offsets");
-  await access.offsets.persist();
+  await groupOffsets.persist();
   return { body: encodeBody({ offsetTable }) };
 }
 
@@ -137,8 +134,5 @@ function resetTarget(context: Context, request: Command, queue: MessageQueue): n
   const target = timeMs === -1 ? maxOffset : offsetByTime(context, queue, timeMs);
   // Without force, a reset only goes back: it never passes over what the group has not read.
   if (booleanField(request, "isForce", true)) return target;
-  return Math.min(
-    target,
-    context.access.offsets.get(queue.topic, textField(request, "group"), queue.queueId) ?? target,
-  );
+  return Math.min(target, context.groupOffsets.committed({ ...queue, group: textField(request, "group") }) ?? target);
 }

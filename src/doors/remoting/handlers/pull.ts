@@ -2,14 +2,15 @@ import { JettisonError, quote } from "../../../api/index.js";
 import {
   checkTagFilter,
   isToolGroup,
-  type Reading,
+  noSuchTopic,
   requireGroup,
   type TagsCodes,
   tagsCodesOf,
 } from "../../../broker/index.js";
 import type { SubscriptionGroupConfig } from "../../../catalog/index.js";
-import { type GroupQueue, startOffset, tryCommit } from "../../../delivery/index.js";
+import type { GroupQueue, ReadPosition } from "../../../delivery/index.js";
 import { PERM_READ } from "../../../format/index.js";
+import type { RecordQuery } from "../../../messages/index.js";
 import {
   type Command,
   type Connection,
@@ -24,9 +25,8 @@ import {
   ResponseCode,
   textField,
 } from "../../../remoting/index.js";
-import type { RecordQuery } from "../../../store/index.js";
 import type { Context, RequestTable } from "../context.js";
-import { checkQueueId, noSuchTopic, requireTopic } from "../topic-lookup.js";
+import { checkQueueId, requireTopic } from "../topic-lookup.js";
 
 const MAX_MESSAGES = 4096;
 const DEFAULT_REPLY_BYTES = 1024 * 1024;
@@ -36,7 +36,7 @@ const MAX_REPLY_BYTES = 8 * 1024 * 1024;
 interface Pull extends RecordQuery, GroupQueue {
   /** `offset` moves on from here while a held pull passes over messages with other tags. */
   askedOffset: number;
-  reading: Reading | undefined;
+  position: ReadPosition | undefined;
 }
 
 export const PULL_REQUESTS: RequestTable = {
@@ -48,14 +48,15 @@ function handlePull(context: Context, request: Command, connection: Connection):
   const sysFlag = optionalInteger(request, "sysFlag") ?? 0;
   const pull = readPull(context, request, connection, sysFlag);
   const holdMs = sysFlag & PullFlag.SUSPEND ? (optionalInteger(request, "suspendTimeoutMillis") ?? 0) : 0;
-  if (sysFlag & PullFlag.COMMIT_OFFSET) tryCommit(context, pull, integerField(request, "commitOffset"), pull.reading);
+  if (sysFlag & PullFlag.COMMIT_OFFSET)
+    context.groupOffsets.tryCommit(pull, integerField(request, "commitOffset"), pull.position);
   return (
     attempt(context, pull, holdMs <= 0) ??
     context.heldPulls.hold(pull, connection, holdMs, (last) => {
       const { topic, queueId, offset } = pull;
       requireTopic(context, topic);
-      if (!connection.congested) return attempt(context, pull, last);
-      return pullReply(ResponseCode.PULL_RETRY_IMMEDIATELY, offset, context.access.queueInfo(topic, queueId));
+      if (!connection.congested) return context.health.look(() => attempt(context, pull, last));
+      return pullReply(ResponseCode.PULL_RETRY_IMMEDIATELY, offset, context.reader.queueInfo(topic, queueId));
     })
   );
 }
@@ -69,7 +70,7 @@ function readPull(context: Context, request: Command, connection: Connection, sy
   if ((settings.perm & PERM_READ) === 0) throw forbidden(settings.brokerName);
   const groupConfig = requireGroup(context, group);
   if (!groupConfig.consumeEnable) throw forbidden(`The group ${quote(group)}`);
-  const config = context.access.topicConfig(topic) ?? refuseMissing(context, connection, topic, group);
+  const config = context.catalog.topicConfig(topic) ?? refuseMissing(context, connection, topic, group);
   if ((config.perm & PERM_READ) === 0) throw forbidden(`The topic ${quote(topic)}`);
   checkQueueId(topic, queueId, config.readQueueNums);
   const tagsCodes =
@@ -87,13 +88,13 @@ function readPull(context: Context, request: Command, connection: Connection, sy
     tagsCodes,
     allocate: context.replyMemory.lend,
     // A tool asks for the very offset that its user typed.
-    reading: isToolGroup(group) ? undefined : positions.open(connection, topic, group),
+    position: isToolGroup(group) ? undefined : positions.open(connection, topic, group),
   };
 }
 
 /** Whoever pulls a deleted topic has a position in it, even if that is from before this broker started. */
 function refuseMissing(context: Context, connection: Connection, topic: string, group: string): never {
-  if (context.access.deletedAtMs(topic) !== undefined) context.positions.open(connection, topic, group).displace();
+  if (context.catalog.deletedAtMs(topic) !== undefined) context.positions.open(connection, topic, group).displace();
   return noSuchTopic(context, topic);
 }
 
@@ -124,22 +125,22 @@ function groupFilter(context: Context, request: Command, from: Connection, group
 
 /** Undefined if there is nothing to say yet, and this is not the `last` attempt. */
 function attempt(context: Context, pull: Pull, last: boolean): Reply | undefined {
-  const { access } = context;
-  const { topic, queueId, offset, reading } = pull;
-  if (reading?.isDisplaced(queueId)) {
-    const start = startOffset(context, pull);
-    if (offset !== start) return pullReply(ResponseCode.PULL_OFFSET_MOVED, start, access.queueInfo(topic, queueId));
+  const { reader, catalog } = context;
+  const { topic, queueId, offset, position } = pull;
+  if (position?.isDisplaced(queueId)) {
+    const start = context.groupOffsets.startOffset(pull);
+    if (offset !== start) return pullReply(ResponseCode.PULL_OFFSET_MOVED, start, reader.queueInfo(topic, queueId));
   }
-  const batch = access.readRecords(pull);
+  const batch = reader.readRecords(pull);
   const { count, nextOffset, minOffset, maxOffset } = batch;
   if (offset < minOffset) return pullReply(ResponseCode.PULL_OFFSET_MOVED, minOffset, batch);
   if (offset > maxOffset) {
     // If the name has been used before, the position is from then, and the queue's end would skip what is new.
-    const movedTo = access.deletedAtMs(topic) === undefined ? maxOffset : startOffset(context, pull);
+    const movedTo = catalog.deletedAtMs(topic) === undefined ? maxOffset : context.groupOffsets.startOffset(pull);
     return pullReply(ResponseCode.PULL_OFFSET_MOVED, movedTo, batch);
   }
 
-  reading?.served(queueId, nextOffset);
+  position?.served(queueId, nextOffset);
   if (count > 0) {
     context.traffic.countDelivery(pull.group, count);
     const { fields } = pullReply(ResponseCode.SUCCESS, nextOffset, batch);

@@ -1,20 +1,21 @@
 import { type AppendResult, JettisonError, quote } from "../../../api/index.js";
-import { autoCreateTopic, REGION, TRACE_TOPIC } from "../../../broker/index.js";
-import { resendForRetry, sendBack } from "../../../delivery/index.js";
+import { autoCreateTopic, REGION, requireGroup, TRACE_TOPIC } from "../../../broker/index.js";
 import { isSystemTopic, PERM_WRITE, queueCount, RETRY_PREFIX } from "../../../format/index.js";
+import type { EncodedMessage } from "../../../messages/index.js";
 import {
   booleanField,
   type Command,
   type Connection,
   describeCaller,
+  integerField,
   optionalInteger,
   optionalText,
   RemotingError,
   type Reply,
   RequestCode,
   ResponseCode,
+  textField,
 } from "../../../remoting/index.js";
-import type { WireMessage } from "../../../store/index.js";
 import type { Context, RequestTable } from "../context.js";
 import { readMessage, sendFieldNames, splitBatch } from "../send-request.js";
 import { checkQueueId, requireTopic } from "../topic-lookup.js";
@@ -28,8 +29,16 @@ export const SEND_REQUESTS: RequestTable = {
     [RequestCode.SEND_BATCH_MESSAGE]: send,
     [RequestCode.CONSUMER_SEND_MSG_BACK]: async (context, request) => {
       checkWritable(context);
-      await sendBack(context, request);
-      return {};
+      const physicalOffset = integerField(request, "offset");
+      const outcome = await context.retries.sendBack({
+        group: requireGroup(context, textField(request, "group")),
+        physicalOffset,
+        delayLevel: optionalInteger(request, "delayLevel") ?? 0,
+        maxReconsumeTimes: optionalInteger(request, "maxReconsumeTimes"),
+      });
+      if (outcome === "done") return {};
+      const reason = `No message starts at log offset ${physicalOffset}. It may have expired.`;
+      throw new RemotingError(ResponseCode.SYSTEM_ERROR, "INVALID_ARGUMENT", reason);
     },
   },
 };
@@ -45,7 +54,11 @@ function send(context: Context, request: Command, connection: Connection): Promi
   if (topic.startsWith(RETRY_PREFIX)) {
     if (isBatch) throw new RemotingError(ResponseCode.MESSAGE_ILLEGAL, "UNSUPPORTED", "A retry topic takes no batch.");
     const maxReconsumeTimes = optionalInteger(request, names.maxReconsumeTimes);
-    return resendForRetry(context, message, maxReconsumeTimes).then((result) => sendReply(context, [result]));
+    const group = requireGroup(context, topic.slice(RETRY_PREFIX.length).split("+")[0]!);
+    const isOrderly = context.locks.holdsAny(group.groupName);
+    return context.retries
+      .resend(message, { group, isOrderly, maxReconsumeTimes })
+      .then((result) => sendReply(context, [result]));
   }
   if (isSystemTopic(topic) && !SYSTEM_TOPICS_OPEN_TO_PRODUCERS.has(topic)) {
     const reason = `${quote(topic)} is a system topic, closed to producers. Send to another.`;
@@ -54,7 +67,7 @@ function send(context: Context, request: Command, connection: Connection): Promi
   const messages = isBatch ? splitBatch(message, request.body) : [message];
   let creation = context.creations.get(topic);
   if (creation === undefined) {
-    if (context.access.topicConfig(topic) !== undefined) return append(context, messages);
+    if (context.catalog.topicConfig(topic) !== undefined) return append(context, messages);
     creation = autoCreateTopic(context, {
       topic,
       templateName: optionalText(request, names.defaultTopic),
@@ -72,14 +85,14 @@ function send(context: Context, request: Command, connection: Connection): Promi
  * As in RocketMQ, the topic's write permission is not checked. Producers learn of it from the route, so that an
  * operator can drain a topic without failing the sends that are under way.
  */
-function append(context: Context, messages: WireMessage[]): Promise<Reply> {
+function append(context: Context, messages: EncodedMessage[]): Promise<Reply> {
   const { topic, queueId } = messages[0]!;
   const config = requireTopic(context, topic);
   const chosenId = queueId < 0 ? Math.floor(Math.random() * config.writeQueueNums) : queueId;
   checkQueueId(topic, chosenId, queueCount(config));
   for (const message of messages) message.queueId = chosenId;
-  return context.access.appendWire(messages).then((results) => {
-    context.traffic.received.total += results.length;
+  return context.appender.appendEncoded(messages).then((results) => {
+    context.traffic.countReceived(results.length);
     return sendReply(context, results, chosenId);
   });
 }

@@ -27,9 +27,9 @@ export const STATUS_REQUESTS: RequestTable = {
   admin: { [RequestCode.GET_BROKER_CONFIG]: brokerConfig },
 };
 
-function runtimeInfo({ store, access, traffic, heldPulls, clock }: Context): Reply {
+function runtimeInfo({ store, lookup, traffic, heldPulls, clock }: Context): Reply {
   const { commitLog, disk, health, appendedBytes, mappedFiles, pendingReclaimBytes } = store.stats();
-  const first = access.recordAt(commitLog.minOffset);
+  const first = lookup.recordAt(commitLog.minOffset);
   const values = {
     ...Object.fromEntries(ALWAYS_ZERO.map((name) => [name, 0])),
     brokerActive: health === "ok",
@@ -70,7 +70,7 @@ function dailyTotals(prefix: string, { total, atMidnights: [today, yesterday] }:
   };
 }
 
-async function brokerConfig({ settings, store, access, address }: Context): Promise<Reply> {
+async function brokerConfig({ settings, store, storeSettings, address }: Context): Promise<Reply> {
   const { escapeValue } = await import("properties-file/escape");
   const { host, port } = parseAddress(address);
   const values = {
@@ -88,11 +88,11 @@ async function brokerConfig({ settings, store, access, address }: Context): Prom
     defaultTopicQueueNums: settings.autoCreateQueues,
     traceTopicEnable: settings.traceTopic,
     storePathRootDir: store.dir,
-    flushDiskType: access.flushMode === "sync" ? "SYNC_FLUSH" : "ASYNC_FLUSH",
-    fileReservedTime: access.retentionMs === undefined ? "" : Math.ceil(access.retentionMs / HOUR_MS),
+    flushDiskType: storeSettings.flush === "sync" ? "SYNC_FLUSH" : "ASYNC_FLUSH",
+    fileReservedTime: storeSettings.retentionMs === Infinity ? "" : Math.ceil(storeSettings.retentionMs / HOUR_MS),
     mappedFileSizeCommitLog: store.stats().commitLog.fileSizeBytes,
-    maxMessageSize: access.maxMessageBytes,
-    messageDelayLevel: access.delayLevelsMs.map((delayMs) => `${Math.ceil(delayMs / 1000)}s`).join(" "),
+    maxMessageSize: storeSettings.maxMessageBytes,
+    messageDelayLevel: storeSettings.delayLevelsMs.map((delayMs) => `${Math.ceil(delayMs / 1000)}s`).join(" "),
   };
   const lines = Object.entries(values).map(([key, value]) => `${key}=${escapeValue(String(value), true)}\n`);
   return { fields: { version: JSON.stringify(store.dataVersion) }, body: Buffer.from(lines.join("")) };

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { deleteTopics } from "../../../broker/index.js";
+import type { DeleteOptions, DeleteResult } from "../../../api/index.js";
 import { asObject, queueCount, type TopicConfig } from "../../../format/index.js";
 import {
   type Command,
@@ -22,18 +22,18 @@ export const TOPIC_REQUESTS: RequestTable = {
     [RequestCode.GET_TOPIC_CONFIG]: (context, request) => ({
       body: encodeBody(requireTopic(context, textField(request, "topic"))),
     }),
-    [RequestCode.GET_ALL_TOPIC_CONFIG]: ({ access, store }) => {
-      const topicConfigTable = new Map(access.topicConfigs().map((config) => [config.topicName, config]));
+    [RequestCode.GET_ALL_TOPIC_CONFIG]: ({ catalog, store }) => {
+      const topicConfigTable = new Map(catalog.topics.configs().map((config) => [config.topicName, config]));
       return { body: encodeBody({ dataVersion: store.dataVersion, topicConfigTable }) };
     },
-    [RequestCode.GET_SYSTEM_TOPIC_LIST_FROM_BROKER]: ({ access }) => {
-      const names = access.topicConfigs().map((config) => config.topicName);
-      return { body: encodeBody({ topicList: names.filter((name) => access.isSystemTopic(name)) }) };
+    [RequestCode.GET_SYSTEM_TOPIC_LIST_FROM_BROKER]: ({ catalog }) => {
+      const names = catalog.topics.configs().map((config) => config.topicName);
+      return { body: encodeBody({ topicList: names.filter((name) => catalog.topics.isSystem(name)) }) };
     },
-    [RequestCode.QUERY_TOPIC_CONSUME_BY_WHO]: ({ access, clients }, request) => {
+    [RequestCode.QUERY_TOPIC_CONSUME_BY_WHO]: ({ catalog, clients }, request) => {
       const topic = textField(request, "topic");
       const connected = (clients.consumersByTopic().get(topic) ?? []).map(({ group }) => group);
-      return { body: encodeBody({ groupList: new Set([...connected, ...access.offsets.ofTopic(topic).keys()]) }) };
+      return { body: encodeBody({ groupList: new Set([...connected, ...catalog.offsets.ofTopic(topic).keys()]) }) };
     },
   },
   admin: {
@@ -68,15 +68,15 @@ export const TOPIC_REQUESTS: RequestTable = {
 };
 
 async function putTopics(
-  { access, registrar, logger }: Context,
+  { catalog, topicAdmin, registrar, logger }: Context,
   configs: TopicConfig[],
   caller: string,
 ): Promise<Reply> {
   const topics = configs.map((config) => config.topicName);
   logger.info({ topics, caller }, "Asked to create or update topics");
-  const isRepeat = configs.every((config) => isDeepStrictEqual(config, access.topicConfig(config.topicName)));
+  const isRepeat = configs.every((config) => isDeepStrictEqual(config, catalog.topicConfig(config.topicName)));
   // A repeat changes nothing, but still waits until the first is durable, and restores a route that was removed.
-  await access.putTopicConfigs(configs, { ifAbsent: isRepeat });
+  await topicAdmin.put(configs, { ifAbsent: isRepeat });
   if (isRepeat) registrar.announce(topics);
   await registrar.caughtUp();
   return {};
@@ -92,8 +92,21 @@ function topicStats(context: Context, request: Command): Reply {
   const topic = textField(request, "topic");
   const queues = messageQueues(context, topic, queueCount(requireTopic(context, topic)));
   const entries = queues.map((queue) => {
-    const { minOffset, maxOffset, lastWriteMs } = context.access.queueInfo(topic, queue.queueId);
+    const { minOffset, maxOffset, lastWriteMs } = context.reader.queueInfo(topic, queue.queueId);
     return [queue, { lastUpdateTimestamp: lastWriteMs ?? 0, maxOffset, minOffset }] as const;
   });
   return { body: encodeBody({ offsetTable: new Map(entries) }) };
+}
+
+/** Resolves when the name servers know. */
+export async function deleteTopics(
+  { store, registrar, logger }: Context,
+  names: readonly string[],
+  options: DeleteOptions,
+): Promise<DeleteResult[]> {
+  logger.info({ topics: names, ...options }, "Asked to delete topics");
+  const results = await store.deleteTopics(names, options);
+  // Also where nothing changed here: a registration that is under way must not land after the caller's next step.
+  await registrar.caughtUp();
+  return results;
 }

@@ -1,8 +1,30 @@
+import type { Catalog } from "../catalog/index.js";
 import { RETRY_PREFIX } from "../format/index.js";
 
-export interface KnownNames {
+interface KnownNames {
   isTopic(name: string): boolean;
   isGroup(name: string): boolean;
+}
+
+/** The pop-retry topics of these topics, but for those that are protected. */
+export function popRetryTopicsOf(
+  { topicConfigs, groups, offsets, ledger }: Pick<Catalog, "topicConfigs" | "groups" | "offsets" | "ledger">,
+  parents: ReadonlyMap<string, unknown>,
+): { name: string; parent: string }[] {
+  let groupsWithOffsets: Set<string> | undefined;
+  const known: KnownNames = {
+    isTopic: (name) => parents.has(name) || topicConfigs.configs.has(name),
+    isGroup: (name) =>
+      groups.get(name) !== undefined ||
+      (groupsWithOffsets ??= new Set(Array.from(offsets.entries(), ({ group }) => group))).has(name),
+  };
+  const found: { name: string; parent: string }[] = [];
+  for (const name of topicConfigs.configs.keys()) {
+    const parent = popRetryParent(name, known);
+    if (parent !== undefined && parents.has(parent) && !parents.has(name) && !ledger.of(name).protected)
+      found.push({ name, parent });
+  }
+  return found;
 }
 
 /**

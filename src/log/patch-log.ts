@@ -1,7 +1,8 @@
 import { BLANK_BYTES, encodeErasedRecord, MAGIC_BLANK, MIN_RECORD_BYTES, RECORD } from "../format/index.js";
-import { salvageLog } from "../log/index.js";
 import { type OpenFile, withFileAsync, zeroRange } from "../os/index.js";
-import type { Core } from "../store/core.js";
+import type { CommitLog } from "./commit-log.js";
+import type { Environment } from "./environment.js";
+import { salvageLog } from "./salvage.js";
 
 const MAX_PATCH_BYTES = 1024 * 1024;
 
@@ -9,11 +10,14 @@ const MAX_PATCH_BYTES = 1024 * 1024;
  * Keeps a copy of each damaged stretch, and puts erased records in its place. We pass over damage anyway, but Java
  * would cut the log there and lose everything behind it.
  */
-export async function patchLog(core: Core): Promise<void> {
-  const { log, disk, clock } = core;
+export async function patchLog(
+  env: Pick<Environment, "disk" | "clock" | "paths">,
+  log: Pick<CommitLog, "files" | "scan" | "keptFrom" | "endOffset">,
+): Promise<void> {
+  const { disk, clock } = env;
   const { files } = log;
   const damage: { start: number; end: number; storeTimestamp: number }[] = [];
-  const scanner = log.scan(log.minOffset);
+  const scanner = log.scan(log.keptFrom);
   let storeTimestamp = 0;
   const onDamage = (start: number, bytes: number): void =>
     void damage.push({ start, end: start + bytes, storeTimestamp });
@@ -27,7 +31,7 @@ export async function patchLog(core: Core): Promise<void> {
       const base = files.baseOf(from);
       const to = Math.min(end, base + files.fileSizeBytes);
       const before = disk.stat(files.pathOf(base));
-      if (before !== undefined) await salvageLog(core, [[from, Math.min(to, base + before.sizeBytes)]]);
+      if (before !== undefined) await salvageLog(env, files, [[from, Math.min(to, base + before.sizeBytes)]]);
       await withFileAsync(disk, files.pathOf(base), "create", async (file) => {
         if (file.stat().sizeBytes < files.fileSizeBytes) file.resize(files.fileSizeBytes);
         await zeroRange(file, from - base, to - base);

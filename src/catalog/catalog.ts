@@ -1,0 +1,188 @@
+import { checkGroupName, type TopicConfig } from "../format/index.js";
+import type { CatalogMarks, CommitLog, Environment } from "../log/index.js";
+import { allFinished } from "../os/index.js";
+import { ChangeLine } from "./change-line.js";
+import { Journal } from "./journal/journal.js";
+import { type JournalLoad, readJournal } from "./journal/journal-reader.js";
+import { type Fences, type JournalEntry, Ledger, raisesFence } from "./journal/ledger.js";
+import type { ConfigManager, TableEnvironment } from "./tables/config-manager.js";
+import { ConsumerOffsetManager } from "./tables/consumer-offset-manager.js";
+import { DelayOffsetManager } from "./tables/delay-offset-manager.js";
+import { SubscriptionGroupManager } from "./tables/subscription-group-manager.js";
+import { TopicConfigManager } from "./tables/topic-config-manager.js";
+import { TopicDirectory } from "./topic-directory.js";
+
+/** A journal entry as it is asked for. Where it names no fence and needs one, that is the log's end at its commit. */
+export type Change = JournalEntry | Unfenced<JournalEntry>;
+type Unfenced<Entry> = Entry extends { topic: string; fence: number } ? Omit<Entry, "fence"> : never;
+
+const NO_FENCES = new Ledger();
+
+/** Which topics and groups there are, and which of the log's records no longer count. */
+export class Catalog implements CatalogMarks {
+  readonly topics = new TopicDirectory();
+  readonly topicConfigs: TopicConfigManager;
+  readonly offsets: ConsumerOffsetManager;
+  readonly groups: SubscriptionGroupManager;
+  readonly delayOffsets: DelayOffsetManager;
+  readonly tables: readonly ConfigManager[];
+  readonly line = new ChangeLine();
+  private currentLedger: Ledger;
+  /** The fences of the commit that is under way. */
+  private comingFences = NO_FENCES;
+  private readonly journal: Journal;
+
+  constructor(
+    private readonly env: Pick<Environment, "disk" | "clock" | "paths" | "readOnly" | "health" | "reserve">,
+    private readonly log: Pick<CommitLog, "minOffset" | "keptFrom" | "endOffset" | "sync" | "projections">,
+    load: JournalLoad,
+  ) {
+    const { disk, clock, paths, reserve } = env;
+    const { ledger } = load;
+    this.currentLedger = ledger;
+    this.journal = new Journal(env, load, () => ({ seq: ledger.seq, base: ledger.compact(log.minOffset) }));
+    const tableEnvironment = (isRoutine: () => boolean): TableEnvironment => {
+      return { disk, clock, configDirectory: paths.config, withReserve: (write) => reserve.lend(write, isRoutine()) };
+    };
+    this.topicConfigs = new TopicConfigManager(tableEnvironment(() => false));
+    this.offsets = new ConsumerOffsetManager(tableEnvironment(() => !this.offsets.hasUnsavedRemoval));
+    this.groups = new SubscriptionGroupManager(tableEnvironment(() => true));
+    this.delayOffsets = new DelayOffsetManager(tableEnvironment(() => true));
+    this.tables = [this.topicConfigs, this.offsets, this.groups, this.delayOffsets];
+  }
+
+  /**
+   * The one way to change the journal: fence, sync, journal, apply. Call it from a task of `line`, or during recovery.
+   * The change is durable when this resolves. If it rejects with anything but STORE_FAILED, it never happened.
+   */
+  async commit(changes: readonly Change[]): Promise<void> {
+    if (changes.length === 0) return;
+    const fence = this.log.endOffset;
+    const entries = changes.map((change) => (raisesFence(change) ? { fence, ...change } : change) as JournalEntry);
+    const seq = this.ledger.seq + 1;
+    // Until the commit is decided, nothing may copy a record from below a fence to above it.
+    this.comingFences = new Ledger();
+    this.comingFences.apply(seq, entries);
+    try {
+      // Invariant: the log is durable up to a fence before the fence is. Otherwise a power cut could leave the log
+      // shorter than the fence, and the messages written there next would be born dead.
+      if (entries.some(raisesFence)) await this.log.sync();
+      if (entries.some(endsTopic)) this.env.disk.reached?.("log-synced");
+      await this.journal.append(seq, entries);
+      this.apply(seq, entries);
+    } finally {
+      this.comingFences = NO_FENCES;
+    }
+  }
+
+  private apply(seq: number, entries: readonly JournalEntry[]): void {
+    this.currentLedger.apply(seq, entries);
+    for (const entry of entries) {
+      if (entry.kind === "lower" || !("fence" in entry)) continue;
+      for (const projection of this.log.projections) projection.dropTopic(entry.topic, entry.fence);
+      if (endsTopic(entry) || entry.kind === "create") this.forgetTopic(entry.topic);
+    }
+  }
+
+  /** For recovery, which must go by some fences before it can commit them, and in a read-only store never can. */
+  assume(entries: readonly JournalEntry[]): void {
+    this.currentLedger.apply(this.ledger.seq, entries);
+  }
+
+  /** Takes a topic that the journal has as ended out of sight, and its consumer offsets with it. */
+  forgetTopic(name: string): void {
+    this.topics.remove(name);
+    this.offsets.removeTopic(name);
+  }
+
+  /** Resolves when no table on the disk has anything of a deleted topic. */
+  saveRemovals(): Promise<void> {
+    const { topicConfigs, offsets } = this;
+    return allFinished([topicConfigs.persist(), ...(offsets.hasUnsavedRemoval ? [offsets.persist()] : [])]);
+  }
+
+  /** Notes that these deletions have left nothing in the tables or the queues' directories. */
+  markDone(names: string[]): void {
+    const { seq } = this.ledger;
+    for (const name of names) this.currentLedger.markFinished(name, seq);
+    this.journal.appendDone(seq, names);
+  }
+
+  /** Durably removes the groups' settings. True if one of them had any, or an offset that was removed. */
+  async deleteGroups(names: readonly string[], { withOffsets }: { withOffsets: boolean }): Promise<boolean> {
+    const { groups, offsets } = this;
+    for (const name of names) checkGroupName(name);
+    const removed = names.flatMap((name) => [groups.remove(name), withOffsets && offsets.removeGroup(name)]);
+    await allFinished([groups.persist(), offsets.persist()]);
+    return removed.includes(true);
+  }
+
+  /** For a read-only store: takes on what its writer has committed. Returns the names whose topics have ended. */
+  readJournalAgain(): string[] {
+    const { seq } = this.ledger;
+    const newer = readJournal(this.env.disk, this.env.paths.journal, 0).ledger;
+    if (newer.seq <= seq) return [];
+    this.currentLedger = newer;
+    return newer.namesWhere((topic) => topic.resetSeq > seq);
+  }
+
+  get journalNeedsMaintenance(): boolean {
+    return this.journal.needsMaintenance;
+  }
+
+  /** Like a commit, it must not overlap with one. */
+  maintainJournal(): Promise<void> {
+    return this.journal.maintain();
+  }
+
+  get ledger(): Readonly<Pick<Ledger, "seq" | "of" | "namesWhere" | "history">> {
+    return this.currentLedger;
+  }
+
+  /** The deletions that are committed and not done. */
+  get unfinishedDeletions(): ReadonlySet<string> {
+    return this.currentLedger.unfinished;
+  }
+
+  /** The names whose erasure is committed and not done. */
+  get pendingErasures(): ReadonlySet<string> {
+    return this.currentLedger.erasing;
+  }
+
+  /** Undefined from the moment that a deletion is asked for. */
+  topicConfig(name: string): TopicConfig | undefined {
+    return this.topics.find(name)?.config;
+  }
+
+  /** When the name was last deleted or swept, even if it is in use again. */
+  deletedAtMs(name: string): number | undefined {
+    return this.topics.isClosing(name) ? this.env.clock.nowMs() : this.ledger.of(name).deletedAtMs;
+  }
+
+  /** Below this place in the log, the topic has no message: what was there is deleted, purged or expired. */
+  floorOf(topic: string): number {
+    return Math.max(this.log.keptFrom, this.currentLedger.of(topic).records);
+  }
+
+  /** Where the topic's fence will be if the removal that is under way is committed. 0 if there is none. */
+  comingFence(topic: string, kind: keyof Fences): number {
+    return this.topics.isClosing(topic) ? Infinity : this.comingFences.of(topic)[kind];
+  }
+
+  get journalSeq(): number {
+    return this.ledger.seq;
+  }
+
+  get dataVersion(): object {
+    return this.topicConfigs.dataVersion.fields;
+  }
+
+  /** The length of the journal and the tables. */
+  get fileBytes(): number {
+    return this.tables.reduce((sum, { sizeBytes }) => sum + sizeBytes, this.journal.sizeBytes);
+  }
+}
+
+function endsTopic({ kind }: JournalEntry): boolean {
+  return kind === "delete" || kind === "sweep";
+}

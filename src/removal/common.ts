@@ -1,0 +1,48 @@
+// What deleting, purging and erasing have in common.
+
+import { type DeleteOptions, JettisonError, quote, type Reclaimed } from "../api/index.js";
+import { type Catalog, systemTopicRefusal } from "../catalog/index.js";
+import { checkTopicName } from "../format/index.js";
+import type { ReclaimTimings } from "../log/index.js";
+import { type Clock, unwatched } from "../os/index.js";
+
+const MAX_CALLER_LENGTH = 256;
+
+export function checkRemovable(
+  catalog: Pick<Catalog, "topics" | "topicConfigs" | "ledger">,
+  names: readonly string[],
+  action: string,
+): void {
+  for (const name of names) {
+    checkTopicName(name);
+    if (catalog.topics.isSystem(name)) throw systemTopicRefusal(name, action);
+    if (catalog.ledger.of(name).protected && catalog.topicConfigs.configs.has(name)) {
+      throw new JettisonError(
+        "TOPIC_PROTECTED",
+        `Cannot ${action} ${quote(name)}: it is protected. Lift the protection first.`,
+      );
+    }
+  }
+}
+
+export function callerOf({ caller = "library" }: DeleteOptions): string {
+  return caller.slice(0, MAX_CALLER_LENGTH);
+}
+
+/** A result's `reclaimed`: resolves when the queue files are gone and, if that was asked for, the bytes too. */
+export function whenReclaimed(
+  clock: Clock,
+  files: Promise<ReclaimTimings | undefined>,
+  erased: Promise<Reclaimed["erasure"]> | undefined,
+  startMs: number,
+): Promise<Reclaimed> {
+  const elapsedMs = (): number => clock.monotonicMs() - startMs;
+  const erasing = erased && unwatched(erased.then((erasure) => ({ erasure, erased: elapsedMs() })));
+  return unwatched(
+    files.then(async (timings = { unmap: 0, unlink: 0 }): Promise<Reclaimed> => {
+      const outcome = await erasing;
+      if (outcome === undefined) return { timingsMs: { ...timings, total: elapsedMs() } };
+      return { timingsMs: { ...timings, total: elapsedMs(), erased: outcome.erased }, erasure: outcome.erasure! };
+    }),
+  );
+}

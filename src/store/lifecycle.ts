@@ -1,0 +1,105 @@
+import { errorMessage } from "../api/index.js";
+import { allFinished, toStoreError, unwatched } from "../os/index.js";
+import type { StoreLock } from "../recovery/index.js";
+import { Housekeeping } from "./housekeeping.js";
+import type { Rooms } from "./rooms.js";
+import { WriterFollower } from "./writer-follower.js";
+
+/** The order in which a recovered store's rooms start, and in which they stop. */
+export class Lifecycle {
+  private readonly housekeeping: Housekeeping;
+  private closing: Promise<void> | undefined;
+
+  constructor(
+    readonly rooms: Rooms,
+    /** A read-only store has none. */
+    private readonly lock: StoreLock | undefined,
+  ) {
+    const { env, catalog, checkpointer, retention, settings } = rooms;
+    this.housekeeping = new Housekeeping(env, catalog, checkpointer, settings.background ? retention : undefined);
+  }
+
+  /** Also finishes the deletions that were committed before the last stop. */
+  async start(unfinishedDeletions: readonly string[]): Promise<void> {
+    const { env, settings, log, trash, catalog, cleaner, deadFiles, eraser, delays } = this.rooms;
+    if (settings.readOnly) new WriterFollower(env, log, catalog, trash).start(unfinishedDeletions);
+    else {
+      for (const name of unfinishedDeletions) catalog.forgetTopic(name);
+      catalog.topicConfigs.deleteTopicConfig(unfinishedDeletions);
+      await cleaner.cleanUnusedTopic();
+    }
+    for (const config of catalog.topicConfigs.configs.values()) catalog.topics.publish(config);
+    if (settings.readOnly) return;
+    env.reserve.refill();
+    // Housekeeping tries again, and reports a failure.
+    await env.reserve.sync().catch(() => {});
+    // The last run may have stopped between expiring log files and removing them.
+    if (log.minOffset < log.keptFrom) void unwatched(deadFiles.dropLogBelow(log.keptFrom));
+    eraser.start(true);
+    this.housekeeping.start();
+    if (settings.background) delays.start();
+  }
+
+  /** Resolves when the background work of every removal so far is done. */
+  async reclaimed(): Promise<void> {
+    const { catalog, cleaner, trash, eraser, deadFiles } = this.rooms;
+    await catalog.line.idle();
+    await cleaner.finished();
+    await trash.idle();
+    await eraser.idle();
+    await deadFiles.idle();
+  }
+
+  close(): Promise<void> {
+    return (this.closing ??= this.stop(true));
+  }
+
+  /** Lets go of everything after a start that failed. The next start finds an unclean stop. */
+  abandon(): Promise<void> {
+    return (this.closing ??= this.stop(false));
+  }
+
+  private async stop(isOrderly: boolean): Promise<void> {
+    const { env, log, trash, catalog, checkpointer, watchers, appender, delays, cleaner, eraser, deadFiles } =
+      this.rooms;
+    env.health.close();
+    watchers.notifyAll();
+    appender.stop();
+    try {
+      await Promise.allSettled([this.housekeeping.stop(), delays.stopped(), catalog.line.idle()]);
+      await Promise.allSettled([eraser.idle(), deadFiles.idle()]);
+      await Promise.allSettled([catalog.line.idle(), checkpointer.idle()]);
+      if (isOrderly && this.lock !== undefined) await this.saveAll(this.lock);
+    } catch (error) {
+      throw toStoreError(error, env.paths.root);
+    } finally {
+      cleaner.abandon(env.health.signal.reason);
+      await trash.finishNow();
+      await log.close();
+      this.lock?.release();
+    }
+  }
+
+  private async saveAll(lock: StoreLock): Promise<void> {
+    const { env, settings, log, catalog, checkpointer, cleaner } = this.rooms;
+    const { health, disk, paths, logger } = env;
+    // Leaving the stop unclean makes the next start look at everything.
+    if (health.failure !== undefined) {
+      // With async flush, nobody may have heard yet that appends which were acknowledged are not on the disk.
+      if (settings.flush === "async" && log.durableOffset < log.endOffset) throw health.failure;
+      return;
+    }
+    await log.sync();
+    await cleaner.tryToFinish();
+    await allFinished(catalog.tables.map((table) => table.persist()));
+    try {
+      await catalog.maintainJournal();
+      await checkpointer.save(true);
+      // Invariant: `abort` goes only when every queue is whole and synced. Without it, RocketMQ repairs nothing.
+      await disk.unlink(paths.abort);
+      await lock.write("java");
+    } catch (error) {
+      logger.warn({ error: errorMessage(error) }, "All data is saved, but the next start will have to recover");
+    }
+  }
+}

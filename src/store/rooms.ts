@@ -1,0 +1,83 @@
+import { Catalog, type JournalLoad, TopicAdmin } from "../catalog/index.js";
+import { ConsumerLoops, DelayedDelivery, GroupOffsets } from "../delivery/index.js";
+import { pathsUnder } from "../format/index.js";
+import { Inventory } from "../inspection/index.js";
+import {
+  Checkpointer,
+  CommitLog,
+  type Environment,
+  type FileSizes,
+  KeyIndex,
+  Overwriter,
+  Trash,
+} from "../log/index.js";
+import type { MappingPool } from "../mapped/index.js";
+import { Appender, Lookup, MessageReader, QueueReader, Watchers } from "../messages/index.js";
+import { Health, SpaceReserve } from "../os/index.js";
+import {
+  DeadFileRemover,
+  DeletionRequests,
+  Eraser,
+  ErasurePass,
+  Purger,
+  Retention,
+  TopicDeleter,
+  UnusedTopicCleaner,
+} from "../removal/index.js";
+import type { Settings } from "./settings.js";
+
+/** The rooms of an open store. The facade and the broker call the same ones, and no room is handed this object. */
+export type Rooms = ReturnType<typeof buildRooms>;
+
+/** Joins the rooms, from the bottom up. It reads no file and starts nothing. */
+// eslint-disable-next-line @typescript-eslint/explicit-module-boundary-types -- `Rooms` is this function's result.
+export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSizes, journal: JournalLoad) {
+  const { root, readOnly, flush, delayLevelsMs } = settings;
+  const { disk, clock, logger } = pool;
+  const paths = pathsUnder(root);
+  const health = new Health(root, readOnly, logger);
+  const reserve: SpaceReserve = new SpaceReserve(disk, paths.reserve, () =>
+    wantedReserveBytes(settings.reserveBytes, checkpointer.sizeBytes + catalog.fileBytes),
+  );
+  const env: Environment = { disk, clock, logger, pool, paths, readOnly, health, reserve };
+
+  const index = new KeyIndex(pool, paths.index, sizes.index);
+  const log = new CommitLog(env, { flush, sizes, writesExt: settings.consumeQueueExt && !readOnly }, [index]);
+  const overwriter = new Overwriter(env, log);
+  const trash = new Trash(env);
+  const catalog = new Catalog(env, log, journal);
+  const checkpointer = new Checkpointer(env, log, catalog);
+
+  const watchers = new Watchers(clock, log);
+  const appender = new Appender(env, settings, log, catalog.topics, watchers);
+  const queueReader = new QueueReader(env, log, catalog, overwriter);
+  const reader = new MessageReader(log, catalog, queueReader, delayLevelsMs.length);
+  const lookup = new Lookup(log, index, catalog);
+
+  const groupOffsets = new GroupOffsets(catalog.offsets, reader, flush);
+  const loops = new ConsumerLoops(env, catalog, reader, watchers, groupOffsets);
+  const delays = new DelayedDelivery(env, delayLevelsMs, log, catalog, reader, appender, watchers);
+
+  const deadFiles = new DeadFileRemover(env, log, catalog, checkpointer, trash);
+  const newPass = (): ErasurePass =>
+    new ErasurePass(env, settings.eraseBytesPerSecond, log, catalog, overwriter, checkpointer, deadFiles);
+  const eraser = new Eraser(env, catalog, newPass);
+  const cleaner = new UnusedTopicCleaner(env, catalog, log, trash);
+  const deleter = new TopicDeleter(env, catalog, reader, cleaner, eraser);
+  const deletions = new DeletionRequests(env, catalog, log, watchers, deleter, eraser);
+  const purger = new Purger(env, catalog, reader, deleter, deadFiles, eraser);
+  const retention = new Retention(env, settings, log, catalog, reader, deadFiles);
+
+  const topicAdmin = new TopicAdmin(env, catalog, settings.retentionMs, (names) => deleter.clearNames(names));
+  const inventory = new Inventory(log, catalog, reader);
+  return {
+    ...{ settings, env, index, log, overwriter, trash, catalog, checkpointer, topicAdmin, inventory },
+    ...{ watchers, appender, queueReader, reader, lookup, groupOffsets, loops, delays },
+    ...{ deadFiles, eraser, cleaner, deletions, purger, retention },
+  };
+}
+
+/** Replacing a file takes room for two new copies. Rounded, so that the reserve grows in few steps. */
+function wantedReserveBytes(askedBytes: number, smallFileBytes: number): number {
+  return askedBytes + Math.floor((2 * smallFileBytes) / 65_536) * 65_536;
+}

@@ -1,0 +1,25 @@
+import type { StoreStats } from "../api/index.js";
+import type { Rooms } from "./rooms.js";
+
+export function statsOf({ env, log, trash, catalog, appender, queueReader, cleaner, eraser }: Rooms): StoreStats {
+  const { pool, disk, paths, health, reserve } = env;
+  const { keptFrom: minOffset, endOffset, durableOffset } = log;
+  const { fileSizeBytes } = log.files;
+  const files = Math.ceil((endOffset - minOffset) / fileSizeBytes);
+  const writerHealth = health.failure ? "failed" : appender.isDiskFull || reserve.isShort ? "disk-full" : "ok";
+  return {
+    mappedFiles: pool.mappedFiles,
+    mappedBytes: pool.mappedBytes,
+    pendingReclaimBytes: cleaner.unfinishedBytes + trash.pendingBytes,
+    reclaimError: cleaner.error ?? [...pool.stuckRemovals.values()][0],
+    topics: catalog.topics.list().length,
+    queues: [...log.topicQueueTable.values()].reduce((sum, queues) => sum + queues.size, 0),
+    commitLog: { minOffset, maxOffset: endOffset, durableOffset, files, fileSizeBytes },
+    appendedMessages: appender.appendedMessages,
+    appendedBytes: appender.appendedBytes,
+    damagedReads: queueReader.damagedReads,
+    erasure: eraser.stats,
+    disk: disk.space(paths.root),
+    health: env.readOnly ? "read-only" : writerHealth,
+  };
+}
