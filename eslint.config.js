@@ -1,33 +1,40 @@
 import js from "@eslint/js";
 import globals from "globals";
 import tseslint from "typescript-eslint";
+import rooms from "./.ci/eslint-rules.js";
 
-/** A folder may import only from the rows below its own. Folders in one row do not import each other. */
-const LAYERS = [
+/** A room may import only from the floors below its own. Rooms on one floor do not import each other. */
+const FLOORS = [
   ["cli"],
-  ["broker", "namesrv", "client"],
+  ["serve"],
+  ["doors", "namesrv", "client"],
+  ["broker"],
   ["remoting"],
-  ["testing"],
-  ["store"],
-  ["topics"],
+  ["store", "testing"],
+  ["delivery", "removal", "recovery", "inspection"],
+  ["messages"],
+  ["catalog"],
   ["log"],
   ["mapped"],
   ["format"],
   ["os"],
+  ["api"],
 ];
+const ROOMS = FLOORS.flat();
 
 /** These reach the disk through `os` alone, so that the simulated disk sees everything they do. */
-const DISK_FREE = new Set(["store", "topics", "log", "mapped", "format"]);
+const DISK_FREE = ROOMS.slice(ROOMS.indexOf("store"), ROOMS.indexOf("os"));
 const DISK_MODULES = { regex: "^((node:)?fs(/promises)?|fs-extra|koffi)$", message: "Use the Disk interface in os." };
 
-const importRules = LAYERS.flatMap((row, depth) =>
-  row.map((folder) => {
-    const above = LAYERS.slice(0, depth + 1).flatMap((names) => names.filter((name) => name !== folder));
-    const patterns = DISK_FREE.has(folder) ? [DISK_MODULES] : [];
-    if (above.length > 0) {
-      patterns.push({ regex: `^(\\.\\./)+(${above.join("|")})/`, message: "Imports point down the layers only." });
-    }
-    return { files: [`src/${folder}/**`], rules: { "no-restricted-imports": ["error", { patterns }] } };
+const from = (names, rest) => `^(\\.\\./)+(${names.join("|")})/${rest}`;
+const SIDE_DOORS = { regex: from(ROOMS, "(?!(remoting/)?index\\.js$)"), message: "Enter a room by its index.ts." };
+
+const importRules = FLOORS.flatMap((floor, depth) =>
+  floor.map((room) => {
+    const above = FLOORS.slice(0, depth + 1).flatMap((names) => names.filter((name) => name !== room));
+    const patterns = [SIDE_DOORS, ...(DISK_FREE.includes(room) ? [DISK_MODULES] : [])];
+    if (above.length > 0) patterns.push({ regex: from(above, ""), message: "Imports point down the floors only." });
+    return { files: [`src/${room}/**`], rules: { "no-restricted-imports": ["error", { patterns }] } };
   }),
 );
 
@@ -40,7 +47,10 @@ export default tseslint.config(
     files: ["src/**/*.ts"],
     extends: [tseslint.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
+    plugins: { rooms },
     rules: {
+      "rooms/no-circle": "error",
+      "rooms/owner-assigns": "error",
       "@typescript-eslint/explicit-module-boundary-types": "error",
       // An async function turns a throw into a rejection, which is reason enough to have one without an await.
       "@typescript-eslint/require-await": "off",

@@ -10,8 +10,8 @@ import { dts } from "rollup-plugin-dts";
 
 const LIBRARY = { index: "index", "mapped/index": "entries/mapped", "testing/index": "entries/testing" };
 const STORE_MODULE =
-  /^((mapped|log|catalog|messages|delivery|removal|recovery|inspection|store)\/|os\/(system-|libc|mmap-io|removal))/;
-const SHARED_MODULE = /^(api|os|format)\//;
+  /^((mapped|log|catalog|messages|delivery|removal|recovery|inspection|store)\/(?!queue-cursor)|os\/(system-|libc|mmap-io|removal))/;
+const SHARED_MODULE = /^(api|os|format|delivery)\//;
 /** These have no CommonJS form, so dist/cjs/ includes them. */
 const ESM_ONLY = ["p-limit", "yocto-queue"];
 
