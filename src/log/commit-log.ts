@@ -2,12 +2,12 @@ import { encodeRecord, type ErasedRecord, type RecordDraft } from "../format/ind
 import { MappedFileQueue } from "../mapped/index.js";
 import { withFileAsync, zeroRange } from "../os/index.js";
 import { SyncedMark } from "./checkpoint/synced-mark.js";
-import { ConsumeQueue, type QueueEnvironment } from "./consume-queue.js";
 import type { Environment, FileSizes } from "./environment.js";
 import { LogFlusher } from "./log-flusher.js";
 import { LogScanner } from "./log-scanner.js";
 import { LogWriter } from "./log-writer.js";
 import type { ProjectedRecord, Projection } from "./projection.js";
+import { ConsumeQueue, type QueueEnvironment } from "./queues/consume-queue.js";
 import { RemovedTopic } from "./removed-topic.js";
 import { SealedRanges } from "./sealed-ranges.js";
 

@@ -1,4 +1,4 @@
-import type { ConsumeQueue } from "./consume-queue.js";
+import type { ConsumeQueue } from "./queues/consume-queue.js";
 
 /** A topic's queues on their way out. */
 export class RemovedTopic {

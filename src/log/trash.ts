@@ -4,8 +4,8 @@ import { TOPIC_DIRECTORIES } from "../format/index.js";
 import { retryUntilDone } from "../mapped/index.js";
 import { allFinished, forEachAtOnce, Pacer, unwatched } from "../os/index.js";
 import { HOLD_LIMIT_MS } from "./commit-log.js";
-import type { ConsumeQueue } from "./consume-queue.js";
 import type { Environment } from "./environment.js";
+import type { ConsumeQueue } from "./queues/consume-queue.js";
 import { RemovedTopic } from "./removed-topic.js";
 
 /** Enough to keep the disk's background threads busy. */

@@ -3,7 +3,7 @@ import { allFinished, replaceWithBackup } from "../../os/index.js";
 import type { CommitLog } from "../commit-log.js";
 import type { Environment } from "../environment.js";
 import type { Projection } from "../projection.js";
-import { syncQueues } from "../queue-sync.js";
+import { syncQueues } from "../queues/queue-sync.js";
 import { fingerprint, writeJavaCheckpoint } from "./java-checkpoint.js";
 import { encodeState, type StoreState } from "./state-file.js";
 

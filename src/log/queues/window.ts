@@ -1,6 +1,6 @@
-import { Region } from "../format/index.js";
-import type { MappedFile, MappedFileQueue } from "../mapped/index.js";
-import { PAGE_BYTES, reservedEndFor } from "./folios.js";
+import { Region } from "../../format/index.js";
+import type { MappedFile, MappedFileQueue } from "../../mapped/index.js";
+import { PAGE_BYTES, reservedEndFor } from "../folios.js";
 
 const MAX_STEP_BYTES = 256 * 1024;
 const READ_WINDOW_BYTES = 64 * 1024;

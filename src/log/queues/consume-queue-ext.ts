@@ -1,5 +1,5 @@
-import { EXT_END_BYTES, EXT_ENTRY, EXT_ENTRY_BYTES, readInt64, viewOf, writeInt64 } from "../format/index.js";
-import type { MappedFileQueue } from "../mapped/index.js";
+import { EXT_END_BYTES, EXT_ENTRY, EXT_ENTRY_BYTES, readInt64, viewOf, writeInt64 } from "../../format/index.js";
+import type { MappedFileQueue } from "../../mapped/index.js";
 import { NO_WINDOW, openReadWindow, openWriteWindow, reserveRange } from "./window.js";
 
 /** A queue's optional extension: for each message, the tag's hash, the store time and Java's filter bitmap. */

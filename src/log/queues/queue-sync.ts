@@ -1,8 +1,8 @@
 import { dirname } from "node:path";
-import { errorCode } from "../api/index.js";
-import { EXT_DIRECTORY, QUEUE_DIRECTORY, QUEUE_ENTRY_BYTES } from "../format/index.js";
-import type { MappedFileQueue } from "../mapped/index.js";
-import type { Disk } from "../os/index.js";
+import { errorCode } from "../../api/index.js";
+import { EXT_DIRECTORY, QUEUE_DIRECTORY, QUEUE_ENTRY_BYTES } from "../../format/index.js";
+import type { MappedFileQueue } from "../../mapped/index.js";
+import type { Disk } from "../../os/index.js";
 import type { ConsumeQueue } from "./consume-queue.js";
 
 /** Beyond this many files, one sync of the file system is quicker than one for each. */

@@ -5,8 +5,8 @@ import {
   QUEUE_ENTRY_BYTES,
   readInt64,
   writeInt64,
-} from "../format/index.js";
-import type { MappedFileQueue } from "../mapped/index.js";
+} from "../../format/index.js";
+import type { MappedFileQueue } from "../../mapped/index.js";
 import { growHeapWindow, NO_WINDOW, openReadWindow, openWriteWindow, reserveRange, type Window } from "./window.js";
 
 const FILLER = Buffer.alloc(QUEUE_ENTRY_BYTES);

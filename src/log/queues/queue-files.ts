@@ -1,7 +1,7 @@
-import { FILLER_SIZE, QUEUE_ENTRY, QUEUE_ENTRY_BYTES, readInt64, viewOf } from "../format/index.js";
-import { withFileAsync, zeroRange } from "../os/index.js";
+import { FILLER_SIZE, QUEUE_ENTRY, QUEUE_ENTRY_BYTES, readInt64, viewOf } from "../../format/index.js";
+import { withFileAsync, zeroRange } from "../../os/index.js";
+import type { LogScanner } from "../log-scanner.js";
 import type { ConsumeQueue } from "./consume-queue.js";
-import type { LogScanner } from "./log-scanner.js";
 
 const CHUNK_BYTES = 1024 * QUEUE_ENTRY_BYTES;
 

@@ -1,4 +1,4 @@
-import { javaHash, SCHEDULE_TOPIC } from "../format/index.js";
+import { javaHash, SCHEDULE_TOPIC } from "../../format/index.js";
 
 /** The schedule topic has one queue for each level. A level beyond the table takes the longest delay. */
 export function delayOfQueueMs(delayLevelsMs: readonly number[], queueId: number): number {

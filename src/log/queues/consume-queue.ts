@@ -1,8 +1,8 @@
 import { dirname } from "node:path";
-import { EXT_DIRECTORY, FILLER_SIZE, QUEUE_DIRECTORY, QUEUE_ENTRY_BYTES } from "../format/index.js";
-import { MappedFileQueue, type MappingPool } from "../mapped/index.js";
+import { EXT_DIRECTORY, FILLER_SIZE, QUEUE_DIRECTORY, QUEUE_ENTRY_BYTES } from "../../format/index.js";
+import { MappedFileQueue, type MappingPool } from "../../mapped/index.js";
+import type { FileSizes } from "../environment.js";
 import { ConsumeQueueExt } from "./consume-queue-ext.js";
-import type { FileSizes } from "./environment.js";
 import { QueueEntries } from "./queue-entries.js";
 
 export interface QueueEnvironment {
