@@ -40,7 +40,7 @@ export function brokerHandlers(routes: RouteInfoManager, kv: KvConfigManager, li
       const { identity, order, timeoutMs } = registration;
       routes.registerBroker(registration, connection);
       // The scan decides when a broker has been silent for too long, not the connection's own idle timer.
-      connection.idleTimeoutMs = Math.max(connection.idleTimeoutMs, timeoutMs + 2 * liveness.scanIntervalMs);
+      connection.allowIdleFor(timeoutMs + 2 * liveness.scanIntervalMs);
 
       const members = identity.brokerId === MASTER_ID ? undefined : routes.groups.get(identity.brokerName)?.members;
       const master = members?.get(MASTER_ID);

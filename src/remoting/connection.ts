@@ -12,9 +12,9 @@ import {
   RESPONSE_FLAG,
 } from "./command.js";
 import type { ByteBudget } from "./frames/byte-budget.js";
-import { encodeFrameHead } from "./frames/frame.js";
 import { FrameReader } from "./frames/frame-reader.js";
 import { FrameWriter } from "./frames/frame-writer.js";
+import { encodeFrameHead } from "./frames/frame.js";
 import { errorReply } from "./remote-errors.js";
 
 /** What it throws becomes an error reply. What it returns for a oneway request is dropped. */
@@ -61,9 +61,8 @@ export class Connection {
   /** `host:port`. */
   readonly remoteAddress: string;
   closed = false;
-  /** May be raised for a peer that has announced a longer silence. */
-  idleTimeoutMs: number;
 
+  private idleTimeoutMs: number;
   private readonly writer: FrameWriter;
   private readonly pending = new Map<number, PendingRequest>();
   private readonly closeListeners = new Set<() => void>();
@@ -96,6 +95,11 @@ export class Connection {
     socket.on("error", (error) => this.destroy(error.message));
     socket.on("close", () => this.destroy("the peer closed it"));
     this.watchIdleness();
+  }
+
+  /** For a peer that has announced a longer silence than usual. */
+  allowIdleFor(silenceMs: number): void {
+    this.idleTimeoutMs = Math.max(this.idleTimeoutMs, silenceMs);
   }
 
   /** The peer is not keeping up with what we send. A handler that can put off a large reply should. */

@@ -1,5 +1,14 @@
 import * as v from "valibot";
-import { aBoolean, anObject, aWholeNumber, checkedLater, type Given, type Logger, oneOf } from "../api/index.js";
+import {
+  aBoolean,
+  aFunction,
+  anObject,
+  aWholeNumber,
+  checkedLater,
+  type Given,
+  type Logger,
+  oneOf,
+} from "../api/index.js";
 import { QUEUE_ENTRY_BYTES } from "../format/index.js";
 import { DEFAULT_MAX_MAPPED_FILES } from "../mapped/index.js";
 import type { Clock, Disk } from "../os/index.js";
@@ -59,3 +68,15 @@ export const STORE_OPTIONS = {
 };
 
 export type StoreOptions = Given<typeof STORE_OPTIONS>;
+
+const { dir, mapper, logger, disk, clock } = STORE_OPTIONS;
+
+export const REPAIR_OPTIONS = {
+  ...{ dir, mapper, logger, disk, clock },
+  onProgress: v.optional(aFunction<(progress: { doneBytes: number; totalBytes: number }) => void>()),
+  /** Stop at the preview. */
+  dryRun: v.optional(aBoolean),
+};
+
+export type RepairOptions = Given<typeof REPAIR_OPTIONS>;
+export type InspectOptions = Omit<RepairOptions, "dryRun">;

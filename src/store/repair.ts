@@ -1,19 +1,17 @@
-import { checkType, type RepairReport } from "../api/index.js";
+import type { RepairReport } from "../api/index.js";
 import type { JournalEntry } from "../catalog/index.js";
 import { LAYOUT } from "../format/index.js";
 import type { Inspection } from "../inspection/index.js";
 import { patchLog } from "../log/index.js";
 import { systemDisk, toStoreError } from "../os/index.js";
-import type { RepairOptions } from "./inspection-types.js";
 import { openRooms } from "./open-store.js";
-import type { StoreOptions } from "./options.js";
+import type { RepairOptions, StoreOptions } from "./options.js";
 import { resolveSettings } from "./settings.js";
 import { openAndInspect, storeOptionsOf } from "./verify.js";
 
 /** Mends what `verifyStore` finds, in a store that nothing else has open, and keeps a copy of whatever it cuts. */
 export async function repairStore(options: RepairOptions): Promise<RepairReport> {
   const storeOptions = storeOptionsOf(options);
-  checkType(options.dryRun, "dryRun", "boolean");
   const inspection = await openAndInspect(options);
   const { report: before, kinds } = inspection;
   const actions = planActions(inspection);

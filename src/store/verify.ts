@@ -1,9 +1,8 @@
-import { checkObject, type VerifyReport } from "../api/index.js";
+import { optionsOf, parseWith, type VerifyReport } from "../api/index.js";
 import { inspect, type Inspection } from "../inspection/index.js";
 import { toStoreError } from "../os/index.js";
-import type { InspectOptions } from "./inspection-types.js";
 import { openRooms } from "./open-store.js";
-import type { StoreOptions } from "./options.js";
+import { type InspectOptions, REPAIR_OPTIONS, type RepairOptions, type StoreOptions } from "./options.js";
 
 /** Checks every record, queue entry, index entry and table. It takes no lock and changes nothing. */
 export async function verifyStore(options: InspectOptions): Promise<VerifyReport> {
@@ -24,8 +23,7 @@ export async function openAndInspect(options: InspectOptions): Promise<Inspectio
   }
 }
 
-export function storeOptionsOf(options: InspectOptions): StoreOptions {
-  checkObject(options, "The options", ["dir", "mapper", "logger", "disk", "clock", "onProgress", "dryRun"]);
-  const { dir, mapper, logger, disk, clock } = options;
+export function storeOptionsOf(options: RepairOptions): StoreOptions {
+  const { dir, mapper, logger, disk, clock } = parseWith(optionsOf(REPAIR_OPTIONS), options);
   return { dir, mapper, logger, disk, clock, create: false, background: false };
 }

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { DERIVED_FILES, DIR, Machine } from "./harness/machine.js";
+import { EmbeddedStore } from "./harness/product.js";
 import { append, commit, create, POPULATED, remove, repeat } from "./harness/scenarios.js";
 
 const hundred = { do: "batch", messages: repeat(100, () => ({ topic: "A" })) };
@@ -38,6 +39,18 @@ describe.each(["kill", "power cut"])("after a %s", (crash) => {
       expect(store.topicInfo("A")?.messages).toBe(isWhole ? 7 : undefined);
       expect(store.history({ topic: "A" }).map(({ state }) => state)).toEqual(isWhole ? [] : ["erased"]);
     }
+  });
+
+  test("a checkpoint between the commit and cleanUnusedTopic keeps no queue of the topic", async () => {
+    const machine = await Machine.prepared({}, {}, [create("A"), hundred]);
+    const { catalog, checkpointer } = EmbeddedStore.roomsOf(machine.store);
+    const commitAlone = catalog.commit.bind(catalog);
+    catalog.commit = (changes) => commitAlone(changes).then(() => checkpointer.save());
+    await machine.run([remove("A"), { do: "reclaimed" }]);
+    const next = await machine.after(crash).recover({ settle: true });
+    expect(next.store.listUnusedTopics()).toEqual([]);
+    await next.run([create("A"), append("A")]);
+    expect(offsets(next)).toEqual([0]);
   });
 
   test("a commit that came after the deletion does not reach the topic's successor", async () => {

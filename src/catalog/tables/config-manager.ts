@@ -70,6 +70,11 @@ export abstract class ConfigManager {
     return ++this.changes;
   }
 
+  protected nextVersion(): void {
+    this.dataVersion.nextVersion(this.environment.clock.nowMs());
+    this.markChanged();
+  }
+
   /** Resolves when every change made before the call is durable. Concurrent calls share writes. */
   async persist(): Promise<void> {
     const wanted = this.changes;

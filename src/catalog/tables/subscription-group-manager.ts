@@ -62,11 +62,6 @@ export class SubscriptionGroupManager extends ConfigManager {
     return { ...this.otherFields, dataVersion: this.dataVersion.fields, subscriptionGroupTable: this.groups };
   }
 
-  private nextVersion(): void {
-    this.dataVersion.nextVersion(this.environment.clock.nowMs());
-    this.markChanged();
-  }
-
   protected decode({ subscriptionGroupTable, ...otherFields }: Fields): void {
     const entries = Object.entries(asObject(subscriptionGroupTable, "subscriptionGroupTable"));
     this.groups = new Map(entries.map(([name, fields]) => [name, newGroupConfig(name, asObject(fields, "a group"))]));

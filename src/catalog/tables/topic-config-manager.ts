@@ -57,11 +57,6 @@ export class TopicConfigManager extends ConfigManager {
     this.nextVersion();
   }
 
-  private nextVersion(): void {
-    this.dataVersion.nextVersion(this.environment.clock.nowMs());
-    this.markChanged();
-  }
-
   protected decode({ topicConfigTable, ...otherFields }: Fields): void {
     const entries = Object.entries(asObject(topicConfigTable, "topicConfigTable"));
     this.table = new Map(entries.map(([name, fields]) => [name, decodeConfig(name, asObject(fields, "a topic"))]));
