@@ -1,5 +1,4 @@
 // What the crash and interop harnesses need of the built package beyond its public surface. Not in its `exports`.
-export { makeHost } from "../format/index.js";
-export { encodeProperties } from "../format/index.js";
+export { encodeProperties, makeHost } from "../format/index.js";
 export { EmbeddedStore } from "../store/index.js";
 export { Random } from "../testing/index.js";

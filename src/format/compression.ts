@@ -1,14 +1,12 @@
 import { promisify } from "node:util";
 import { inflate } from "node:zlib";
-import { type Compression, errorCode, errorMessage, JettisonError, type Message } from "../api/index.js";
+import { errorCode, errorMessage, JettisonError, type Message } from "../api/index.js";
 import { loadPackage } from "../os/index.js";
 
 /** RocketMQ's producers refuse a body over 4 MiB, before they compress it, unless told otherwise. */
 export const MAX_DECOMPRESSED_BYTES = 64 * 1024 * 1024;
 
-type Decompress = (body: Buffer, maxBytes: number) => Promise<Buffer>;
-
-const DECOMPRESSORS: Record<Compression, Decompress> = { zlib: fromZlib, lz4: fromLz4, zstd: fromZstd };
+const DECOMPRESSORS = { zlib: fromZlib, lz4: fromLz4, zstd: fromZstd };
 
 /** What the producer sent. A damaged body is MALFORMED_DATA; one that would exceed `maxBytes`, MESSAGE_TOO_LARGE. */
 export async function decompressBody(
@@ -30,13 +28,9 @@ function fromZlib(body: Buffer, maxBytes: number): Promise<Buffer> {
   return promisify(inflate)(body, { maxOutputLength: maxBytes });
 }
 
-type Lz4 = typeof import("lz4-napi");
-let lz4: Lz4 | undefined;
-
 async function fromLz4(body: Buffer, maxBytes: number): Promise<Buffer> {
   if (lz4Bound(body) > maxBytes) throw tooLarge(maxBytes);
-  lz4 ??= loadPackage<Lz4>("lz4-napi", "UNSUPPORTED");
-  return lz4.decompressFrame(body);
+  return loadPackage<typeof import("lz4-napi")>("lz4-napi", "UNSUPPORTED").decompressFrame(body);
 }
 
 const LZ4 = { magic: 0x184d2204, blockChecksums: 0x10, contentSize: 0x08, dictionary: 0x01, rawBlock: 2 ** 31 };

@@ -6,9 +6,7 @@ export const IPV6_HOST_BYTES = 20;
 
 /** An address and port, in each form that records and message ids need. */
 export interface Host {
-  /** 4 or 16 address bytes, then a 4-byte port. */
-  readonly bytes: Buffer;
-  /** The same bytes as big-endian words, which are quicker to copy and compare. */
+  /** 4 or 16 address bytes, then a 4-byte port, as big-endian words: those are quick to copy and compare. */
   readonly words: readonly number[];
   readonly hex: string;
   readonly text: string;
@@ -29,7 +27,6 @@ export function hostFromBytes(source: Uint8Array): Host {
   const address = ipaddr.fromByteArray([...bytes.subarray(0, -4)]).toString();
   const port = bytes.readInt32BE(bytes.length - 4);
   return {
-    bytes,
     words: Array.from({ length: bytes.length / 4 }, (_, index) => bytes.readInt32BE(index * 4)),
     hex: bytes.toString("hex").toUpperCase(),
     text: bytes.length === IPV6_HOST_BYTES ? `[${address}]:${port}` : `${address}:${port}`,

@@ -10,12 +10,6 @@ const BufferView = (
 )[Symbol.species];
 
 type Crc32 = (bytes: Uint8Array, earlierCrc: number) => number;
-let native: { crc32: Crc32 } | undefined;
-
-/** It uses the processor's CRC instructions, which Node's zlib does not: three times as quick on a long record. */
-function nativeCrc(): Crc32 {
-  return (native ??= loadPackage<{ crc32: Crc32 }>("@node-rs/crc32", "UNSUPPORTED_PLATFORM")).crc32;
-}
 
 /** A stretch of memory, with the views that the codecs use on it made once. */
 export class Region {
@@ -27,7 +21,8 @@ export class Region {
 
   constructor(
     readonly bytes: Buffer,
-    private readonly longCrc = nativeCrc(),
+    /** It uses the processor's CRC instructions, which Node's zlib does not: three times as quick on a long record. */
+    private readonly longCrc = loadPackage<{ crc32: Crc32 }>("@node-rs/crc32", "UNSUPPORTED_PLATFORM").crc32,
   ) {
     this.buffer = bytes.buffer;
     this.byteOffset = bytes.byteOffset;

@@ -1,5 +1,6 @@
 import { relative } from "node:path";
 import type { Fault } from "../api/index.js";
+import type { MappedFileQueue } from "../mapped/index.js";
 
 const MAX_LISTED_FAULTS = 1000;
 
@@ -17,6 +18,11 @@ export class FaultList {
     this.filesWithFaults.add(path);
     if (this.faults.length < MAX_LISTED_FAULTS)
       this.faults.push({ kind, file: relative(this.root, path), offset, problem });
+  }
+
+  /** For a position in a stream of files. */
+  addAt(kind: Fault["kind"], files: MappedFileQueue, offset: number, problem: string): void {
+    this.add(kind, files.pathOf(offset), offset - files.baseOf(offset), problem);
   }
 
   /** For a fault that makes the rest of its file look wrong too. */

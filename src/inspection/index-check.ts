@@ -26,7 +26,7 @@ interface Entry {
 
 /** Index entries are in the log's order, so one walk beside the log's checks them all. Entries to spare are no fault. */
 export class IndexCheck {
-  private readonly entries: Generator<Entry, undefined>;
+  private readonly entries = this.readAll();
   private next: Entry | undefined;
   private last: Entry | undefined;
 
@@ -37,34 +37,32 @@ export class IndexCheck {
     /** A store that is running, or was killed, has slots that lead to entries beyond the checkpoint's count. */
     private readonly isStopped: boolean,
   ) {
-    this.entries = this.readAll();
-    this.next = this.entries.next().value;
+    this.advance();
   }
 
   check(record: RecordCursor): void {
     const { physicalOffset, properties, topic } = record;
     if (physicalOffset >= this.index.unindexedFrom || properties === "") return;
     const missing = new Set(indexKeysOf(properties).map((key) => indexKeyHash(topic, key)));
-    for (
-      ;
-      this.next !== undefined && this.next.physicalOffset <= physicalOffset;
-      this.next = this.entries.next().value
-    ) {
+    for (; this.next && this.next.physicalOffset <= physicalOffset; this.advance()) {
       this.last = this.next;
       if (this.next.physicalOffset === physicalOffset) missing.delete(this.next.keyHash);
     }
     if (missing.size === 0) return;
     const { path = this.index.directory, position = 0 } = this.next ?? this.last ?? {};
-    this.faults.addOncePerFile(
-      "index",
-      path,
-      position,
-      `A key of the record at log offset ${physicalOffset} is not indexed.`,
-    );
+    this.report(path, position, `A key of the record at log offset ${physicalOffset} is not indexed.`);
   }
 
   finish(): void {
-    while (this.next !== undefined) this.next = this.entries.next().value;
+    while (this.next !== undefined) this.advance();
+  }
+
+  private advance(): void {
+    this.next = this.entries.next().value;
+  }
+
+  private report(path: string, position: number, problem: string): void {
+    this.faults.addOncePerFile("index", path, position, problem);
   }
 
   private *readAll(): Generator<Entry, undefined> {
@@ -83,12 +81,7 @@ export class IndexCheck {
         const keyHash = view.getInt32(at + INDEX_ENTRY.keyHash);
         const position = entryPosition(geometry, entry);
         if (view.getInt32(at + INDEX_ENTRY.previousEntry) !== newestInSlot[keyHash % geometry.slots]) {
-          this.faults.addOncePerFile(
-            "index",
-            path,
-            position,
-            `Entry ${entry} does not lead to the one before it in its slot.`,
-          );
+          this.report(path, position, `Entry ${entry} does not lead to the one before it in its slot.`);
         }
         newestInSlot[keyHash % geometry.slots] = entry;
         yield { path, position, keyHash, physicalOffset: readInt64(view, at + INDEX_ENTRY.physicalOffset) };
@@ -100,12 +93,7 @@ export class IndexCheck {
       return found !== entry && (this.isStopped || found < header.nextEntry);
     });
     if (wrongSlot < 0) return;
-    this.faults.addOncePerFile(
-      "index",
-      path,
-      slotPosition(geometry, wrongSlot),
-      `Slot ${wrongSlot} does not lead to its newest entry.`,
-    );
+    this.report(path, slotPosition(geometry, wrongSlot), `Slot ${wrongSlot} does not lead to its newest entry.`);
   }
 
   private read(path: string, position: number, lengthBytes: number): DataView {

@@ -71,19 +71,12 @@ async function checkLog(
   const queues = new QueueCheck(disk, log, catalog, faults);
   const index = new IndexCheck(disk, keyIndex, faults, report.lastStop === "clean");
   const totals = { records: 0, damagedBytes: 0 };
-  const onDamage = (physicalOffset: number, bytes: number): void => {
+  const onDamage = (offset: number, bytes: number): void => {
     // An erasure leaves records torn for a moment, or until the next start.
     const erasing = overwriter.readIntent()?.records ?? [];
-    if (
-      erasing.some(
-        (record) =>
-          physicalOffset >= record.physicalOffset && physicalOffset < record.physicalOffset + record.sizeBytes,
-      )
-    )
-      return;
+    if (erasing.some(({ physicalOffset: at, sizeBytes }) => offset >= at && offset < at + sizeBytes)) return;
     totals.damagedBytes += bytes;
-    const problem = `${bytes} bytes from log offset ${physicalOffset} hold no sound record.`;
-    faults.add("log", log.files.pathOf(physicalOffset), physicalOffset - log.files.baseOf(physicalOffset), problem);
+    faults.addAt("log", log.files, offset, `${bytes} bytes from log offset ${offset} hold no sound record.`);
   };
 
   const totalBytes = log.endOffset - log.keptFrom;
@@ -110,18 +103,26 @@ async function checkLog(
 
 function checkLogFiles({ disk, log, report, lostEndBytes }: Inspected, faults: FaultList): void {
   const { files, endOffset } = log;
-  const addAt = (kind: "log" | "torn-tail", physicalOffset: number, problem: string): void =>
-    faults.add(kind, files.pathOf(physicalOffset), physicalOffset - files.baseOf(physicalOffset), problem);
   for (const base of files.list().filter((each) => each >= log.keptFrom && each < endOffset)) {
     const sizeBytes = disk.stat(files.pathOf(base))?.sizeBytes ?? files.fileSizeBytes;
     if (sizeBytes < files.fileSizeBytes)
-      addAt("log", base + sizeBytes, `The file has ${sizeBytes} bytes instead of ${files.fileSizeBytes}.`);
+      faults.addAt(
+        "log",
+        files,
+        base + sizeBytes,
+        `The file has ${sizeBytes} bytes instead of ${files.fileSizeBytes}.`,
+      );
   }
   // Beside a running writer, what looked torn was a record being written.
   if (log.scan(endOffset).next()) return;
   const { tornTail } = report;
   if (lostEndBytes > 0)
-    addAt("log", endOffset, `The last ${lostEndBytes} bytes that were synced hold no sound record.`);
+    faults.addAt("log", files, endOffset, `The last ${lostEndBytes} bytes that were synced hold no sound record.`);
   else if (tornTail)
-    addAt("torn-tail", tornTail.physicalOffset, `${tornTail.bytes} bytes lie beyond the last whole record.`);
+    faults.addAt(
+      "torn-tail",
+      files,
+      tornTail.physicalOffset,
+      `${tornTail.bytes} bytes lie beyond the last whole record.`,
+    );
 }

@@ -75,14 +75,9 @@ export class Inventory {
       const queueIds = new Set([...byQueue.keys(), ...(this.log.topicQueueTable.get(topic)?.keys() ?? [])]);
       for (const queueId of [...queueIds].sort((left, right) => left - right)) {
         const queue = this.reader.queueInfo(topic, queueId);
-        const unread = unreadOf(queue, byQueue.get(queueId));
-        info.offsets.push({
-          topic,
-          queueId,
-          offset: byQueue.get(queueId) ?? queue.minOffset,
-          maxOffset: queue.maxOffset,
-          unread,
-        });
+        const offset = byQueue.get(queueId) ?? queue.minOffset;
+        const unread = unreadOf(queue, offset);
+        info.offsets.push({ topic, queueId, offset, maxOffset: queue.maxOffset, unread });
         info.unread += unread;
       }
     }
@@ -104,17 +99,8 @@ export class Inventory {
       const { eraseSeq, erasedSeq } = ledger.of(topic);
       const isReclaimed = latestSeq.get(topic) !== seq || !hasFiles(topic);
       const state = !isReclaimed ? "unreadable" : seq <= erasedSeq ? "erased" : "reclaimed";
-      return {
-        topic,
-        action,
-        timeMs,
-        caller,
-        queues,
-        messages,
-        bytes,
-        state,
-        erasing: seq > erasedSeq && seq <= eraseSeq,
-      };
+      const erasing = seq > erasedSeq && seq <= eraseSeq;
+      return { topic, action, timeMs, caller, queues, messages, bytes, state, erasing };
     });
   }
 }

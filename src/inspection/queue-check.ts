@@ -41,12 +41,7 @@ export class QueueCheck {
     const { log } = this;
     const message = `The record at log offset ${physicalOffset}`;
     if (queueId < 0 || !Number.isSafeInteger(queueOffset * QUEUE_ENTRY_BYTES) || queueOffset < 0) {
-      return this.faults.add(
-        "log",
-        log.files.pathOf(physicalOffset),
-        physicalOffset - log.files.baseOf(physicalOffset),
-        `${message} has an impossible queue id or offset.`,
-      );
+      return this.faults.addAt("log", log.files, physicalOffset, `${message} has an impossible queue id or offset.`);
     }
     const queue = log.queueFor(topic, queueId);
     const { files } = queue.entries;
@@ -63,13 +58,7 @@ export class QueueCheck {
       readInt64(view, at + QUEUE_ENTRY.physicalOffset) === physicalOffset &&
       view.getInt32(at + QUEUE_ENTRY.sizeBytes) === record.sizeBytes &&
       (!hasTagsCode || tagsCode === tagsCodeOf(record, findProperty(record.properties, PROPERTY.tags), []));
-    if (isRight) return;
-    this.faults.add(
-      "queue",
-      files.pathOf(offset),
-      offset - files.baseOf(offset),
-      `${message} does not match entry ${queueOffset}.`,
-    );
+    if (!isRight) this.faults.addAt("queue", files, offset, `${message} does not match entry ${queueOffset}.`);
   }
 
   private chunkAt(queue: ConsumeQueue, offset: number): { start: number; view: DataView } | undefined {

@@ -84,10 +84,8 @@ export class MappedFileQueue {
   /** Reads without a mapping, which is the safe way where a range may be a hole. Past the file's end it reads zeros. */
   readInto(target: Uint8Array, offset: number): void {
     const position = offset - this.baseOf(offset);
-    target.fill(
-      0,
-      withFile(this.pool.disk, this.pathOf(offset), "read", (file) => file.read(target, position)),
-    );
+    const readBytes = withFile(this.pool.disk, this.pathOf(offset), "read", (file) => file.read(target, position));
+    target.fill(0, readBytes);
   }
 
   /** Makes a range of the stream durable, whether or not its files are still mapped. */

@@ -1,5 +1,5 @@
 import { errorCode, errorMessage } from "../api/index.js";
-import { pause } from "../os/index.js";
+import { sleep } from "../os/index.js";
 import type { MappingPool } from "./mapping-pool.js";
 
 const FIRST_DELAY_MS = 50;
@@ -22,7 +22,7 @@ export async function retryUntilDone(
       pool.stuckRemovals.set(attempt, errorMessage(error));
       pool.logger.warn({ error: errorMessage(error), retryInMs: delayMs }, "Clean-up failed and will be retried");
     }
-    await pause(pool.clock, delayMs, signal);
+    await sleep(pool.clock, delayMs, signal);
     if (signal?.aborted) pool.stuckRemovals.delete(attempt);
     signal?.throwIfAborted();
   }

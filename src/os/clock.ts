@@ -27,7 +27,3 @@ export const systemClock: Clock = {
   },
   nextTurn: () => new Promise((resolve) => setImmediate(resolve)),
 };
-
-export function sleep(clock: Clock, delayMs: number): Promise<void> {
-  return new Promise((resolve) => clock.after(delayMs, resolve, { keepAlive: true }));
-}

@@ -1,5 +1,5 @@
 // The disk and the clock, behind interfaces that tests replace. Owns a store's health and its reserve of disk space.
-export { type Clock, sleep, systemClock, type Timer } from "./clock.js";
+export { type Clock, systemClock, type Timer } from "./clock.js";
 export type { DeletionStep, DirectoryEntry, Disk, FileStatus, MapperName, Mapping, OpenFile } from "./disk.js";
 export { Health, isDiskFull, toStoreError } from "./health.js";
 export { allFinished, forEachAtOnce } from "./lanes.js";
@@ -9,6 +9,6 @@ export { defer, type Deferred, unwatched } from "./promises.js";
 export { replaceFiles, replaceWithBackup, writeDurably } from "./replace-file.js";
 export { SpaceReserve } from "./space-reserve.js";
 export { systemDisk } from "./system-disk.js";
-export { pause, type WaitOptions, Wakeup, within } from "./wakeup.js";
+export { sleep, type WaitOptions, Wakeup, within } from "./wakeup.js";
 export { syncFile, withFile, withFileAsync } from "./with-file.js";
 export { isAllZero, zeroRange } from "./zero-range.js";

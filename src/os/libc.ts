@@ -34,20 +34,7 @@ export interface NativeFunction {
   async(...args: unknown[]): void;
 }
 
-export interface Libc {
-  koffi: typeof Koffi;
-  pageBytes: number;
-  flockPointer: unknown;
-  mmap: NativeFunction;
-  munmap: NativeFunction;
-  msync: NativeFunction;
-  madvise: NativeFunction;
-  fcntl: NativeFunction;
-  /** These three are absent on macOS. */
-  posixFallocate?: NativeFunction;
-  fallocate?: NativeFunction;
-  syncfs?: NativeFunction;
-}
+type Libc = ReturnType<typeof bind>;
 
 let loaded: Libc | undefined;
 
@@ -69,19 +56,20 @@ function loadKoffi(): typeof Koffi {
   return loadPackage("koffi", "MAPPER_UNAVAILABLE", "Install again on this machine, without --omit=optional.");
 }
 
-function bind(koffi: typeof Koffi): Libc {
+function bind(koffi: typeof Koffi) {
   // The process's own symbols, so that glibc, musl and macOS need no library name.
   const symbols = koffi.load(null);
   const declare = (prototype: string) => symbols.func(prototype) as NativeFunction;
   return {
     koffi,
     pageBytes: declare("int getpagesize()")(),
-    flockPointer: koffi.pointer(koffi.struct(FLOCK_FIELDS)),
+    flockPointer: koffi.pointer(koffi.struct(FLOCK_FIELDS)) as unknown,
     mmap: declare("intptr_t mmap(uintptr_t address, size_t length, int protection, int flags, int fd, int64_t offset)"),
     munmap: declare("int munmap(uintptr_t address, size_t length)"),
     msync: declare("int msync(uintptr_t address, size_t length, int flags)"),
     madvise: declare("int madvise(uintptr_t address, size_t length, int advice)"),
     fcntl: declare("int fcntl(int fd, int command, ...)"),
+    // macOS has none of these.
     ...(IS_LINUX && {
       posixFallocate: declare("int posix_fallocate(int fd, int64_t offset, int64_t length)"),
       fallocate: declare("int fallocate(int fd, int mode, int64_t offset, int64_t length)"),

@@ -22,7 +22,7 @@ export function loadMmapIoMapper(): Mapper {
   if (loaded) return loaded;
   const addon = loadAddon();
   const transfer = findTransfer();
-  return (loaded = (request) => new MmapIoRegion(map(addon, request), transfer));
+  return (loaded = (request) => regionOf(map(addon, request), transfer));
 }
 
 function loadAddon(): MmapIo {
@@ -59,35 +59,21 @@ function map(addon: MmapIo, request: MapRequest): Buffer {
   }
 }
 
-class MmapIoRegion implements Region {
-  readonly address: number;
-
-  constructor(
-    private readonly memory: Buffer,
-    private readonly transfer: Transfer,
-  ) {
-    this.address = Number(libc().koffi.address(memory));
-  }
-
-  view(position: number, lengthBytes: number): Buffer {
-    return this.memory.subarray(position, position + lengthBytes);
-  }
-
-  async unmap(): Promise<void> {
-    this.#detach();
-    // Node runs the addon's finalizer, which calls munmap, ahead of the next turn's immediates.
-    await nextLoopTurn();
-  }
-
-  unmapNow(): void {
-    // The finalizer will unmap this address range later, so the range must not be given to another file before then.
-    // A placeholder lets go of the file now, and keeps the range. If it fails, the file stays for that one turn.
-    const flags = C.MAP_FIXED | C.MAP_PRIVATE | C.MAP_ANONYMOUS;
-    libc().mmap(this.address, this.memory.length, C.PROT_NONE, flags, -1, 0);
-    this.#detach();
-  }
-
-  #detach(): void {
-    this.transfer.call(this.memory.buffer, 0);
-  }
+function regionOf(memory: Buffer, transfer: Transfer): Region {
+  const address = Number(libc().koffi.address(memory));
+  return {
+    address,
+    view: (position, lengthBytes) => memory.subarray(position, position + lengthBytes),
+    async unmap() {
+      transfer.call(memory.buffer, 0);
+      // Node runs the addon's finalizer, which calls munmap, ahead of the next turn's immediates.
+      await nextLoopTurn();
+    },
+    unmapNow() {
+      // The finalizer will unmap this address range later, so the range must not be given to another file before then.
+      // A placeholder lets go of the file now, and keeps the range. If it fails, the file stays for that one turn.
+      libc().mmap(address, memory.length, C.PROT_NONE, C.MAP_FIXED | C.MAP_PRIVATE | C.MAP_ANONYMOUS, -1, 0);
+      transfer.call(memory.buffer, 0);
+    },
+  };
 }

@@ -12,11 +12,8 @@ export interface MapRequest {
 }
 
 /** What differs between the mappers: how memory is got, seen and given back. */
-export interface Region {
+export interface Region extends Pick<Mapping, "view" | "unmap" | "unmapNow"> {
   address: number;
-  view(position: number, lengthBytes: number): Buffer;
-  unmap(): Promise<void>;
-  unmapNow(): void;
 }
 
 export type Mapper = (request: MapRequest) => Region;

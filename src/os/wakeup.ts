@@ -33,8 +33,8 @@ export class Wakeup {
   };
 }
 
-/** A sleep that ends early, without an error, when the signal fires. */
-export function pause(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
+/** It ends early, without an error, when the signal fires. */
+export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
   return new Wakeup(clock).wait(delayMs, { signal });
 }
 

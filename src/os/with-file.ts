@@ -1,6 +1,7 @@
 import { errorCode } from "../api/index.js";
-import { sleep, systemClock } from "./clock.js";
+import { systemClock } from "./clock.js";
 import type { Disk, OpenFile } from "./disk.js";
+import { sleep } from "./wakeup.js";
 
 const DESCRIPTOR_WAIT_MS = 50;
 const DESCRIPTOR_TRIES = 600;

@@ -15,12 +15,7 @@ export function isAllZero(bytes: Uint8Array): boolean {
 /** Makes a range read as zeros, unsynced. True if that was done by punching a hole, which also frees its blocks. */
 export async function zeroRange(file: OpenFile, start: number, end: number): Promise<boolean> {
   if (start >= end || (await file.punchHole(start, end - start))) return true;
-  overwriteWithZeros(file, start, end);
-  return false;
-}
-
-/** Blocks that are zero already are left alone: writing to a hole would take disk space. */
-export function overwriteWithZeros(file: OpenFile, start: number, end: number): void {
+  // Blocks that are zero already are left alone: writing to a hole would take disk space.
   const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, end - start));
   for (let chunkStart = start; chunkStart < end; chunkStart += CHUNK_BYTES) {
     const chunkEnd = chunkStart + file.read(buffer.subarray(0, Math.min(CHUNK_BYTES, end - chunkStart)), chunkStart);
@@ -31,4 +26,5 @@ export function overwriteWithZeros(file: OpenFile, start: number, end: number): 
       from = to;
     }
   }
+  return false;
 }

@@ -70,20 +70,17 @@ export class DirectoryTree {
       }
       return copy as T;
     };
+    const copyChange = ({ directory, name, node }: NameChange) => ({
+      directory: copyOf(directory),
+      name,
+      node: node && copyOf(node),
+    });
 
     const tree = new DirectoryTree(copyOf(this.root));
     const lost = new Set<Edit>();
     for (const edit of this.#unsynced) {
       if (edit.follows.some((earlier) => lost.has(earlier)) || !survives()) lost.add(edit);
-      else {
-        tree.edit(
-          ...edit.changes.map(({ directory, name, node }) => ({
-            directory: copyOf(directory),
-            name,
-            node: node && copyOf(node),
-          })),
-        );
-      }
+      else tree.edit(...edit.changes.map(copyChange));
     }
     return tree;
   }

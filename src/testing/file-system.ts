@@ -3,10 +3,11 @@ import type { DirectoryEntry, Disk, FileStatus, OpenFile } from "../os/index.js"
 import { Directory, type DirectoryTree, type TreeNode } from "./directory-tree.js";
 import { BLOCK_BYTES, FileContent } from "./file-content.js";
 import { Inode, type Volume } from "./inode.js";
-import { type Operations, systemError } from "./operations.js";
+import { type DiskCall, type Operations, systemError } from "./operations.js";
 import { SimulatedFile } from "./simulated-file.js";
 
 interface Place {
+  path: string;
   /** Undefined if the parent is missing too. */
   directory: Directory | undefined;
   name: string;
@@ -32,9 +33,7 @@ export class FileSystem implements Disk {
   }
 
   list(directory: string): DirectoryEntry[] | undefined {
-    const path = absolute(directory);
-    this.state.operations.begin("list", path);
-    const { node } = this.#find(path);
+    const { node } = this.#begin("list", directory);
     if (!node?.isDirectory) return undefined;
     const entries = [...node.entries].map(([name, { isDirectory }]) => ({ name, isDirectory }));
     // A real directory lists its names in no useful order.
@@ -42,17 +41,13 @@ export class FileSystem implements Disk {
   }
 
   stat(path: string): FileStatus | undefined {
-    path = absolute(path);
-    this.state.operations.begin("stat", path);
-    const { node } = this.#find(path);
+    const { node } = this.#begin("stat", path);
     if (!node?.isDirectory) return node?.status();
     return { isDirectory: true, sizeBytes: BLOCK_BYTES, allocatedBytes: BLOCK_BYTES, modifiedMs: 0, links: 2 };
   }
 
-  readFile(path: string): Buffer | undefined {
-    path = absolute(path);
-    this.state.operations.begin("readFile", path);
-    const { node } = this.#find(path);
+  readFile(file: string): Buffer | undefined {
+    const { path, node } = this.#begin("readFile", file);
     if (node === undefined) return undefined;
     if (node.isDirectory) throw systemError("EISDIR", "readFile", path);
     const bytes = Buffer.allocUnsafe(node.content.sizeBytes);
@@ -60,10 +55,9 @@ export class FileSystem implements Disk {
     return bytes;
   }
 
-  makeDirectory(path: string): void {
-    const { operations, tree, volume } = this.state;
-    path = absolute(path);
-    operations.begin("makeDirectory", path);
+  makeDirectory(wanted: string): void {
+    const { tree, volume } = this.state;
+    const { path } = this.#begin("makeDirectory", wanted);
     let directory = tree.root;
     for (const name of namesIn(path)) {
       let node = directory.entries.get(name);
@@ -78,11 +72,9 @@ export class FileSystem implements Disk {
     }
   }
 
-  open(path: string, mode: "read" | "write" | "create"): OpenFile {
+  open(file: string, mode: "read" | "write" | "create"): OpenFile {
     const { operations, tree, volume, punchHoles } = this.state;
-    path = absolute(path);
-    operations.begin("open", path);
-    const { directory, name, node: existing } = this.#find(path);
+    const { path, directory, name, node: existing } = this.#begin("open", file);
     if (directory === undefined || (!existing && mode !== "create")) throw systemError("ENOENT", "open", path);
     const node = existing ?? new Inode(volume, new FileContent(), volume.clock.nowMs());
     if (node.isDirectory) throw systemError("EISDIR", "open", path);
@@ -92,8 +84,7 @@ export class FileSystem implements Disk {
 
   rename(from: string, to: string): void {
     [from, to] = [absolute(from), absolute(to)];
-    this.state.operations.begin("rename", from);
-    const [source, target] = [this.#find(from), this.#find(to)];
+    const [source, target] = [this.#begin("rename", from), this.#find(to)];
     if (!source.directory || !source.node || !target.directory) throw systemError("ENOENT", "rename", from);
     if (source.node === target.node) return;
     if (to.startsWith(`${from}/`)) throw systemError("EINVAL", "rename", from);
@@ -135,7 +126,7 @@ export class FileSystem implements Disk {
   }
 
   space(path: string): { freeBytes: number; totalBytes: number } {
-    this.state.operations.begin("space", absolute(path));
+    this.#begin("space", path);
     const { capacityBytes, usedBytes } = this.state.volume;
     return { freeBytes: Math.max(0, capacityBytes - usedBytes), totalBytes: capacityBytes };
   }
@@ -175,8 +166,13 @@ export class FileSystem implements Disk {
     }
   }
 
+  #begin(call: DiskCall, path: string): Place {
+    this.state.operations.begin(call, absolute(path));
+    return this.#find(absolute(path));
+  }
+
   #find(path: string): Place {
-    const place: Place = { directory: undefined, name: "", node: this.state.tree.root };
+    const place: Place = { path, directory: undefined, name: "", node: this.state.tree.root };
     for (const name of namesIn(path)) {
       place.directory = place.node?.isDirectory ? place.node : undefined;
       place.name = name;

@@ -1,27 +1,8 @@
+import { type Disk, type OpenFile, systemClock } from "../os/index.js";
 import { Random } from "./random.js";
 
 /** The calls that can fail. `syncRange` is a mapping's `sync`; `removeTree` shows as one `unlink` for each name. */
-export type DiskCall =
-  | "list"
-  | "stat"
-  | "readFile"
-  | "makeDirectory"
-  | "open"
-  | "rename"
-  | "unlink"
-  | "syncDirectory"
-  | "syncFileSystem"
-  | "space"
-  | "read"
-  | "write"
-  | "resize"
-  | "reserve"
-  | "punchHole"
-  | "setModified"
-  | "sync"
-  | "tryLock"
-  | "map"
-  | "syncRange";
+export type DiskCall = Exclude<keyof Disk | keyof OpenFile, "pin" | "reached" | "removeTree" | "close"> | "syncRange";
 
 /** A moment at which a crash can fall: just before a call, or just before an asynchronous call completes. */
 export interface DiskOperation {
@@ -56,7 +37,6 @@ export class Operations {
   readonly listeners = new Set<(operation: DiskOperation) => void>();
   readonly faults = new Set<DiskFault>();
   #inFlight = 0;
-  #whenIdle: (() => void)[] = [];
 
   constructor(seed: number) {
     this.random = new Random(seed);
@@ -81,28 +61,15 @@ export class Operations {
     return result;
   }
 
-  latency(): Promise<void> {
+  async latency(): Promise<void> {
     this.#inFlight++;
-    return new Promise((resolve) => {
-      let turnsLeft = this.random.pick(LATENCIES_IN_TURNS);
-      const turn = (): void => {
-        if (--turnsLeft > 0) return void setImmediate(turn);
-        resolve();
-        if (--this.#inFlight === 0 && this.#whenIdle.length > 0) setImmediate(() => this.#wakeIfIdle());
-      };
-      setImmediate(turn);
-    });
+    for (let turnsLeft = this.random.pick(LATENCIES_IN_TURNS); turnsLeft > 0; turnsLeft--) await systemClock.nextTurn();
+    this.#inFlight--;
   }
 
-  idle(): Promise<void> {
-    return new Promise((resolve) => {
-      this.#whenIdle.push(resolve);
-      setImmediate(() => this.#wakeIfIdle());
-    });
-  }
-
-  #wakeIfIdle(): void {
-    if (this.#inFlight === 0) for (const wake of this.#whenIdle.splice(0)) wake();
+  async idle(): Promise<void> {
+    do await systemClock.nextTurn();
+    while (this.#inFlight > 0);
   }
 
   #announce(call: DiskCall, path: string, completing: boolean): DiskOperation {

@@ -1,11 +1,6 @@
 import { JettisonError, quote } from "../api/index.js";
 import { type Clock, systemClock, type Timer } from "../os/index.js";
 
-interface PendingTimer {
-  dueMs: number;
-  callback: () => void;
-}
-
 const DEFAULT_START_MS = Date.UTC(2030, 0, 1);
 
 /** A clock that stands still until it is told to move. */
@@ -13,7 +8,7 @@ export class SimulatedClock implements Clock {
   #wallOffsetMs: number;
   #elapsedMs = 0;
   /** In the order in which they fire. */
-  readonly #timers: PendingTimer[] = [];
+  #timers: { dueMs: number; callback: () => void }[] = [];
 
   constructor(options: { nowMs?: number | undefined } = {}) {
     this.#wallOffsetMs = options.nowMs ?? DEFAULT_START_MS;
@@ -31,12 +26,7 @@ export class SimulatedClock implements Clock {
     // As in Node, no timer is due in under a millisecond, so one that sets itself again cannot hold time still.
     const timer = { dueMs: this.#elapsedMs + (delayMs >= 1 ? delayMs : 1), callback };
     this.#timers.splice(this.#timers.findLastIndex((other) => other.dueMs <= timer.dueMs) + 1, 0, timer);
-    return {
-      cancel: () => {
-        const at = this.#timers.indexOf(timer);
-        if (at >= 0) this.#timers.splice(at, 1);
-      },
-    };
+    return { cancel: () => void (this.#timers = this.#timers.filter((other) => other !== timer)) };
   }
 
   nextTurn(): Promise<void> {

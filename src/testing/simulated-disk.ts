@@ -152,17 +152,13 @@ export class SimulatedDisk extends FileSystem {
 
   /** A new disk as the next process finds it after a SIGKILL: all is there, and what was unsynced is still unsynced. */
   afterKill(options: Pick<SimulatedDiskOptions, "clock"> = {}): SimulatedDisk {
-    return this.#image(
-      options,
-      (content) => content.copy(),
-      () => true,
-    );
+    return this.#image(options, (content) => content.copy());
   }
 
   #image(
     options: SimulatedDiskOptions,
     copyContent: (content: FileContent) => FileContent,
-    editSurvives: () => boolean,
+    editSurvives = () => true,
   ): SimulatedDisk {
     const seed = this.#imageSeeds.below(2 ** 32);
     const image = new SimulatedDisk({ ...this.#options, ...options, seed, capacityBytes: this.capacityBytes });

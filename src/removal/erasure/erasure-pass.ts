@@ -9,7 +9,7 @@ import {
   type Overwriter,
 } from "../../log/index.js";
 import { isAlive } from "../../messages/index.js";
-import { Pacer, pause } from "../../os/index.js";
+import { Pacer, sleep } from "../../os/index.js";
 import type { DeadFileRemover } from "../dead-files.js";
 import { ErasurePlan } from "./erasure-plan.js";
 import { scrubSalvage } from "./scrub-salvage.js";
@@ -78,7 +78,7 @@ export class ErasurePass {
       health.checkWritable();
       await this.eraseBatch();
       const earlyMs = (1000 * (this.position - startPosition)) / this.bytesPerSecond - (clock.monotonicMs() - startMs);
-      if (earlyMs >= 1 && this.position < this.limit) await pause(clock, earlyMs, health.writesEnded);
+      if (earlyMs >= 1 && this.position < this.limit) await sleep(clock, earlyMs, health.writesEnded);
     }
     await scrubSalvage(this.env, log.files.fileSizeBytes, this.targets);
     await this.dropDeadFiles();
