@@ -1,7 +1,7 @@
 // Reads what brokers send, and checks all of it before any table changes.
 import { inflateSync } from "node:zlib";
-import { errorMessage, JettisonError, quote } from "../api/index.js";
-import { asNumber, asObject, maskedCrc } from "../format/index.js";
+import { errorMessage, quote } from "../api/index.js";
+import { asList, asNumber, asObject, asObjects, malformed, maskedCrc } from "../format/index.js";
 import {
   booleanField,
   type BrokerIdentity,
@@ -41,7 +41,7 @@ export function readIdentity(request: Command): BrokerIdentity {
   const brokerAddr = textField(request, "brokerAddr");
   parseAddress(brokerAddr);
   const brokerId = integerField(request, "brokerId");
-  if (brokerId < 0 || !Number.isSafeInteger(brokerId)) throw malformed(`The broker id ${brokerId} is out of range`);
+  if (brokerId < 0 || !Number.isSafeInteger(brokerId)) throw malformed(`The broker id ${brokerId} is out of range.`);
   const [clusterName, brokerName] = [textField(request, "clusterName"), textField(request, "brokerName")];
   return { clusterName: asName(clusterName), brokerName: asName(brokerName), brokerAddr, brokerId };
 }
@@ -69,14 +69,18 @@ export function readRegistration(request: Command, defaultTimeoutMs: number): Br
 
 export function readChanges(request: Command): TopicChanges {
   const body = decodeBody(request);
-  const changed = asList(body.changed, "changed").map((config) => asObject(config, "A topic"));
   return {
     brokerAddr: asName(body.brokerAddr),
     baseSequence: asNumber(body.baseSequence, "baseSequence"),
     order: { session: asName(body.session), sequence: asNumber(body.sequence, "sequence") },
     dataVersion: asDataVersion(body.dataVersion),
-    changed: new Map(changed.map((config) => [asName(config.topicName), asQueues(config)])),
-    deleted: asList(body.deleted, "deleted").map(asName),
+    changed: new Map(
+      asObjects(body.changed, "changed", { required: true }).map((config) => [
+        asName(config.topicName),
+        asQueues(config),
+      ]),
+    ),
+    deleted: asList(body.deleted, "deleted", { required: true }).map(asName),
   };
 }
 
@@ -94,7 +98,7 @@ function readCompressedTable(body: Buffer): Table {
   const bytes = inflate(body);
   let at = 0;
   const take = (length: number): Buffer => {
-    if (at + length > bytes.length) throw malformed("The compressed registration is cut short");
+    if (at + length > bytes.length) throw malformed("The compressed registration is cut short.");
     return bytes.subarray(at, (at += length));
   };
   const count = (): number => take(4).readUInt32BE();
@@ -112,7 +116,9 @@ function inflate(body: Buffer): Buffer {
   try {
     return inflateSync(body, { maxOutputLength: MAX_INFLATED_BYTES });
   } catch (error) {
-    throw malformed(`The registration does not inflate to ${MAX_INFLATED_BYTES} bytes or less: ${errorMessage(error)}`);
+    throw malformed(
+      `The registration does not inflate to ${MAX_INFLATED_BYTES} bytes or less: ${errorMessage(error)}.`,
+    );
   }
 }
 
@@ -139,23 +145,14 @@ export function asQueues(value: unknown): TopicQueues {
 function asInt32(value: unknown, what: string): number {
   const number = asNumber(value, what);
   if ((number | 0) === number) return number;
-  throw malformed(`${what} is ${number}, which is out of range`);
-}
-
-export function asList(value: unknown, what: string): unknown[] {
-  if (Array.isArray(value)) return value;
-  throw malformed(`${what} is ${quote(value)}, not a list`);
+  throw malformed(`${what} is ${number}, which is out of range.`);
 }
 
 /** Java brokers register topics named after themselves, so the rules for topic names would be too strict here. */
 export function asName(value: unknown): string {
   if (typeof value !== "string" || value === "" || value.length > MAX_NAME_CHARACTERS) {
-    throw malformed(`${quote(value)} is not a name of 1 to ${MAX_NAME_CHARACTERS} characters`);
+    throw malformed(`${quote(value)} is not a name of 1 to ${MAX_NAME_CHARACTERS} characters.`);
   }
   // A copy: a piece cut from a request's text would keep all of that text in memory for as long as the route lasts.
   return Buffer.from(value).toString();
-}
-
-function malformed(problem: string): JettisonError {
-  return new JettisonError("MALFORMED_DATA", `${problem}.`);
 }

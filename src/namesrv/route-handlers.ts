@@ -1,5 +1,5 @@
 import { JettisonError, type Logger, quote } from "../api/index.js";
-import { asObject } from "../format/index.js";
+import { asObjects } from "../format/index.js";
 import {
   booleanField,
   type BrokerData,
@@ -15,7 +15,7 @@ import {
 } from "../remoting/index.js";
 import type { BrokerGroup } from "./broker-group.js";
 import { type KvConfigManager, ORDER_TOPIC_NAMESPACE } from "./kv-config-manager.js";
-import { asList, asName, asQueues } from "./registration-body.js";
+import { asName, asQueues } from "./registration-body.js";
 import type { RouteInfoManager } from "./route-info-manager.js";
 
 type Addresses = Map<number | string, string>;
@@ -88,8 +88,8 @@ export function topicHandlers(routes: RouteInfoManager, kv: KvConfigManager, log
 
     [RequestCode.REGISTER_TOPIC_IN_NAMESRV]: (request) => {
       const topic = asName(textField(request, "topic"));
-      const parts = asList(decodeBody(request).queueDatas, "queueDatas").map((data) => {
-        const brokerName = asName(asObject(data, "A queueData").brokerName);
+      const parts = asObjects(decodeBody(request).queueDatas, "queueDatas", { required: true }).map((data) => {
+        const brokerName = asName(data.brokerName);
         const group = routes.groups.get(brokerName);
         if (group) return { group, queues: asQueues(data) };
         throw new JettisonError("INVALID_ARGUMENT", `No broker named ${quote(brokerName)} is registered.`);

@@ -1,7 +1,7 @@
 export type HeaderFormat = "json" | "binary";
 
 /** RocketMQ's `extFields`. On the wire every value is text. */
-export type Fields = Readonly<Record<string, string | undefined>>;
+type Fields = Readonly<Record<string, string | undefined>>;
 /** Undefined values are left out. */
 export type OutgoingFields = Readonly<Record<string, string | number | bigint | boolean | undefined>>;
 
@@ -24,7 +24,7 @@ export interface Command {
   body: Buffer;
   format: HeaderFormat;
   /** The access key that signed the request, once a server with accounts has checked it. */
-  account: string | undefined;
+  account?: string;
 }
 
 export interface Reply {
@@ -48,6 +48,3 @@ export interface Envelope {
   opaque: number;
   format: HeaderFormat;
 }
-
-/** The header of a command, in either format. */
-export type Header = Omit<Command, "body" | "format" | "account">;

@@ -1,6 +1,6 @@
 // Reading a command's header fields and body. Whatever is missing or ill-formed is a coded error.
-import { JettisonError, quote } from "../api/index.js";
-import { parseFastjson, stringifyFastjson } from "../format/index.js";
+import { isObject, JettisonError, quote } from "../api/index.js";
+import { type Fields, malformed, parseFastjson, stringifyFastjson } from "../format/index.js";
 import type { Command } from "./command.js";
 
 const INTEGER = /^-?\d{1,19}$/;
@@ -41,8 +41,8 @@ export function encodeBody(value: unknown): Buffer {
 }
 
 /** Checks only that the body is an object. Its members are the sender's word: a server must check those it uses. */
-export function decodeBody<T = Partial<Record<string, unknown>>>(command: Pick<Command, "body">): T {
+export function decodeBody<T = Fields>(command: Pick<Command, "body">): T {
   const value = parseFastjson(command.body.toString());
-  if (typeof value === "object" && value !== null && !Array.isArray(value)) return value as T;
-  throw new JettisonError("MALFORMED_DATA", "The body must be a JSON object.");
+  if (isObject(value)) return value as T;
+  throw malformed("The body must be a JSON object.");
 }

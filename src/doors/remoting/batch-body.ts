@@ -1,4 +1,4 @@
-import { JettisonError } from "../../api/index.js";
+import { malformed } from "../../format/index.js";
 
 /** An item is its size, two unused words, its flag, its body after a 4-byte length, and properties after a 2-byte one. */
 const ITEM = { flag: 12, bodyBytes: 16, body: 20 } as const;
@@ -14,12 +14,13 @@ export interface BatchItem {
 export function decodeBatch(batch: Buffer): BatchItem[] {
   const items: BatchItem[] = [];
   let at = 0;
+  const cutShort = (): Error => malformed(`The batch has no whole message at byte ${at}. None of it is stored.`);
   do {
     const end = at + ITEM.body <= batch.length ? at + batch.readUInt32BE(at) : Infinity;
-    if (end > batch.length) throw malformed(at);
+    if (end > batch.length) throw cutShort();
     const bodyEnd = at + ITEM.body + batch.readUInt32BE(at + ITEM.bodyBytes);
     const propertiesAt = bodyEnd + PROPERTIES_LENGTH_BYTES;
-    if (propertiesAt > end || propertiesAt + batch.readUInt16BE(bodyEnd) !== end) throw malformed(at);
+    if (propertiesAt > end || propertiesAt + batch.readUInt16BE(bodyEnd) !== end) throw cutShort();
     items.push({
       flag: batch.readInt32BE(at + ITEM.flag),
       body: batch.subarray(at + ITEM.body, bodyEnd),
@@ -28,8 +29,4 @@ export function decodeBatch(batch: Buffer): BatchItem[] {
     at = end;
   } while (at < batch.length);
   return items;
-}
-
-function malformed(at: number): JettisonError {
-  return new JettisonError("MALFORMED_DATA", `The batch has no whole message at byte ${at}. None of it is stored.`);
 }

@@ -1,6 +1,7 @@
-import { JettisonError, quote } from "../../api/index.js";
+import { checkNumber, JettisonError, oneOf, parseWith, quote } from "../../api/index.js";
 import {
   asNumber,
+  asText,
   checkTopicName,
   type Fields,
   MAX_QUEUES_PER_TOPIC,
@@ -8,7 +9,6 @@ import {
   PERM_WRITE,
   type TopicConfig,
 } from "../../format/index.js";
-import { asText } from "./body-fields.js";
 import type { Context } from "./context.js";
 
 const MAX_PERM = 15;
@@ -27,21 +27,15 @@ export function readTopicConfig({ catalog }: Context, fields: Fields, attributeC
   if (catalog.topics.isSystem(topicName)) {
     throw new JettisonError("SYSTEM_TOPIC", `${quote(topicName)} is a system topic. Choose another name.`);
   }
-  const upTo = (most: number, name: string, fallback?: number): number => {
-    const value = asNumber(fields[name], name, fallback);
-    if (value >= 0 && value <= most) return value;
-    throw new JettisonError("INVALID_ARGUMENT", `${name} is ${value}. Give 0 to ${most}.`);
-  };
-  const topicFilterType = asText(fields.topicFilterType, "topicFilterType", "SINGLE_TAG");
-  if (topicFilterType !== "SINGLE_TAG" && topicFilterType !== "MULTI_TAG") {
-    throw new JettisonError("INVALID_ARGUMENT", `topicFilterType is ${quote(topicFilterType)}. Give SINGLE_TAG.`);
-  }
+  const upTo = (most: number, name: string, fallback?: number): number =>
+    checkNumber(asNumber(fields[name], name, fallback), name, 0, most);
+  const filterType = asText(fields.topicFilterType, "topicFilterType", "SINGLE_TAG");
   return {
     attributes: changeAttributes(catalog.topicConfig(topicName)?.attributes ?? {}, attributeChanges),
     order: fields.order === true || fields.order === "true",
     perm: upTo(MAX_PERM, "perm", PERM_READ | PERM_WRITE),
     readQueueNums: upTo(MAX_QUEUES_PER_TOPIC, "readQueueNums"),
-    topicFilterType,
+    topicFilterType: parseWith(oneOf("SINGLE_TAG", "MULTI_TAG"), filterType, "topicFilterType"),
     topicName,
     topicSysFlag: upTo(2 ** 31 - 1, "topicSysFlag", 0),
     writeQueueNums: upTo(MAX_QUEUES_PER_TOPIC, "writeQueueNums"),

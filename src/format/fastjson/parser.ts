@@ -1,6 +1,7 @@
 // RocketMQ writes its tables and request bodies with fastjson, whose output is JSON with three additions:
 // integer keys without quotes, objects as keys, and {"$ref": path} in place of a repeated object.
-import { JettisonError, quote } from "../../api/index.js";
+import { quote } from "../../api/index.js";
+import { type Fields, malformed } from "./fields.js";
 import { type Container, MAX_NESTING, type Reference, resolveReferences } from "./references.js";
 
 /** Turning digits into a bigint takes more than linear time. A Java long has 19 of them. */
@@ -58,43 +59,37 @@ class Parser {
   private object(): Container {
     this.at++;
     if (this.peek() === OPEN_BRACE) return this.objectKeyedMap();
-    const object = this.enter(Object.create(null) as Record<string, unknown>);
-    if (!this.take(CLOSE_BRACE)) {
-      do {
-        const key = this.peek() === QUOTE ? this.string() : this.integerKey();
-        this.expect(COLON);
-        object[key] = this.member(object, key);
-      } while (this.take(COMMA));
-      this.expect(CLOSE_BRACE);
-    }
-    this.depth--;
-    return object;
+    return this.fill(Object.create(null) as Fields, CLOSE_BRACE, (object) => {
+      const key = this.peek() === QUOTE ? this.string() : this.integerKey();
+      this.expect(COLON);
+      object[key] = this.member(object, key);
+    });
   }
 
   private objectKeyedMap(): Container {
-    const map = this.enter(new Map<unknown, unknown>());
-    do {
+    return this.fill(new Map<unknown, unknown>(), CLOSE_BRACE, (map) => {
       if (this.peek() !== OPEN_BRACE) this.fail("an object as key");
       const key = this.object();
       if ("$ref" in key) this.fail("a key that is not a reference");
       this.expect(COLON);
       map.set(key, this.member(map, key));
-    } while (this.take(COMMA));
-    this.expect(CLOSE_BRACE);
-    this.depth--;
-    return map;
+    });
   }
 
   private array(): Container {
     this.at++;
-    const array = this.enter<unknown[]>([]);
-    if (!this.take(CLOSE_BRACKET)) {
-      do array.push(this.member(array, array.length));
+    return this.fill<unknown[]>([], CLOSE_BRACKET, (array) => array.push(this.member(array, array.length)));
+  }
+
+  private fill<T extends Container>(container: T, closer: number, readMember: (container: T) => void): T {
+    if (++this.depth > MAX_NESTING) this.fail(`at most ${MAX_NESTING} levels of nesting`);
+    if (!this.take(closer)) {
+      do readMember(container);
       while (this.take(COMMA));
-      this.expect(CLOSE_BRACKET);
+      this.expect(closer);
     }
     this.depth--;
-    return array;
+    return container;
   }
 
   /** A value inside a container. A reference is noted, since its target may not be in the tree yet. */
@@ -106,11 +101,6 @@ class Parser {
       }
     }
     return value;
-  }
-
-  private enter<T extends Container>(container: T): T {
-    if (++this.depth > MAX_NESTING) this.fail(`at most ${MAX_NESTING} levels of nesting`);
-    return container;
   }
 
   private string(): string {
@@ -179,9 +169,6 @@ class Parser {
 
   private fail(expected: string): never {
     const found = this.at < this.text.length ? quote(this.text.slice(this.at, this.at + 20)) : "the end of the text";
-    throw new JettisonError(
-      "MALFORMED_DATA",
-      `Bad JSON at character ${this.at}: expected ${expected}, found ${found}.`,
-    );
+    throw malformed(`Bad JSON at character ${this.at}: expected ${expected}, found ${found}.`);
   }
 }

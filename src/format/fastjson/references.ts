@@ -1,4 +1,5 @@
-import { JettisonError, quote } from "../../api/index.js";
+import { quote } from "../../api/index.js";
+import { malformed } from "./fields.js";
 
 export const MAX_NESTING = 64;
 /** References to references can describe a tree that is exponentially larger than its text. */
@@ -27,9 +28,8 @@ export function resolveReferences(root: unknown, references: readonly Reference[
   let budget = textLength * MAX_EXPANSION;
   const walk = (value: unknown, depth: number): void => {
     budget -= typeof value === "string" ? value.length + 1 : 1;
-    if (budget < 0 || depth > MAX_NESTING) {
-      throw new JettisonError("MALFORMED_DATA", "Bad JSON: its $ref entries form a loop, or expand too far.");
-    }
+    if (budget < 0 || depth > MAX_NESTING)
+      throw malformed("Bad JSON: its $ref entries form a loop, or expand too far.");
     if (typeof value !== "object" || value === null) return;
     const members = value instanceof Map ? [...value] : Array.isArray(value) ? [value] : Object.entries(value);
     for (const member of members.flat()) walk(member, depth + 1);
@@ -47,7 +47,7 @@ function follow(root: unknown, path: string): unknown {
     read += step.length;
   }
   if (read === path.length && isObject(target) && !("$ref" in target)) return target;
-  throw new JettisonError("MALFORMED_DATA", `Bad JSON: the $ref ${quote(path)} names no object outside itself.`);
+  throw malformed(`Bad JSON: the $ref ${quote(path)} names no object outside itself.`);
 }
 
 function isObject(value: unknown): value is Record<string, unknown> {

@@ -13,7 +13,7 @@ export function stringifyFastjson(value: unknown, options?: { pretty: boolean })
 
 /** `newline` is a line break with this level's indentation, or empty in the compact form. */
 function write(value: unknown, newline: string, depth: number): string {
-  if (typeof value === "string") return writeString(value);
+  if (typeof value === "string") return stringLiteral(value);
   if (typeof value === "boolean" || typeof value === "bigint" || Number.isFinite(value)) return String(value);
   if (value === null || value === undefined) return "null";
   if (typeof value !== "object") throw unwritable(quote(value));
@@ -44,7 +44,8 @@ function isStandard(value: unknown, depth: number): boolean {
   return true;
 }
 
-function writeString(text: string): string {
+/** As `JSON.stringify`, and quicker for the plain names that most texts are. */
+export function stringLiteral(text: string): string {
   return NEEDS_NO_ESCAPE.test(text) ? `"${text}"` : JSON.stringify(text);
 }
 

@@ -1,8 +1,8 @@
 // i16 code, i8 language, i16 version, i32 opaque, i32 flag, i32 length + remark, i32 length + fields.
 // A field is i16 length + name, i32 length + value.
-import { JettisonError } from "../../api/index.js";
+import { malformed } from "../../format/index.js";
 import { PROTOCOL_VERSION } from "../codes.js";
-import type { Envelope, Header, Reply } from "../command.js";
+import type { Command, Envelope, Reply } from "../command.js";
 
 const AT = { code: 0, language: 2, version: 3, opaque: 5, flag: 9, remark: 13 } as const;
 const NAME_LENGTH_BYTES = 2;
@@ -16,7 +16,7 @@ const OUR_LANGUAGE = LANGUAGES.indexOf("OTHER");
 
 export const MAX_BINARY_CODE = 0x7fff;
 
-export function decodeBinaryHeader(bytes: Buffer, start: number, end: number): Header {
+export function decodeBinaryHeader(bytes: Buffer, start: number, end: number, body: Buffer): Command {
   if (end - start < FIXED_BYTES) throw overrun();
   const reader = new TextReader(bytes, start + AT.remark, end);
   const remark = reader.text(VALUE_LENGTH_BYTES);
@@ -31,6 +31,8 @@ export function decodeBinaryHeader(bytes: Buffer, start: number, end: number): H
     language: LANGUAGES[bytes.readUInt8(start + AT.language)] ?? "OTHER",
     remark: remark || undefined,
     fields,
+    body,
+    format: "binary",
   };
 }
 
@@ -99,6 +101,6 @@ class TextReader {
   }
 }
 
-function overrun(): JettisonError {
-  return new JettisonError("MALFORMED_DATA", "The lengths inside a frame's binary header do not add up.");
+function overrun(): Error {
+  return malformed("The lengths inside a frame's binary header do not add up.");
 }

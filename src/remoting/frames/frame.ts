@@ -1,5 +1,5 @@
 // A frame: i32 count of the bytes that follow, i8 header format, i24 header length, header, body.
-import { JettisonError } from "../../api/index.js";
+import { malformed } from "../../format/index.js";
 import type { Command, Envelope, Reply } from "../command.js";
 import { decodeBinaryHeader, encodeBinaryHeader, MAX_BINARY_CODE } from "./binary-header.js";
 import { decodeJsonHeader, encodeJsonHeader } from "./json-header.js";
@@ -39,20 +39,8 @@ export function frameSize(bytes: Buffer, start: number, maxFrameBytes: number): 
 export function decodeFrame(bytes: Buffer, start: number, end: number): Command {
   const headerStart = start + FRAME_PREFIX_BYTES;
   const headerEnd = headerStart + bytes.readUIntBE(start + AT.headerLength, HEADER_LENGTH_BYTES);
-  const isJson = bytes[start + AT.format] === JSON_FORMAT;
-  const header = (isJson ? decodeJsonHeader : decodeBinaryHeader)(bytes, headerStart, headerEnd);
-  return {
-    code: header.code,
-    flag: header.flag,
-    opaque: header.opaque,
-    version: header.version,
-    language: header.language,
-    remark: header.remark,
-    fields: header.fields,
-    body: headerEnd === end ? NO_BODY : bytes.subarray(headerEnd, end),
-    format: isJson ? "json" : "binary",
-    account: undefined,
-  };
+  const decode = bytes[start + AT.format] === JSON_FORMAT ? decodeJsonHeader : decodeBinaryHeader;
+  return decode(bytes, headerStart, headerEnd, headerEnd === end ? NO_BODY : bytes.subarray(headerEnd, end));
 }
 
 /** The frame up to its body, which is sent behind it without being copied. */
@@ -63,8 +51,4 @@ export function encodeFrameHead(content: Reply, envelope: Envelope): Buffer {
   head[AT.format] = isJson ? JSON_FORMAT : BINARY_FORMAT;
   head.writeUIntBE(head.length - FRAME_PREFIX_BYTES, AT.headerLength, HEADER_LENGTH_BYTES);
   return head;
-}
-
-function malformed(message: string): JettisonError {
-  return new JettisonError("MALFORMED_DATA", message);
 }

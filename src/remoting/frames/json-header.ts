@@ -1,16 +1,14 @@
-import { JettisonError } from "../../api/index.js";
+import { asObject, type Fields, malformed, stringLiteral } from "../../format/index.js";
 import { PROTOCOL_VERSION } from "../codes.js";
-import type { Envelope, Fields, Header, Reply } from "../command.js";
-
-type Unchecked = Partial<Record<string, unknown>>;
+import type { Command, Envelope, Reply } from "../command.js";
 
 /** Headers are standard JSON, so the native parser serves; unlike bodies, they are on every message's path. */
-export function decodeJsonHeader(bytes: Buffer, start: number, end: number): Header {
-  let header: Unchecked;
+export function decodeJsonHeader(bytes: Buffer, start: number, end: number, body: Buffer): Command {
+  let header: Fields;
   try {
-    header = (JSON.parse(bytes.toString("utf8", start, end)) ?? {}) as Unchecked;
+    header = (JSON.parse(bytes.toString("utf8", start, end)) ?? {}) as Fields;
   } catch (cause) {
-    throw new JettisonError("MALFORMED_DATA", "A frame's header is not JSON.", { cause });
+    throw malformed("A frame's header is not JSON.", { cause });
   }
   return {
     code: integer(header.code, "code"),
@@ -20,6 +18,8 @@ export function decodeJsonHeader(bytes: Buffer, start: number, end: number): Hea
     language: typeof header.language === "string" ? header.language : "OTHER",
     remark: typeof header.remark === "string" ? header.remark : undefined,
     fields: textFields(header.extFields ?? {}),
+    body,
+    format: "json",
   };
 }
 
@@ -29,7 +29,7 @@ export function encodeJsonHeader(content: Reply, { flag, opaque }: Envelope, pre
   for (const name in content.fields) {
     const value = content.fields[name];
     if (value === undefined) continue;
-    fields += `${fields && ","}${literal(name)}:${typeof value === "string" ? literal(value) : `"${value}"`}`;
+    fields += `${fields && ","}${stringLiteral(name)}:${typeof value === "string" ? stringLiteral(value) : `"${value}"`}`;
   }
   const remark = content.remark === undefined ? "" : `"remark":${JSON.stringify(content.remark)},`;
   const text =
@@ -38,31 +38,20 @@ export function encodeJsonHeader(content: Reply, { flag, opaque }: Envelope, pre
   return Buffer.from(" ".repeat(prefixBytes) + text);
 }
 
-const NEEDS_NO_ESCAPE = /^\w*$/;
-
-function literal(text: string): string {
-  return NEEDS_NO_ESCAPE.test(text) ? `"${text}"` : JSON.stringify(text);
-}
-
 function integer(value: unknown, name: string): number {
   if (typeof value === "number" && (value | 0) === value) return value;
-  throw new JettisonError("MALFORMED_DATA", `A frame's ${name} is not a 32-bit integer.`);
+  throw malformed(`A frame's ${name} is not a 32-bit integer.`);
 }
 
 /** Java reads a number or a boolean as its text, and some clients rely on that. */
-function textFields(fields: unknown): Fields {
-  if (typeof fields !== "object" || Array.isArray(fields)) throw badFields();
-  const values = fields as Unchecked;
-  for (const name in values) {
-    const value = values[name];
+function textFields(given: unknown): Command["fields"] {
+  const fields = asObject(given, "A frame's extFields");
+  for (const name in fields) {
+    const value = fields[name];
     if (typeof value === "string") continue;
-    if (typeof value === "number" || typeof value === "boolean") values[name] = String(value);
-    else if (value === null) delete values[name];
-    else throw badFields();
+    if (typeof value === "number" || typeof value === "boolean") fields[name] = String(value);
+    else if (value === null) delete fields[name];
+    else throw malformed("A frame's extFields is not an object of texts.");
   }
-  return values as Fields;
-}
-
-function badFields(): JettisonError {
-  return new JettisonError("MALFORMED_DATA", "A frame's extFields is not an object of texts.");
+  return fields as Command["fields"];
 }

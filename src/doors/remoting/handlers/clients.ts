@@ -11,7 +11,7 @@ import {
   tagsCodesOf,
 } from "../../../broker/index.js";
 import { retryTopicOf } from "../../../delivery/index.js";
-import { asNumber, asObject, type Fields } from "../../../format/index.js";
+import { asFlag, asNumber, asObject, asObjects, asText, type Fields } from "../../../format/index.js";
 import {
   type Command,
   type Connection,
@@ -23,7 +23,6 @@ import {
   ResponseCode,
   textField,
 } from "../../../remoting/index.js";
-import { asFlag, asObjects, asText } from "../body-fields.js";
 import type { Context, RequestTable } from "../context.js";
 import { queueExists } from "../topic-lookup.js";
 

@@ -1,6 +1,6 @@
 // The requests that only Jettison has: the store's own verbs, for our client and command line.
 import type { CreateTopicOptions, DeleteOptions } from "../../../api/index.js";
-import { asNumber, checkTopicName, type Fields } from "../../../format/index.js";
+import { asFlag, asList, asNumber, asText, checkTopicName, type Fields } from "../../../format/index.js";
 import {
   decodeBody,
   describeCaller,
@@ -11,7 +11,6 @@ import {
   EXTENSIONS_VERSION,
 } from "../../../remoting/index.js";
 import { checkRemovable } from "../../../removal/index.js";
-import { asFlag, asList, asText } from "../body-fields.js";
 import type { BrokerHandler, Context, RequestTable } from "../context.js";
 import { deleteTopics } from "./topics.js";
 

@@ -1,7 +1,7 @@
 import { JettisonError, quote } from "../../../api/index.js";
 import { existingGroup, noSuchGroup } from "../../../broker/index.js";
 import { newGroupConfig, type SubscriptionGroupConfig } from "../../../catalog/index.js";
-import { checkGroupName, type Fields } from "../../../format/index.js";
+import { asFlag, asList, asObjects, asText, checkGroupName, type Fields } from "../../../format/index.js";
 import {
   booleanField,
   type Command,
@@ -15,7 +15,6 @@ import {
   RequestCode,
   textField,
 } from "../../../remoting/index.js";
-import { asFlag, asList, asObjects, asText } from "../body-fields.js";
 import type { Context, RequestTable } from "../context.js";
 import { messageQueues } from "../topic-lookup.js";
 

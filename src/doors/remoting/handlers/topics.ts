@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { DeleteOptions, DeleteResult } from "../../../api/index.js";
-import { asObject, queueCount, type TopicConfig } from "../../../format/index.js";
+import { asList, asObject, asObjects, asText, queueCount, type TopicConfig } from "../../../format/index.js";
 import {
   type Command,
   type Connection,
@@ -11,7 +11,6 @@ import {
   RequestCode,
   textField,
 } from "../../../remoting/index.js";
-import { asList, asObjects, asText } from "../body-fields.js";
 import type { Context, RequestTable } from "../context.js";
 import { messageQueues, requireTopic } from "../topic-lookup.js";
 import { readTopicConfig } from "../topic-request.js";
