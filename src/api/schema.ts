@@ -34,6 +34,11 @@ export function checkedLater<Type>(): v.GenericSchema<Type> {
   return v.optional(v.unknown()) as v.GenericSchema<Type>;
 }
 
+/** Checked and converted by a function that has an error of its own. */
+export function checkedBy<Input, Output>(check: (given: Input) => Output): v.GenericSchema<Input, Output> {
+  return v.pipe(checkedLater<Input>(), v.transform(check));
+}
+
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }

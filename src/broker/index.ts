@@ -8,7 +8,7 @@ export { entryOf } from "./maps.js";
 export { QueueLocks } from "./queue-locks.js";
 export { ReadPositions } from "./read-positions.js";
 export { Registrar } from "./registrar.js";
-export { HOUR_MS, type Settings } from "./settings.js";
+export { BROKER_OPTIONS, HOUR_MS, type Settings } from "./settings.js";
 export { checkTagFilter, parseTags, type TagsCodes, tagsCodesOf } from "./tag-filter.js";
 export { autoCreateTopic, createMissing, noSuchTopic } from "./topic-creation.js";
 export { Tally, Traffic } from "./traffic.js";

@@ -1,7 +1,7 @@
 import { type DataVersionValue, JettisonError, type Logger } from "../api/index.js";
 import type { Catalog } from "../catalog/index.js";
 import { PERM_INHERIT, type TopicConfig } from "../format/index.js";
-import { type Clock, type Timer, within } from "../os/index.js";
+import { type Clock, every, type Timer, within } from "../os/index.js";
 import {
   decodeBody,
   expectSuccess,
@@ -50,9 +50,9 @@ export class Registrar {
     const { settings, clock, logger } = this.environment;
     const topics = this.topicSource(brokerAddr);
     const environment = { client: this.client, clock, logger };
-    this.links = settings.nameServers.map((address) => new NameServerLink(address, topics, environment));
+    this.links = settings.namesrv.map((address) => new NameServerLink(address, topics, environment));
     this.announce([]);
-    this.registerPeriodically();
+    this.timer = every(clock, settings.registerIntervalMs, () => this.links.forEach((link) => link.registerAll()));
     await this.caughtUp();
   }
 
@@ -91,19 +91,13 @@ export class Registrar {
     await this.client.close();
   }
 
-  private registerPeriodically(): void {
-    const { settings, clock } = this.environment;
-    for (const link of this.links) link.registerAll();
-    this.timer = clock.after(settings.registerIntervalMs, () => this.registerPeriodically());
-  }
-
   private topicSource(brokerAddr: string): TopicSource {
     const { settings, catalog } = this.environment;
     const { clusterName, brokerName, autoCreateTopics } = settings;
     const broker = { clusterName, brokerName, brokerAddr, brokerId: MASTER_ID };
     const session = `${Date.now().toString(36)}-${Math.random().toString(36).slice(2)}`;
     let sequence = 0;
-    const allowedPerm = settings.perm | PERM_INHERIT;
+    const allowedPerm = settings.permission | PERM_INHERIT;
     const asRouted = (config: TopicConfig | undefined): TopicConfig | undefined => {
       // Producers take a route to this topic as a promise that the broker creates topics.
       if (config === undefined || (config.topicName === AUTO_CREATE_TOPIC && !autoCreateTopics)) return undefined;

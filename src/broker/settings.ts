@@ -1,21 +1,53 @@
-import type { Credentials } from "../remoting/index.js";
+import * as v from "valibot";
+import { aBoolean, aString, aWholeNumber, checkedBy, checkedLater, oneOf, type Resolved } from "../api/index.js";
+import { MAX_QUEUES_PER_TOPIC, PERM_READ, PERM_WRITE } from "../format/index.js";
+import { type Credentials, parseNameServers } from "../remoting/index.js";
 
 export const HOUR_MS = 3_600_000;
 
+/** Go's client cuts routes at commas and colons, and does not read escapes. */
+const aName = v.custom<string>(
+  (name) => typeof name === "string" && /^[\w.|%-]{1,255}$/.test(name),
+  "1 to 255 ASCII letters, digits or the signs . _ - | %",
+);
+
+const someNameServers = checkedBy((given: string | readonly string[]) =>
+  given?.length === 0 ? [] : parseNameServers(given),
+);
+/** Becomes the bits that no topic of this broker may exceed. */
+const aPermission = v.pipe(
+  oneOf("read-write", "read", "write"),
+  v.transform((name) => ({ "read-write": PERM_READ | PERM_WRITE, read: PERM_READ, write: PERM_WRITE })[name]),
+);
+
+export const BROKER_OPTIONS = {
+  /** `host:port` of each name server: an array, or one string with ";" between them. Default: none. */
+  namesrv: v.optional(someNameServers, []),
+  /** Signs the requests to the name servers. Default: the first admin among `accounts`. */
+  namesrvCredentials: v.optional(checkedLater<Credentials>()),
+  /** Default 30 s. */
+  registerIntervalMs: v.optional(aWholeNumber(1), 30_000),
+  /** `host` or `host:port`, as clients reach the broker. Default: where it listens. */
+  advertise: v.optional(aString),
+  /** Default "DefaultCluster". */
+  clusterName: v.optional(aName, "DefaultCluster"),
+  /** Unique among all brokers of the name servers. Default "broker-a". */
+  brokerName: v.optional(aName, "broker-a"),
+  /** A send to an unknown topic creates it. Default true. */
+  autoCreateTopics: v.optional(aBoolean, true),
+  /** The most queues that a topic gets that way. Default 8. */
+  autoCreateQueues: v.optional(aWholeNumber(1, MAX_QUEUES_PER_TOPIC), 8),
+  /** For this long after a deletion, only an explicit request creates the topic. Default 24 hours. */
+  autoCreateBlockMs: v.optional(aWholeNumber(0), 24 * HOUR_MS),
+  /** A consumer's first request creates its group. Default true. */
+  autoCreateGroups: v.optional(aBoolean, true),
+  /** RocketMQ's `brokerPermission`. Default "read-write". */
+  permission: v.optional(aPermission, "read-write"),
+  /** Keeps the topic to which clients send message traces. Default false. */
+  traceTopic: v.optional(aBoolean, false),
+  /** Past this many waiting pulls, a pull with nothing to read is told that the broker is busy. Default 200,000. */
+  maxHeldPulls: v.optional(aWholeNumber(1), 200_000),
+};
+
 /** The broker's own options, checked and with their defaults. */
-export interface Settings {
-  clusterName: string;
-  brokerName: string;
-  nameServers: string[];
-  namesrvCredentials: Credentials | undefined;
-  registerIntervalMs: number;
-  advertise: string | undefined;
-  autoCreateTopics: boolean;
-  autoCreateQueues: number;
-  autoCreateBlockMs: number;
-  autoCreateGroups: boolean;
-  /** The bits that no topic of this broker may exceed. */
-  perm: number;
-  traceTopic: boolean;
-  maxHeldPulls: number;
-}
+export type Settings = Resolved<typeof BROKER_OPTIONS>;

@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import { aWholeNumber, type Given, guardLogger, optionsOf, parseWith } from "../api/index.js";
-import { type Clock, systemClock, type Timer } from "../os/index.js";
+import { aWholeNumber, type Given, optionsOf, parseWith } from "../api/index.js";
+import { every } from "../os/index.js";
 import { DEFAULT_NAMESRV_PORT, LISTEN_OPTIONS, type Metric, RemotingServer } from "../remoting/index.js";
 import { brokerHandlers } from "./broker-handlers.js";
 import { KvConfigManager } from "./kv-config-manager.js";
@@ -29,19 +29,18 @@ export interface NameServer {
 }
 
 export async function startNameServer(options: NameServerOptions = {}): Promise<NameServer> {
-  const { scanIntervalMs, brokerTimeoutMs } = parseWith(optionsOf(OPTIONS), options);
-  const { clock = systemClock, port = DEFAULT_NAMESRV_PORT } = options;
-  const logger = guardLogger(options.logger);
+  const settings = parseWith(optionsOf(OPTIONS), options);
+  const { port = DEFAULT_NAMESRV_PORT, scanIntervalMs, clock, logger } = settings;
   const routes = new RouteInfoManager(clock, logger);
   const kv = new KvConfigManager();
   let stopping = false;
 
   const server = await RemotingServer.start({
-    ...options,
+    ...settings,
     port,
     handlers: { ...routeHandlers(routes), ...kv.handlers },
     adminHandlers: {
-      ...brokerHandlers(routes, kv, { brokerTimeoutMs, scanIntervalMs }),
+      ...brokerHandlers(routes, kv, settings),
       ...topicHandlers(routes, kv, logger),
       ...kv.adminHandlers,
     },
@@ -50,30 +49,18 @@ export async function startNameServer(options: NameServerOptions = {}): Promise<
     },
     monitoring: { metrics: routeMetrics(routes), health: () => ({ ok: !stopping, brokers: routes.brokerCount }) },
   });
-  const scans = repeat(clock, scanIntervalMs, () => routes.scanNotActiveBroker());
-  logger.info(
-    { host: server.host, port: server.port, metricsPort: server.metricsPort },
-    "The name server is listening",
-  );
+  // After a pause of this process, timers run before sockets are read. Without the extra turn, brokers whose
+  // registrations are waiting there would all look dead.
+  const scans = every(clock, scanIntervalMs, () => void clock.nextTurn().then(() => routes.scanNotActiveBroker()));
+  const { address, host, metricsPort } = server;
+  logger.info({ host, port: server.port, metricsPort }, "The name server is listening");
 
   const close = (): Promise<void> => {
     stopping = true;
     scans.cancel();
     return server.close();
   };
-  const { address, metricsPort } = server;
   return { address, port: server.port, metricsPort, close, [Symbol.asyncDispose]: close };
-}
-
-function repeat(clock: Clock, intervalMs: number, scan: () => void): Timer {
-  const tick = (): void => {
-    timer = clock.after(intervalMs, tick);
-    // After a pause of this process, timers run before sockets are read. Without the extra turn, brokers whose
-    // registrations are waiting there would all look dead.
-    void clock.nextTurn().then(scan);
-  };
-  let timer = clock.after(intervalMs, tick);
-  return { cancel: () => timer.cancel() };
 }
 
 function routeMetrics(routes: RouteInfoManager): Metric[] {

@@ -27,3 +27,13 @@ export const systemClock: Clock = {
   },
   nextTurn: () => new Promise((resolve) => setImmediate(resolve)),
 };
+
+/** Calls `work` each time the interval has passed, until it is cancelled. */
+export function every(clock: Clock, intervalMs: number, work: () => void): Timer {
+  const tick = (): void => {
+    timer = clock.after(intervalMs, tick);
+    work();
+  };
+  let timer = clock.after(intervalMs, tick);
+  return { cancel: () => timer.cancel() };
+}

@@ -1,5 +1,5 @@
 // The disk and the clock, behind interfaces that tests replace. Owns a store's health and its reserve of disk space.
-export { type Clock, systemClock, type Timer } from "./clock.js";
+export { type Clock, every, systemClock, type Timer } from "./clock.js";
 export type { DeletionStep, DirectoryEntry, Disk, FileStatus, MapperName, Mapping, OpenFile } from "./disk.js";
 export { Health, isDiskFull, toStoreError } from "./health.js";
 export { allFinished, forEachAtOnce } from "./lanes.js";

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { errorMessage, JettisonError, quote } from "../api/index.js";
+import type { Fields } from "../format/index.js";
 import type { Account } from "./signing.js";
 
 const FILE_VERSION = 1;
@@ -7,17 +8,15 @@ const EXAMPLE = '{"accounts": [{"accessKey": "ops", "secretKey": "…", "admin":
 const ACCOUNT_KEYS = ["accessKey", "secretKey", "admin"];
 const MIN_SECRET_CHARACTERS = 8;
 
-type Unchecked = Partial<Record<string, unknown>>;
-
 /** Reads `{"version": 1, "accounts": [{accessKey, secretKey, admin?}]}`. The version may be left out. */
 export async function readAccountsFile(path: string): Promise<Account[]> {
   const source = `The accounts file ${quote(path)}`;
   const bytes = await readFile(path).catch((cause: unknown) => {
     throw new JettisonError("INVALID_CONFIG", `${source} cannot be read: ${errorMessage(cause)}`, { cause });
   });
-  let file: Unchecked;
+  let file: Fields;
   try {
-    file = (JSON.parse(new TextDecoder().decode(bytes)) ?? {}) as Unchecked;
+    file = (JSON.parse(new TextDecoder().decode(bytes)) ?? {}) as Fields;
   } catch {
     // The parser's own message quotes the text, which holds secrets.
     throw invalid(source, `is not JSON in UTF-8. Write it as ${EXAMPLE}`);
@@ -25,16 +24,15 @@ export async function readAccountsFile(path: string): Promise<Account[]> {
   if ((file.version ?? FILE_VERSION) !== FILE_VERSION) {
     throw invalid(source, `has version ${quote(file.version)}, and this release reads version ${FILE_VERSION}`);
   }
-  const accounts = [...indexAccounts(file.accounts, source).values()];
+  const accounts = checkAccounts(file.accounts, source);
   refuseOtherKeys(file, ["version", "accounts"], source);
   return accounts;
 }
 
-/** Checks the accounts, and returns them by access key. */
-export function indexAccounts(accounts: unknown, source = "The accounts option"): Map<string, Account> {
+export function checkAccounts(accounts: unknown, source = "The accounts option"): Account[] {
   if (!Array.isArray(accounts) || accounts.length === 0) throw invalid(source, `lists no account, as in ${EXAMPLE}`);
   const index = new Map<string, Account>();
-  for (const account of accounts as (Unchecked | null)[]) {
+  for (const account of accounts as (Fields | null)[]) {
     const { accessKey, secretKey, admin = false } = account ?? {};
     if (typeof accessKey !== "string" || accessKey === "") throw invalid(source, "has an account with no accessKey");
     const name = quote(accessKey);
@@ -46,11 +44,11 @@ export function indexAccounts(accounts: unknown, source = "The accounts option")
     if (index.has(accessKey)) throw invalid(source, `lists ${name} twice`);
     index.set(accessKey, { accessKey, secretKey, admin });
   }
-  return index;
+  return [...index.values()];
 }
 
 /** To ignore a key such as RocketMQ's `topicPerms` would grant more than its author meant to. */
-function refuseOtherKeys(object: Unchecked, known: readonly string[], source: string): void {
+function refuseOtherKeys(object: Fields, known: readonly string[], source: string): void {
   const other = Object.keys(object).find((key) => !known.includes(key));
   if (other !== undefined) throw invalid(source, `has the key ${quote(other)}. Use only ${known.join(", ")} there`);
 }

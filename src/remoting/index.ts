@@ -13,6 +13,6 @@ export { LOOPBACK_HOST } from "./listen.js";
 export type { Metric, MonitoringSource } from "./monitoring.js";
 export * from "./registration.js";
 export { expectSuccess, RemotingError, responseError } from "./remote-errors.js";
-export { LISTEN_OPTIONS, type ListenOptions } from "./server-options.js";
+export { LISTEN_OPTIONS, type ListenOptions, type ListenSettings } from "./server-options.js";
 export { describeCaller, RemotingServer } from "./server.js";
 export type { Credentials } from "./signing.js";

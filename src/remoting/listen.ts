@@ -2,7 +2,7 @@ import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { BlockList, type AddressInfo, type Server } from "node:net";
 import { errorCode, errorMessage, JettisonError, quote } from "../api/index.js";
-import { formatAddress, MAX_PORT } from "./address.js";
+import { formatAddress } from "./address.js";
 
 export const LOOPBACK_HOST = "127.0.0.1";
 
@@ -18,9 +18,6 @@ const REMEDIES: Partial<Record<string, string>> = {
 
 /** The address to bind. Names are resolved first, so that what is judged is what is bound. */
 export async function resolveListenHost(host: string): Promise<{ ip: string; loopback: boolean }> {
-  if (typeof host !== "string" || host === "") {
-    throw new JettisonError("INVALID_ARGUMENT", `${quote(host)} is not a host to listen on.`);
-  }
   try {
     const { address, family } = await lookup(host);
     return { ip: address, loopback: LOOPBACK.check(address, family === 6 ? "ipv6" : "ipv4") };
@@ -31,9 +28,6 @@ export async function resolveListenHost(host: string): Promise<{ ip: string; loo
 
 /** Returns the port, which is a free one if 0 was asked for. */
 export async function listen(server: Server, ip: string, port: number): Promise<number> {
-  if (!Number.isInteger(port) || port < 0 || port > MAX_PORT) {
-    throw new JettisonError("INVALID_ARGUMENT", `${quote(port)} is not a port. Use 1 to ${MAX_PORT}, or 0 for any.`);
-  }
   try {
     await once(server.listen({ host: ip, port, backlog: 1024 }), "listening");
   } catch (cause) {

@@ -4,24 +4,26 @@ import {
   anObject,
   aString,
   aWholeNumber,
-  checkedLater,
+  checkedBy,
   type Given,
+  guardLogger,
   type Logger,
   optionsOf,
-  parseWith,
   type Resolved,
+  silentLogger,
 } from "../api/index.js";
-import type { Clock } from "../os/index.js";
+import { type Clock, systemClock } from "../os/index.js";
+import { checkAccounts } from "./accounts.js";
 import { MAX_PORT } from "./address.js";
 import { DEFAULT_IDLE_TIMEOUT_MS } from "./connection.js";
-import { DEFAULT_MAX_FRAME_BYTES } from "./frames/frame.js";
+import { LOOPBACK_HOST } from "./listen.js";
 import type { Account } from "./signing.js";
 
 const MIB = 1024 * 1024;
 
 const LIMITS = {
   /** A larger frame closes its connection. Default 16 MiB. */
-  maxFrameBytes: v.optional(aWholeNumber(1), DEFAULT_MAX_FRAME_BYTES),
+  maxFrameBytes: v.optional(aWholeNumber(1)),
   /** Further connections are closed at once. Default 10,000. */
   maxConnections: v.optional(aWholeNumber(1), 10_000),
   /** Requests being read or handled, and replies being sent. Beyond this, reading waits. Default 256 MiB. */
@@ -35,23 +37,19 @@ const LIMITS = {
 /** What the name server and the broker both take. */
 export const LISTEN_OPTIONS = {
   /** Default 127.0.0.1. */
-  host: v.optional(aString),
+  host: v.optional(v.pipe(aString, v.nonEmpty("a host to listen on")), LOOPBACK_HOST),
   /** Default 9876 for a name server, and 10911 for a broker. 0 picks a free port. */
   port: v.optional(aWholeNumber(0, MAX_PORT)),
   /** If given, every request must be signed by one of these. */
-  accounts: v.optional(checkedLater<readonly Account[]>()),
+  accounts: v.optional(checkedBy<readonly Account[], Account[]>(checkAccounts)),
   /** Allows a host other than loopback without accounts. Whoever can connect can then delete every topic. */
   allowAnonymous: v.optional(aBoolean),
   /** Serves /metrics and /health over HTTP on the same host. 0 picks a free port. Default: off. */
   metricsPort: v.optional(aWholeNumber(0, MAX_PORT)),
-  limits: v.optional(anObject<Given<typeof LIMITS>>()),
-  logger: v.optional(checkedLater<Logger>()),
-  clock: v.optional(anObject<Clock>()),
+  limits: v.optional(optionsOf(LIMITS), {}),
+  logger: v.optional(checkedBy<Logger, Logger>(guardLogger), silentLogger),
+  clock: v.optional(anObject<Clock>(), systemClock),
 };
 
 export type ListenOptions = Given<typeof LISTEN_OPTIONS>;
-export type ServerLimits = Resolved<typeof LIMITS>;
-
-export function resolveLimits(given: ListenOptions["limits"] = {}): ServerLimits {
-  return parseWith(optionsOf(LIMITS), given);
-}
+export type ListenSettings = Resolved<typeof LISTEN_OPTIONS>;

@@ -1,18 +1,17 @@
 import { createServer, type Socket } from "node:net";
-import { guardLogger, JettisonError, quote } from "../api/index.js";
-import { systemClock } from "../os/index.js";
-import { indexAccounts } from "./accounts.js";
+import { JettisonError, quote } from "../api/index.js";
 import { formatAddress } from "./address.js";
 import type { Command, Reply } from "./command.js";
 import { Connection, type ConnectionOptions, type Handler, type Handlers } from "./connection.js";
 import { ByteBudget } from "./frames/byte-budget.js";
+import { DEFAULT_MAX_FRAME_BYTES } from "./frames/frame.js";
 import { listen, LOOPBACK_HOST, resolveListenHost } from "./listen.js";
 import type { Metric, Monitoring, MonitoringSource } from "./monitoring.js";
 import { unsupportedRequest } from "./remote-errors.js";
-import { type ListenOptions, resolveLimits } from "./server-options.js";
-import { type Account, authenticate } from "./signing.js";
+import type { ListenSettings } from "./server-options.js";
+import { type Account, authorize } from "./signing.js";
 
-export interface ServerOptions extends ListenOptions {
+export interface ServerOptions extends ListenSettings {
   port: number;
   /** By request code. Any account may use these. */
   handlers: Handlers;
@@ -55,14 +54,14 @@ export class RemotingServer {
   }
 
   private constructor(private readonly options: ServerOptions) {
-    const limits = resolveLimits(options.limits);
-    this.accounts = options.accounts && indexAccounts(options.accounts);
+    const { accounts, limits, clock, logger } = options;
+    this.accounts = accounts && new Map(accounts.map((account) => [account.accessKey, account]));
     this.listener.maxConnections = limits.maxConnections;
     this.connectionOptions = {
       handle: (request, connection) => this.dispatch(request, connection),
-      clock: options.clock ?? systemClock,
-      logger: guardLogger(options.logger),
-      maxFrameBytes: limits.maxFrameBytes,
+      clock,
+      logger,
+      maxFrameBytes: limits.maxFrameBytes ?? DEFAULT_MAX_FRAME_BYTES,
       idleTimeoutMs: limits.idleTimeoutMs,
       budget: new ByteBudget(limits.maxInFlightBytes, limits.maxInFlightBytesPerConnection),
     };
@@ -91,7 +90,7 @@ export class RemotingServer {
   }
 
   private async open(): Promise<void> {
-    const { host = LOOPBACK_HOST, port, metricsPort, allowAnonymous, monitoring } = this.options;
+    const { host, port, metricsPort, allowAnonymous, monitoring, logger } = this.options;
     const { ip, loopback } = await resolveListenHost(host);
     if (!loopback && !this.accounts && allowAnonymous !== true) {
       throw new JettisonError(
@@ -109,7 +108,6 @@ export class RemotingServer {
     }
     // Last, so that no request arrives before the caller has the server in hand.
     this.port = await listen(this.listener, ip, port);
-    const { logger } = this.connectionOptions;
     this.listener.on("error", (err) => logger.error({ err }, "Cannot accept a connection"));
     this.listener.on("drop", () => {
       if (this.refused.connections++ % 1000 > 0) return;
@@ -130,7 +128,7 @@ export class RemotingServer {
     const route = this.routes.get(request.code);
     if (this.accounts) {
       try {
-        request.account = authorize(authenticate(request, this.accounts), route?.admin ?? false);
+        request.account = authorize(request, this.accounts, route?.admin ?? false);
       } catch (error) {
         this.refused.requests++;
         throw error;
@@ -160,9 +158,4 @@ export class RemotingServer {
     await Promise.all([...this.connections].map((connection) => connection.close()));
     await Promise.all([stopped, this.monitoring?.close()]);
   }
-}
-
-function authorize(account: Account, needsAdmin: boolean): string {
-  if (account.admin || !needsAdmin) return account.accessKey;
-  throw new JettisonError("ACCESS_DENIED", `This needs an admin account, and ${quote(account.accessKey)} is not one.`);
 }

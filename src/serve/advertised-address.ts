@@ -8,15 +8,15 @@ const WILDCARDS = new Set(["0.0.0.0", "::"]);
 
 /** Where clients are told to find the broker. What is undefined comes from the listening socket. */
 export interface Advertised {
-  host: string | undefined;
+  host?: string;
   /** Records and message ids have no room for a name. */
-  ip: string | undefined;
-  port: number | undefined;
+  ip?: string | undefined;
+  port?: number | undefined;
 }
 
 export async function resolveAdvertised(advertise: string | undefined): Promise<Advertised> {
-  if (advertise === undefined) return { host: undefined, ip: undefined, port: undefined };
-  const { host, port } = split(String(advertise));
+  if (advertise === undefined) return {};
+  const { host, port } = split(advertise);
   if (WILDCARDS.has(host)) {
     throw new JettisonError("INVALID_ARGUMENT", `No client can connect to ${quote(host)}. Advertise a real address.`);
   }

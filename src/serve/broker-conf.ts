@@ -1,18 +1,155 @@
 import { readFile, stat } from "node:fs/promises";
-import { errorMessage, JettisonError } from "../api/index.js";
-import { type BrokerConf, parseBrokerConf } from "./broker-conf-schema.js";
+import { hostname } from "node:os";
+import { join, resolve } from "node:path";
+import { Properties, PropertiesNodeType } from "properties-file/parser";
+import * as v from "valibot";
+import { errorMessage, JettisonError, quote, type Resolved } from "../api/index.js";
+import { count, delays, flag, hours, keyword, type Kind, mustBeOff, path, word } from "./conf-values.js";
+import type { BrokerOptions } from "./options.js";
+
+export interface BrokerConf {
+  /** Only what the file sets. */
+  options: BrokerOptions;
+  /** The keys that have no effect here, in the file's order. */
+  ignored: string[];
+}
 
 const MAX_CONF_BYTES = 1024 * 1024;
+const NO_REPLICATION = "Jettison has no replication: run it as a master with no slaves, under a name of its own.";
+const OTHER_FORMAT = "Jettison reads only RocketMQ's default file store. Keep RocketMQ for this broker.";
+
+/** Bit 2 is write and bit 4 is read. Bit 1 means nothing for a broker. */
+const permission = v.pipe(
+  keyword(["2", "3", "4", "5", "6", "7"], "Give 2 (write), 4 (read) or 6 (both)."),
+  v.transform((bits) => (bits < "4" ? "write" : bits < "6" ? "read" : "read-write")),
+);
+const flushType = v.pipe(
+  keyword(["SYNC_FLUSH", "ASYNC_FLUSH"]),
+  v.transform((type) => (type === "SYNC_FLUSH" ? "sync" : "async")),
+);
+
+/** The keys that set an option. */
+const SETTINGS = {
+  brokerClusterName: sets("clusterName", word),
+  brokerName: sets("brokerName", word),
+  brokerIP1: sets("advertise", word),
+  bindAddress: sets("host", word),
+  listenPort: sets("port", count),
+  namesrvAddr: sets("namesrv", v.string()),
+  registerNameServerPeriod: sets("registerIntervalMs", count),
+  brokerPermission: sets("permission", permission),
+  autoCreateTopicEnable: sets("autoCreateTopics", flag),
+  autoCreateSubscriptionGroup: sets("autoCreateGroups", flag),
+  defaultTopicQueueNums: sets("autoCreateQueues", count),
+  traceTopicEnable: sets("traceTopic", flag),
+
+  storePathRootDir: sets("dir", path),
+  flushDiskType: sets("flush", flushType),
+  flushIntervalCommitLog: sets("flushIntervalMs", count),
+  fileReservedTime: sets("retentionMs", hours),
+  mappedFileSizeCommitLog: sets("commitLogFileSize", count),
+  mappedFileSizeConsumeQueue: sets("consumeQueueFileSize", count),
+  enableConsumeQueueExt: sets("consumeQueueExt", flag),
+  mappedFileSizeConsumeQueueExt: sets("consumeQueueExtFileSize", count),
+  maxHashSlotNum: sets("indexSlots", count),
+  maxIndexNum: sets("indexEntries", count),
+  maxMessageSize: sets("maxMessageBytes", count),
+  messageDelayLevel: sets("delayLevelsMs", delays),
+};
+
+/** The other keys are only checked: it would be unsafe to ignore what they ask for. */
+const VALUES = {
+  ...SETTINGS,
+  storePathCommitLog: path,
+  aclEnable: flag,
+  authenticationEnabled: flag,
+  authorizationEnabled: flag,
+
+  brokerId: keyword(["0"], NO_REPLICATION),
+  brokerRole: keyword(["ASYNC_MASTER"], NO_REPLICATION),
+  inSyncReplicas: keyword(["1"], NO_REPLICATION),
+  minInSyncReplicas: keyword(["1"], NO_REPLICATION),
+  enableDLegerCommitLog: mustBeOff(NO_REPLICATION),
+  enableControllerMode: mustBeOff(NO_REPLICATION),
+  duplicationEnable: mustBeOff(NO_REPLICATION),
+  storeType: keyword(["DEFAULT"], OTHER_FORMAT),
+  messageStorePlugIn: v.never(OTHER_FORMAT),
+  readOnlyCommitLogStorePaths: v.never(OTHER_FORMAT),
+  enableLmq: mustBeOff(OTHER_FORMAT),
+  enableMultiDispatch: mustBeOff(OTHER_FORMAT),
+};
+
+type Key = keyof typeof VALUES;
+type Conf = Partial<Resolved<typeof VALUES>>;
+
+/** A key in another letter case still counts: to pass over `BrokerRole=SLAVE` would be unsafe. */
+const KEYS = new Map(Object.keys(VALUES).map((key) => [key.toLowerCase(), key as Key]));
 
 /**
  * Reads RocketMQ's `broker.conf`. A setting that would be unsafe to ignore is INVALID_CONFIG. That includes access
  * control, unless the caller says that it gives the broker accounts of its own.
  */
-export async function readBrokerConf(path: string, { hasAccounts = false } = {}): Promise<BrokerConf> {
+export async function readBrokerConf(file: string, { hasAccounts = false } = {}): Promise<BrokerConf> {
   try {
-    if ((await stat(path)).size > MAX_CONF_BYTES) throw new Error("It is over 1 MiB. Give a properties file.");
-    return parseBrokerConf(new TextDecoder().decode(await readFile(path)), hasAccounts);
+    if ((await stat(file)).size > MAX_CONF_BYTES) throw new Error("It is over 1 MiB. Give a properties file.");
+    return parseBrokerConf(new TextDecoder().decode(await readFile(file)), hasAccounts);
   } catch (cause) {
-    throw new JettisonError("INVALID_CONFIG", `Cannot use ${path}: ${errorMessage(cause)}`, { cause });
+    throw new JettisonError("INVALID_CONFIG", `Cannot use ${file}: ${errorMessage(cause)}`, { cause });
   }
+}
+
+/** Throws an Error whose message names each bad line. */
+function parseBrokerConf(content: string, hasAccounts: boolean): BrokerConf {
+  const entries = new Map<Key, { value: string; line: number }>();
+  const ignored = new Set<string>();
+  for (const node of new Properties(content).nodes) {
+    if (node.type !== PropertiesNodeType.PROPERTY) continue;
+    const [written, value, line] = [node.key.trim(), node.value.trim(), node.startingLineNumber];
+    if (!/^[\w.-]+$/.test(written)) {
+      throw new Error(`Line ${line}: ${quote(written)} is not a key. Write key=value lines, and save them as UTF-8.`);
+    }
+    const key = KEYS.get(written.toLowerCase());
+    if (key === undefined) ignored.add(written);
+    else if (value === "") entries.delete(key);
+    else entries.set(key, { value, line });
+  }
+
+  const problem = (key: Key, remedy: string): string => {
+    const { line, value } = entries.get(key)!;
+    return `Line ${line}: ${key} is ${quote(value)}. ${remedy}`;
+  };
+  for (const [key, { value }] of entries) {
+    if (!/^["']|\s#/.test(value)) continue;
+    throw new Error(problem(key, "Write the bare value, with no quotes and no comment after it."));
+  }
+  const values = Object.fromEntries(Array.from(entries, ([key, { value }]) => [key, value]));
+  const { output, issues } = v.safeParse(v.partial(v.object(VALUES)), values, { abortPipeEarly: true });
+  const conf = output as Conf;
+  const refused = issues?.map((issue) => problem(v.getDotPath(issue) as Key, issue.message));
+  const problems = refused ?? conflicts(conf, hasAccounts).map((each) => problem(...each));
+  if (problems.length > 0) throw new Error(problems.join("\n"));
+  // RocketMQ's default. Broadcast consumers keep their offsets by broker name, so it must not change.
+  const options: BrokerOptions = { brokerName: hostname() };
+  for (const key of Object.keys(SETTINGS)) Object.assign(options, conf[key as Key]);
+  return { options, ignored: [...ignored] };
+}
+
+function conflicts(conf: Conf, hasAccounts: boolean): [key: Key, remedy: string][] {
+  const found: [Key, string][] = [];
+  for (const key of ["aclEnable", "authenticationEnabled", "authorizationEnabled"] as const) {
+    if (conf[key] && !hasAccounts) found.push([key, "Jettison does not read RocketMQ's accounts. Give it its own."]);
+  }
+  const [root, log] = [conf.storePathRootDir?.dir, conf.storePathCommitLog];
+  if (log !== undefined && (root === undefined || resolve(log) !== join(resolve(root), "commitlog"))) {
+    const remedy = 'The log must be "commitlog" in storePathRootDir. Move or mount it there, and remove this line.';
+    found.push(["storePathCommitLog", remedy]);
+  }
+  return found;
+}
+
+function sets<Name extends keyof BrokerOptions>(option: Name, kind: Kind<BrokerOptions[Name]>): Kind<BrokerOptions> {
+  return v.pipe(
+    kind,
+    v.transform((value) => ({ [option]: value })),
+  );
 }

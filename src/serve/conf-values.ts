@@ -4,7 +4,7 @@ import { HOUR_MS } from "../broker/index.js";
 
 const DELAY_UNITS_MS: Record<string, number> = { s: 1000, m: 60_000, h: HOUR_MS, d: 24 * HOUR_MS };
 
-type Kind<Value> = v.GenericSchema<string, Value>;
+export type Kind<Value> = v.GenericSchema<string, Value>;
 
 function matching<Value>(pattern: RegExp, remedy: string, convert: (written: string) => Value): Kind<Value> {
   return v.pipe(v.string(), v.regex(pattern, remedy), v.transform(convert));
@@ -14,6 +14,10 @@ export const word = matching(/^\S+$/, "Give one word.", String);
 export const path = matching(/^[^~]/, "Give the whole path: ~ is not expanded.", String);
 export const flag = matching(/^(true|false)$/i, "Give true or false.", (written) => written.toLowerCase() === "true");
 export const count = matching(/^\+?\d{1,15}$/, "Give a whole number, in plain digits.", Number);
+export const hours = v.pipe(
+  count,
+  v.transform((hours) => hours * HOUR_MS),
+);
 export const delays = matching(/^\d+[smhd](\s+\d+[smhd])*$/i, 'Give delays such as "1s 30s 5m 2h".', (written) =>
   written.split(/\s+/).map((delay) => parseInt(delay) * DELAY_UNITS_MS[delay.at(-1)!.toLowerCase()]!),
 );

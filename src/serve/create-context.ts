@@ -1,4 +1,3 @@
-import { guardLogger } from "../api/index.js";
 import {
   ClientRegistry,
   createMissing,
@@ -12,14 +11,11 @@ import {
 import { Retries, type RetryCluster } from "../delivery/index.js";
 import { type Context, HeldPulls, notifyMembers, ReclaimTickets, ReplyMemory } from "../doors/remoting/index.js";
 import { encodeProperty } from "../format/index.js";
-import { systemClock } from "../os/index.js";
-import type { ListenOptions } from "../remoting/index.js";
+import type { ListenSettings } from "../remoting/index.js";
 import { EmbeddedStore, type Store } from "../store/index.js";
 
 /** Starts nothing. */
-export function createContext(store: Store, settings: Settings, options: ListenOptions): Context {
-  const { clock = systemClock } = options;
-  const logger = guardLogger(options.logger);
+export function createContext(store: Store, settings: Settings, { clock, logger }: ListenSettings): Context {
   const { env, settings: storeSettings, ...rooms } = EmbeddedStore.roomsOf(store);
   const { catalog, topicAdmin, appender, reader, lookup, watchers, groupOffsets, deletions } = rooms;
   const registrar = new Registrar({ settings, store, catalog, clock, logger });

@@ -2,15 +2,21 @@ import { errorCode } from "../api/index.js";
 import { addBuiltInTopics, followStore, HOUR_MS } from "../broker/index.js";
 import { type Context, Dispatcher } from "../doors/remoting/index.js";
 import { makeHost } from "../format/index.js";
-import { type Timer, within } from "../os/index.js";
-import { DEFAULT_MAX_FRAME_BYTES, formatAddress, LOOPBACK_HOST, RemotingServer } from "../remoting/index.js";
+import { every, within } from "../os/index.js";
+import {
+  DEFAULT_MAX_FRAME_BYTES,
+  formatAddress,
+  type ListenSettings,
+  LOOPBACK_HOST,
+  RemotingServer,
+} from "../remoting/index.js";
 import { openStore, type Store } from "../store/index.js";
 import { type Advertised, reachableIp, resolveAdvertised } from "./advertised-address.js";
 import { createContext } from "./create-context.js";
 import { monitoringOf } from "./metrics.js";
-import type { BrokerOptions } from "./options.js";
-import { type SortedOptions, sortOptions } from "./sort-options.js";
+import { type BrokerOptions, sortOptions } from "./options.js";
 
+const DEFAULT_PORT = 10_911;
 const HOUSEKEEPING_INTERVAL_MS = 10_000;
 /** How long stopping waits for requests that are under way. */
 const DRAIN_TIMEOUT_MS = 5000;
@@ -31,7 +37,7 @@ export interface Broker {
 
 /** Resolves when the broker listens, and every name server that is up has its routes. */
 export async function startBroker(options: BrokerOptions): Promise<Broker> {
-  const { settings, listen, storage } = sortOptions(options);
+  const [settings, listen, storage] = sortOptions(options);
   const advertised = await resolveAdvertised(settings.advertise);
   const store = "store" in storage ? storage.store : await openStore(storage);
   const closeStore = async (): Promise<void> => ("store" in storage ? undefined : store.close());
@@ -48,7 +54,7 @@ export async function startBroker(options: BrokerOptions): Promise<Broker> {
 
 async function serve(
   context: Context,
-  listen: SortedOptions["listen"],
+  listen: ListenSettings,
   advertised: Advertised,
 ): Promise<Omit<Broker, typeof Symbol.asyncDispose>> {
   const { settings, store, storeSettings, catalog, topicAdmin, clients, positions, registrar, clock, logger } = context;
@@ -62,7 +68,8 @@ async function serve(
   const roomyFrameBytes = Math.max(DEFAULT_MAX_FRAME_BYTES, storeSettings.maxMessageBytes + FRAME_OVERHEAD_BYTES);
   const server = await RemotingServer.start({
     ...listen,
-    limits: { ...listen.limits, maxFrameBytes: listen.limits?.maxFrameBytes ?? roomyFrameBytes },
+    port: listen.port ?? DEFAULT_PORT,
+    limits: { ...listen.limits, maxFrameBytes: listen.limits.maxFrameBytes ?? roomyFrameBytes },
     handlers: dispatcher.handlers,
     adminHandlers: dispatcher.adminHandlers,
     monitoring: monitoringOf(context),
@@ -73,7 +80,7 @@ async function serve(
   });
   adoptAddress(context, server, advertised);
   const stopEvents = followStore(context);
-  const housekeeping = keepHouse(context);
+  const housekeeping = every(clock, HOUSEKEEPING_INTERVAL_MS, () => keepHouse(context));
   logStart(context, server);
   await registrar.start(context.address);
 
@@ -99,16 +106,11 @@ function adoptAddress(context: Context, server: RemotingServer, advertised: Adve
   context.appender.setStoreHost(makeHost(ip, port));
 }
 
-function keepHouse({ clients, positions, locks, traffic, clock }: Context): Timer {
-  const tidy = (): void => {
-    clients.dropSilent();
-    positions.dropExpired();
-    locks.dropExpired();
-    traffic.sample();
-    timer = clock.after(HOUSEKEEPING_INTERVAL_MS, tidy);
-  };
-  let timer = clock.after(HOUSEKEEPING_INTERVAL_MS, tidy);
-  return { cancel: () => timer.cancel() };
+function keepHouse({ clients, positions, locks, traffic }: Context): void {
+  clients.dropSilent();
+  positions.dropExpired();
+  locks.dropExpired();
+  traffic.sample();
 }
 
 function logStart(

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { RemotingServer } from "../../src/remoting/server.js";
 import { ExtensionCode } from "../../src/remoting/extensions.js";
-import { closedAfterTest, Code, decodeBody, PATIENTLY, Peer, runBroker, runCluster, runNameServer } from "./support.js";
+import { serve } from "../remoting/support.js";
+import { Code, decodeBody, PATIENTLY, Peer, runBroker, runCluster, runNameServer } from "./support.js";
 
 /** Stands in for a name server, and keeps the requests that it gets. */
 async function mockNameServer(replies = {}) {
@@ -9,7 +9,7 @@ async function mockNameServer(replies = {}) {
   const codes = [Code.REGISTER_BROKER, Code.UNREGISTER_BROKER, ExtensionCode.REGISTER_CHANGES];
   const handle = (request) => requests.push(request) && (replies[request.code]?.(request) ?? {});
   const handlers = Object.fromEntries(codes.map((code) => [code, handle]));
-  const { address } = closedAfterTest(await RemotingServer.start({ port: 0, handlers }));
+  const { address } = await serve({ handlers });
   const tables = () =>
     requests
       .filter(({ code }) => code === Code.REGISTER_BROKER)

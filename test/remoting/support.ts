@@ -1,9 +1,12 @@
 import { once } from "node:events";
 import { createConnection } from "node:net";
+import * as v from "valibot";
 import { expect, onTestFinished, vi } from "vitest";
+import { parseWith } from "../../src/api/index.js";
 import { RemotingClient } from "../../src/remoting/client.js";
 import { FrameReader } from "../../src/remoting/frames/frame-reader.js";
 import { encodeFrameHead } from "../../src/remoting/frames/frame.js";
+import { LISTEN_OPTIONS } from "../../src/remoting/server-options.js";
 import { RemotingServer } from "../../src/remoting/server.js";
 
 export const ECHO = 7;
@@ -19,7 +22,8 @@ export function closedAfterTest(resource) {
 
 export async function serve(options = {}) {
   const handlers = { [ECHO]: echo, ...options.handlers };
-  return closedAfterTest(await RemotingServer.start({ port: 0, ...options, handlers }));
+  const settings = parseWith(v.object(LISTEN_OPTIONS), { port: 0, ...options });
+  return closedAfterTest(await RemotingServer.start({ ...options, ...settings, handlers }));
 }
 
 /** Patient, so that a busy machine fails no test. */

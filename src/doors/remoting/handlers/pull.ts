@@ -67,7 +67,7 @@ function readPull(context: Context, request: Command, connection: Connection, sy
   const topic = textField(request, "topic");
   const queueId = integerField(request, "queueId");
   const offset = integerField(request, "queueOffset");
-  if ((settings.perm & PERM_READ) === 0) throw forbidden(settings.brokerName);
+  if ((settings.permission & PERM_READ) === 0) throw forbidden(settings.brokerName);
   const groupConfig = requireGroup(context, group);
   if (!groupConfig.consumeEnable) throw forbidden(`The group ${quote(group)}`);
   const config = context.catalog.topicConfig(topic) ?? refuseMissing(context, connection, topic, group);

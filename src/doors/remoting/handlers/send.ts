@@ -106,7 +106,7 @@ function sendReply({ settings }: Context, results: AppendResult[], queueId = res
 }
 
 function checkWritable({ settings }: Context): void {
-  if (settings.perm & PERM_WRITE) return;
+  if (settings.permission & PERM_WRITE) return;
   throw new JettisonError(
     "ACCESS_DENIED",
     `${settings.brokerName} is set to take no messages. Send to another broker.`,
