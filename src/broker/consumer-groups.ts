@@ -3,6 +3,8 @@ import { newGroupConfig, type SubscriptionGroupConfig } from "../catalog/index.j
 import { checkGroupName } from "../format/index.js";
 import type { BrokerParts } from "./broker-parts.js";
 
+type Parts = Pick<BrokerParts, "catalog" | "settings">;
+
 /** Past this many groups, only an admin can add one. */
 const MAX_AUTO_CREATED_GROUPS = 100_000;
 
@@ -14,30 +16,24 @@ export function isToolGroup(name: string): boolean {
 }
 
 /** A group that the embedding program made has offsets, and no config yet. */
-export function existingGroup(
-  { catalog }: Pick<BrokerParts, "catalog">,
-  name: string,
-): SubscriptionGroupConfig | undefined {
+export function existingGroup({ catalog }: Parts, name: string): SubscriptionGroupConfig | undefined {
   const config = catalog.groups.get(name) ?? TOOL_GROUPS.get(name);
   return config ?? (catalog.offsets.ofGroup(name).size > 0 ? newGroupConfig(name) : undefined);
 }
 
 /** Creates the group if the broker's settings allow. */
-export function findGroup(
-  { catalog, settings }: Pick<BrokerParts, "catalog" | "settings">,
-  name: string,
-): SubscriptionGroupConfig | undefined {
-  const { groups } = catalog;
+export function findGroup(parts: Parts, name: string): SubscriptionGroupConfig | undefined {
+  const { groups } = parts.catalog;
   const known = groups.get(name) ?? TOOL_GROUPS.get(name);
   if (known !== undefined) return known;
   checkGroupName(name);
-  const mayCreate = settings.autoCreateGroups && groups.list().length < MAX_AUTO_CREATED_GROUPS;
-  const config = mayCreate ? newGroupConfig(name) : existingGroup({ catalog }, name);
+  const mayCreate = parts.settings.autoCreateGroups && groups.list().length < MAX_AUTO_CREATED_GROUPS;
+  const config = mayCreate ? newGroupConfig(name) : existingGroup(parts, name);
   if (config !== undefined) groups.put(config);
   return config;
 }
 
-export function requireGroup(parts: Pick<BrokerParts, "catalog" | "settings">, name: string): SubscriptionGroupConfig {
+export function requireGroup(parts: Parts, name: string): SubscriptionGroupConfig {
   return findGroup(parts, name) ?? noSuchGroup(name);
 }
 

@@ -2,18 +2,9 @@ import { type DataVersionValue, JettisonError, type Logger } from "../api/index.
 import type { Catalog } from "../catalog/index.js";
 import { PERM_INHERIT, type TopicConfig } from "../format/index.js";
 import { type Clock, every, type Timer, within } from "../os/index.js";
-import {
-  decodeBody,
-  expectSuccess,
-  MASTER_ID,
-  RemotingClient,
-  RequestCode,
-  ResponseCode,
-  type TopicRouteData,
-} from "../remoting/index.js";
+import { MASTER_ID, NameServerLink, RemotingClient, type TopicSource } from "../remoting/index.js";
 import type { Store } from "../store/index.js";
 import { AUTO_CREATE_TOPIC } from "./built-in-topics.js";
-import { NameServerLink, type TopicSource } from "./name-server-link.js";
 import type { Settings } from "./settings.js";
 
 /** Well under the 3 s after which a client gives up on the request that is waiting for this. */
@@ -63,23 +54,14 @@ export class Registrar {
 
   /** Resolves when the name servers that are well know of all that was announced. */
   async caughtUp(): Promise<void> {
-    const waitFor = async (link: NameServerLink): Promise<void> => {
-      const inTime = link.caughtUp.then(() => true);
-      if (!(await within(this.environment.clock, NAME_SERVER_WAIT_MS, inTime))) link.slow = true;
-    };
-    await Promise.all(this.links.filter((link) => link.state !== "down" && !link.slow).map(waitFor));
+    await Promise.all(this.links.map((link) => link.caughtUp(NAME_SERVER_WAIT_MS)));
   }
 
   /** Does any other broker have a topic of this name? */
   async isServedElsewhere(topic: string): Promise<boolean> {
     if (this.links.length === 0) return false;
-    const ask = async ({ address }: NameServerLink): Promise<boolean> => {
-      const request = { code: RequestCode.GET_ROUTEINFO_BY_TOPIC, fields: { topic } };
-      const response = await this.client.request(address, request, NAME_SERVER_WAIT_MS);
-      if (response.code === ResponseCode.TOPIC_NOT_EXIST) return false;
-      const { queueDatas } = decodeBody<TopicRouteData>(expectSuccess(response, address));
-      return queueDatas.some(({ brokerName }) => brokerName !== this.environment.settings.brokerName);
-    };
+    const ask = async (link: NameServerLink): Promise<boolean> =>
+      (await link.brokersOf(topic, NAME_SERVER_WAIT_MS)).some((name) => name !== this.environment.settings.brokerName);
     return Promise.any(this.links.map(ask)).catch((cause: unknown) => {
       throw new JettisonError("BUSY", "The broker cannot reach a name server. Try again later.", { cause });
     });

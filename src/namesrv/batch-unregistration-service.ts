@@ -14,10 +14,6 @@ export class BatchUnregistrationService {
     private readonly capacity = DEFAULT_CAPACITY,
   ) {}
 
-  get queueLength(): number {
-    return this.queue.length;
-  }
-
   /** Resolves once the removal is applied. A full queue is drained on the spot, so that none is ever dropped. */
   submit(removal: Removal): Promise<void> {
     if (this.queue.length >= this.capacity) this.drain();

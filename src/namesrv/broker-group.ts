@@ -34,16 +34,12 @@ export class BrokerGroup {
     private readonly index: TopicIndex,
   ) {}
 
-  get topicCount(): number {
-    return this.topics.size;
-  }
-
   get enableActingMaster(): boolean {
     return [...this.members.values()].some((member) => member.enableActingMaster);
   }
 
-  topicNames(): Iterable<string> {
-    return this.topics.keys();
+  topicNames(): string[] {
+    return [...this.topics.keys()];
   }
 
   queueData(topic: string): QueueData {

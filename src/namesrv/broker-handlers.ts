@@ -10,7 +10,6 @@ import {
   SEQUENCE_FIELD,
   textField,
 } from "../remoting/index.js";
-import type { BrokerGroup } from "./broker-group.js";
 import { type KvConfigManager, ORDER_TOPIC_NAMESPACE } from "./kv-config-manager.js";
 import { asDataVersion, readChanges, readIdentity, readRegistration } from "./registration-body.js";
 import type { RouteInfoManager } from "./route-info-manager.js";
@@ -26,12 +25,13 @@ export function brokerHandlers(routes: RouteInfoManager, kv: KvConfigManager, li
   const touch = (request: Command): LiveBroker | undefined =>
     routes.touch({ clusterName: textField(request, "clusterName"), brokerAddr: textField(request, "brokerAddr") });
 
-  const setWriteWiped = (request: Command, wiped: boolean): BrokerGroup => {
+  /** Gives the number of topics that it applies to. */
+  const setWriteWiped = (request: Command, wiped: boolean): number => {
     const brokerName = textField(request, "brokerName");
     const group = routes.groups.get(brokerName);
     if (!group) throw new JettisonError("INVALID_ARGUMENT", `No broker named ${quote(brokerName)} is registered.`);
     group.writeWiped = wiped;
-    return group;
+    return group.topicNames().length;
   };
 
   return {
@@ -77,11 +77,9 @@ export function brokerHandlers(routes: RouteInfoManager, kv: KvConfigManager, li
     },
 
     [RequestCode.WIPE_WRITE_PERM_OF_BROKER]: (request) => ({
-      fields: { wipeTopicCount: setWriteWiped(request, true).topicCount },
+      fields: { wipeTopicCount: setWriteWiped(request, true) },
     }),
 
-    [RequestCode.ADD_WRITE_PERM_OF_BROKER]: (request) => ({
-      fields: { addTopicCount: setWriteWiped(request, false).topicCount },
-    }),
+    [RequestCode.ADD_WRITE_PERM_OF_BROKER]: (request) => ({ fields: { addTopicCount: setWriteWiped(request, false) } }),
   };
 }

@@ -11,7 +11,7 @@ import {
   optionalInteger,
   optionalText,
   parseAddress,
-  type RegistrationOrder,
+  type RegistrationChanges,
   RemotingError,
   ResponseCode,
   SEQUENCE_FIELD,
@@ -20,13 +20,9 @@ import {
 } from "../remoting/index.js";
 import type { BrokerDataVersion, BrokerRegistration, TopicQueues, TopicTable } from "./types.js";
 
-export interface TopicChanges {
-  brokerAddr: string;
-  baseSequence: number;
-  order: RegistrationOrder;
+export interface TopicChanges extends Omit<RegistrationChanges, "changed" | "dataVersion"> {
   dataVersion: BrokerDataVersion;
   changed: TopicTable;
-  deleted: string[];
 }
 
 type Table = Pick<BrokerRegistration, "dataVersion" | "topics">;
@@ -72,7 +68,8 @@ export function readChanges(request: Command): TopicChanges {
   return {
     brokerAddr: asName(body.brokerAddr),
     baseSequence: asNumber(body.baseSequence, "baseSequence"),
-    order: { session: asName(body.session), sequence: asNumber(body.sequence, "sequence") },
+    session: asName(body.session),
+    sequence: asNumber(body.sequence, "sequence"),
     dataVersion: asDataVersion(body.dataVersion),
     changed: new Map(
       asObjects(body.changed, "changed", { required: true }).map((config) => [

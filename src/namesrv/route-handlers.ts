@@ -63,7 +63,7 @@ export function routeHandlers(routes: RouteInfoManager): Handlers {
     [RequestCode.GET_TOPICS_BY_CLUSTER]: (request) => {
       const cluster = textField(request, "cluster");
       const groups = [...routes.groups.values()].filter((group) => group.cluster === cluster);
-      return { body: encodeBody({ topicList: new Set(groups.flatMap((group) => [...group.topicNames()])) }) };
+      return { body: encodeBody({ topicList: new Set(groups.flatMap((group) => group.topicNames())) }) };
     },
 
     [RequestCode.GET_SYSTEM_TOPIC_LIST_FROM_NS]: () => {

@@ -67,13 +67,13 @@ export class RouteInfoManager {
     const broker = this.brokersOn(channel).find(({ identity }) => identity.brokerAddr === changes.brokerAddr);
     const group = broker?.identity.brokerId === MASTER_ID ? this.groups.get(broker.identity.brokerName) : undefined;
     const held = broker?.order;
-    if (!broker || !group || held?.session !== changes.order.session || held.sequence !== changes.baseSequence) {
+    if (!broker || !group || held?.session !== changes.session || held.sequence !== changes.baseSequence) {
       return false;
     }
     this.checkRoom(changes.changed.keys());
     for (const topic of changes.deleted) group.remove(topic);
     for (const [topic, queues] of changes.changed) group.put(topic, queues);
-    broker.order = changes.order;
+    broker.order = { session: changes.session, sequence: changes.sequence };
     broker.dataVersion = changes.dataVersion;
     broker.lastSeenMs = this.clock.monotonicMs();
     return true;
@@ -195,8 +195,7 @@ function isBehind({ order }: BrokerRegistration, last: Pick<LiveBroker, "order">
 }
 
 /** A Java broker's version says something only within one connection: its next life may start on an empty store. */
-function isOutdated(registration: BrokerRegistration, channel: Channel, previous: LiveBroker): boolean {
-  const [next, held] = [registration, previous];
+function isOutdated(next: BrokerRegistration, channel: Channel, held: LiveBroker): boolean {
   if (next.identity.brokerName !== held.identity.brokerName || next.identity.brokerId !== held.identity.brokerId) {
     return false;
   }

@@ -3,11 +3,6 @@ import { JettisonError, quote } from "../api/index.js";
 export const DEFAULT_NAMESRV_PORT = 9876;
 export const MAX_PORT = 65_535;
 
-export interface Endpoint {
-  host: string;
-  port: number;
-}
-
 /** `[v6]:port`, `host:port`, or `v6:port` without brackets, which is how a Java broker advertises IPv6. */
 const ADDRESS = /^(?:\[(?<bracketed>[\w:.%]+)\]|(?<name>[\w.-]+)|(?<bare>[\w.%]*:[\w:.%]+)(?=:))(?::(?<port>\d+))?$/;
 
@@ -15,7 +10,7 @@ export function formatAddress(host: string, port: number): string {
   return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
-export function parseAddress(address: string, defaultPort?: number): Endpoint {
+export function parseAddress(address: string, defaultPort?: number): { host: string; port: number } {
   const parts = address.length <= 300 ? ADDRESS.exec(address)?.groups : undefined;
   const host = parts?.bracketed ?? parts?.name ?? parts?.bare;
   const port = Number(parts?.port ?? defaultPort);

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { createConnection, type Socket } from "node:net";
 import { errorCode, errorMessage, JettisonError, type Logger, silentLogger } from "../api/index.js";
 import { type Clock, systemClock } from "../os/index.js";
@@ -40,8 +41,9 @@ export class RemotingClient {
   /** Resolves with the response, whatever its code. Requests to one address leave in the order of the calls. */
   async request(address: string, request: Request, timeoutMs = this.timeoutMs): Promise<Command> {
     const connection = this.open.get(address) ?? (await this.connect(address));
+    const { credentials } = this.options;
     try {
-      return await connection.request(this.sign(request), timeoutMs);
+      return await connection.request(credentials ? signRequest(request, credentials) : request, timeoutMs);
     } catch (error) {
       throw this.closed ? clientClosed() : error;
     }
@@ -52,19 +54,11 @@ export class RemotingClient {
     return expectSuccess(await this.request(address, request, timeoutMs), address);
   }
 
-  async oneway(address: string, request: Request): Promise<void> {
-    (this.open.get(address) ?? (await this.connect(address))).oneway(this.sign(request));
-  }
-
   /** Requests that are under way fail with CLIENT_CLOSED. */
   async close(): Promise<void> {
     this.closed = true;
     for (const { socket } of this.opening.values()) socket.destroy(clientClosed());
     await Promise.all([...this.open.values()].map((connection) => connection.close()));
-  }
-
-  private sign(request: Request): Request {
-    return this.options.credentials ? signRequest(request, this.options.credentials) : request;
   }
 
   private connect(address: string): Promise<Connection> {
@@ -73,24 +67,24 @@ export class RemotingClient {
     if (underWay) return underWay.connection;
 
     const socket = createConnection(parseAddress(address));
-    const timer = this.clock.after(this.timeoutMs, () =>
-      socket.destroy(new Error(`no answer in ${this.timeoutMs} ms`)),
-    );
-    const connection = new Promise<Connection>((resolve, reject) => {
-      const settle = (error?: Error): void => {
-        timer.cancel();
-        this.opening.delete(address);
-        socket.off("error", settle);
-        if (error) reject(this.closed ? clientClosed() : unreachable(address, error));
-        else resolve(this.adopt(address, socket));
-      };
-      socket.once("connect", settle).once("error", settle);
-    });
+    const connection = this.adopt(address, socket);
     this.opening.set(address, { socket, connection });
     return connection;
   }
 
-  private adopt(address: string, socket: Socket): Connection {
+  private async adopt(address: string, socket: Socket): Promise<Connection> {
+    const { timeoutMs } = this;
+    const timer = this.clock.after(timeoutMs, () => socket.destroy(new Error(`no answer in ${timeoutMs} ms`)));
+    try {
+      await once(socket, "connect");
+    } catch (cause) {
+      const reason = errorCode(cause) ?? errorMessage(cause);
+      const message = `Cannot connect to ${address} (${reason}). Check the address, and that the server is running.`;
+      throw this.closed ? clientClosed() : new JettisonError("CONNECTION_FAILED", message, { cause });
+    } finally {
+      timer.cancel();
+      this.opening.delete(address);
+    }
     const { handlers, format = "binary", logger = silentLogger, onDisconnect } = this.options;
     const connection = new Connection(socket, {
       handle: (request, from) => (handlers?.[request.code] ?? unsupportedRequest)(request, from),
@@ -107,15 +101,6 @@ export class RemotingClient {
     });
     return connection;
   }
-}
-
-/** No connection was made, so the request was certainly not carried out. */
-export class UnreachableError extends JettisonError {}
-
-function unreachable(address: string, cause: Error): JettisonError {
-  const reason = errorCode(cause) ?? errorMessage(cause);
-  const message = `Cannot connect to ${address} (${reason}). Check the address, and that the server is running.`;
-  return new UnreachableError("CONNECTION_FAILED", message, { cause });
 }
 
 export function clientClosed(): JettisonError {

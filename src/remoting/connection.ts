@@ -161,7 +161,8 @@ export class Connection {
       const unread = reader.read(chunk);
       if (!unread || this.closed) return;
       this.socket.pause().unshift(unread);
-      this.options.budget?.wait(() => this.socket.resume());
+      // Once a turn, however many releases it has: each waiter has to look at its frame again.
+      void this.options.budget?.released.wait().then(() => setImmediate(() => this.socket.resume()));
     } catch (error) {
       const reason = errorMessage(error);
       this.options.logger.warn({ peer: this.remoteAddress, reason }, "Closing a connection that sent a bad frame");

@@ -11,6 +11,7 @@ export * from "./fields.js";
 export { DEFAULT_MAX_FRAME_BYTES } from "./frames/frame.js";
 export { LOOPBACK_HOST } from "./listen.js";
 export type { Metric, MonitoringSource } from "./monitoring.js";
+export { NameServerLink, type TopicSource } from "./name-server-link.js";
 export * from "./registration.js";
 export { expectSuccess, RemotingError, responseError } from "./remote-errors.js";
 export { LISTEN_OPTIONS, type ListenOptions, type ListenSettings } from "./server-options.js";

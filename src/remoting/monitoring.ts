@@ -1,8 +1,7 @@
 // Loaded only when a metrics port is asked for. Elsewhere, import its types alone.
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { collectDefaultMetrics, Counter, Gauge, Registry } from "prom-client";
 import { errorMessage } from "../api/index.js";
-import { listen } from "./listen.js";
 
 /** Read at each scrape, so that the hot path only has to keep plain numbers. */
 export interface Metric {
@@ -11,18 +10,13 @@ export interface Metric {
   help: string;
   /** With a label, `read` gives pairs of its value and the metric's. */
   label?: string;
-  read: () => number | Iterable<readonly [string, number]>;
+  read: () => number | Iterable<readonly [string | number, number]>;
 }
 
 export interface MonitoringSource {
-  metrics?: readonly Metric[];
+  metrics: readonly Metric[];
   /** Sent as JSON, with status 200 if `ok` and 503 if not. */
   health?: () => { ok: boolean; [detail: string]: unknown };
-}
-
-export interface Monitoring {
-  port: number;
-  close(): Promise<void>;
 }
 
 const MAX_CONNECTIONS = 64;
@@ -30,27 +24,27 @@ const REQUEST_TIMEOUT_MS = 10_000;
 
 let processMetrics: Registry | undefined;
 
-export async function startMonitoring(ip: string, port: number, source: MonitoringSource): Promise<Monitoring> {
+/** An HTTP server for /metrics and /health, which does not listen yet. */
+export function monitoringServer(source: MonitoringSource): Server {
   // The process's collectors cannot be stopped, so all servers share one set.
   if (!processMetrics) collectDefaultMetrics({ register: (processMetrics = new Registry()) });
   const registry = Registry.merge([processMetrics]);
-  for (const metric of source.metrics ?? []) register(registry, metric);
+  for (const metric of source.metrics) register(registry, metric);
 
+  const answer = async ({ url, method }: IncomingMessage, response: ServerResponse): Promise<void> => {
+    const path = url?.split("?")[0];
+    if (method !== "GET" && method !== "HEAD") return send(response, 405, "Use GET.");
+    if (path === "/metrics") return send(response, 200, await registry.metrics(), registry.contentType);
+    if (path !== "/health") return send(response, 404, "Ask for /metrics or /health.");
+    const health = source.health?.() ?? { ok: true };
+    send(response, health.ok ? 200 : 503, JSON.stringify(health), "application/json");
+  };
   const server = createServer({ requestTimeout: REQUEST_TIMEOUT_MS }, (request, response) => {
-    answer(request, response, registry, source).catch((error) => send(response, 500, errorMessage(error)));
+    answer(request, response).catch((error) => send(response, 500, errorMessage(error)));
   });
   server.maxConnections = MAX_CONNECTIONS;
-  const boundPort = await listen(server, ip, port);
   // A failed accept, as when descriptors run out, costs one scrape and must not end the process.
-  server.on("error", () => {});
-  return {
-    port: boundPort,
-    close: () =>
-      new Promise((resolve) => {
-        server.close(() => resolve());
-        server.closeAllConnections();
-      }),
-  };
+  return server.on("error", () => {});
 }
 
 function register(registry: Registry, { name, help, label, read }: Metric): void {
@@ -62,20 +56,6 @@ function register(registry: Registry, { name, help, label, read }: Metric): void
   };
   const config = { name: `jettison_${name}`, help, labelNames: label ? [label] : [], registers: [registry], collect };
   const metric: Counter = name.endsWith("_total") ? new Counter(config) : new Gauge(config);
-}
-
-async function answer(
-  request: IncomingMessage,
-  response: ServerResponse,
-  registry: Registry,
-  source: MonitoringSource,
-): Promise<void> {
-  const path = request.url?.split("?")[0];
-  if (request.method !== "GET" && request.method !== "HEAD") return send(response, 405, "Use GET.");
-  if (path === "/metrics") return send(response, 200, await registry.metrics(), registry.contentType);
-  if (path !== "/health") return send(response, 404, "Ask for /metrics or /health.");
-  const health = source.health?.() ?? { ok: true };
-  send(response, health.ok ? 200 : 503, JSON.stringify(health), "application/json");
 }
 
 function send(response: ServerResponse, status: number, body: string, type = "text/plain; charset=utf-8"): void {

@@ -4,7 +4,7 @@
 import type { DataVersionValue } from "../api/index.js";
 import { maskedCrc, type TopicConfig } from "../format/index.js";
 import { RequestCode } from "./codes.js";
-import type { Command, Request } from "./command.js";
+import type { Request } from "./command.js";
 import { encodeBody } from "./fields.js";
 
 export const SESSION_FIELD = "jettisonSession";
@@ -58,13 +58,4 @@ export function registerBrokerRequest(registration: Registration): Request {
     [SEQUENCE_FIELD]: registration.sequence,
   };
   return { code: RequestCode.REGISTER_BROKER, fields, body };
-}
-
-export function unregisterBrokerRequest(broker: BrokerIdentity): Request {
-  return { code: RequestCode.UNREGISTER_BROKER, fields: { ...broker } };
-}
-
-/** Does this response to a registration come from a name server that removes topics by itself, and takes changes? */
-export function takesChanges(response: Command): boolean {
-  return response.fields[SEQUENCE_FIELD] !== undefined;
 }

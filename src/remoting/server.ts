@@ -1,12 +1,14 @@
+import type { Server as HttpServer } from "node:http";
 import { createServer, type Socket } from "node:net";
 import { JettisonError, quote } from "../api/index.js";
+import { Wakeup } from "../os/index.js";
 import { formatAddress } from "./address.js";
 import type { Command, Reply } from "./command.js";
-import { Connection, type ConnectionOptions, type Handler, type Handlers } from "./connection.js";
+import { Connection, type ConnectionOptions, type Handlers } from "./connection.js";
 import { ByteBudget } from "./frames/byte-budget.js";
 import { DEFAULT_MAX_FRAME_BYTES } from "./frames/frame.js";
 import { listen, LOOPBACK_HOST, resolveListenHost } from "./listen.js";
-import type { Metric, Monitoring, MonitoringSource } from "./monitoring.js";
+import type { Metric, MonitoringSource } from "./monitoring.js";
 import { unsupportedRequest } from "./remote-errors.js";
 import type { ListenSettings } from "./server-options.js";
 import { type Account, authorize } from "./signing.js";
@@ -35,11 +37,11 @@ export class RemotingServer {
   readonly connections = new Set<Connection>();
 
   private readonly listener = createServer((socket) => this.accept(socket));
-  private readonly routes = new Map<number, { handle: Handler; admin: boolean; requests: number }>();
+  private readonly requestsByCode = new Map<number, number>();
   private readonly accounts: ReadonlyMap<string, Account> | undefined;
   private readonly connectionOptions: ConnectionOptions & { budget: ByteBudget };
   private readonly refused = { connections: 0, requests: 0 };
-  private monitoring: Monitoring | undefined;
+  private monitoring: HttpServer | undefined;
   private closing: Promise<void> | undefined;
 
   static async start(options: ServerOptions): Promise<RemotingServer> {
@@ -63,10 +65,8 @@ export class RemotingServer {
       logger,
       maxFrameBytes: limits.maxFrameBytes ?? DEFAULT_MAX_FRAME_BYTES,
       idleTimeoutMs: limits.idleTimeoutMs,
-      budget: new ByteBudget(limits.maxInFlightBytes, limits.maxInFlightBytesPerConnection),
+      budget: new ByteBudget(limits.maxInFlightBytes, limits.maxInFlightBytesPerConnection, new Wakeup(clock)),
     };
-    this.addRoutes(options.handlers, false);
-    this.addRoutes(options.adminHandlers ?? {}, true);
   }
 
   /** `host:port` for a client on this machine: a wildcard is given as loopback. */
@@ -83,12 +83,6 @@ export class RemotingServer {
     return (this.closing ??= this.shutDown());
   }
 
-  private addRoutes(handlers: Handlers, admin: boolean): void {
-    for (const [code, handle] of Object.entries(handlers)) {
-      if (handle) this.routes.set(Number(code), { handle, admin, requests: 0 });
-    }
-  }
-
   private async open(): Promise<void> {
     const { host, port, metricsPort, allowAnonymous, monitoring, logger } = this.options;
     const { ip, loopback } = await resolveListenHost(host);
@@ -101,10 +95,10 @@ export class RemotingServer {
     }
     this.host = ip;
     if (metricsPort !== undefined) {
-      const { startMonitoring } = await import("./monitoring.js");
+      const { monitoringServer } = await import("./monitoring.js");
       const metrics = [...this.metrics(), ...(monitoring?.metrics ?? [])];
-      this.monitoring = await startMonitoring(ip, metricsPort, { ...monitoring, metrics });
-      this.metricsPort = this.monitoring.port;
+      this.monitoring = monitoringServer({ ...monitoring, metrics });
+      this.metricsPort = await listen(this.monitoring, ip, metricsPort);
     }
     // Last, so that no request arrives before the caller has the server in hand.
     this.port = await listen(this.listener, ip, port);
@@ -125,27 +119,26 @@ export class RemotingServer {
   }
 
   private dispatch(request: Command, connection: Connection): Reply | Promise<Reply> {
-    const route = this.routes.get(request.code);
+    const { code } = request;
+    const adminHandler = this.options.adminHandlers?.[code];
     if (this.accounts) {
       try {
-        request.account = authorize(request, this.accounts, route?.admin ?? false);
+        request.account = authorize(request, this.accounts, adminHandler !== undefined);
       } catch (error) {
         this.refused.requests++;
         throw error;
       }
     }
-    if (!route) return unsupportedRequest(request);
-    route.requests++;
-    return route.handle(request, connection);
+    const handle = adminHandler ?? this.options.handlers[code] ?? unsupportedRequest(request);
+    this.requestsByCode.set(code, (this.requestsByCode.get(code) ?? 0) + 1);
+    return handle(request, connection);
   }
 
   private metrics(): Metric[] {
-    const used = (): [string, number][] =>
-      [...this.routes].filter(([, route]) => route.requests > 0).map(([code, route]) => [`${code}`, route.requests]);
     return [
       { name: "connections", help: "Open connections", read: () => this.connections.size },
       { name: "in_flight_bytes", help: "Bytes held for requests and replies", read: () => this.inFlightBytes },
-      { name: "requests_total", help: "Requests handled", label: "code", read: used },
+      { name: "requests_total", help: "Requests handled", label: "code", read: () => this.requestsByCode },
       { name: "denied_requests_total", help: "Requests without the right", read: () => this.refused.requests },
       { name: "refused_connections_total", help: "Connections over the limit", read: () => this.refused.connections },
     ];
@@ -156,6 +149,7 @@ export class RemotingServer {
     // Handlers whose promises have just resolved get this turn to reply.
     await new Promise(setImmediate);
     await Promise.all([...this.connections].map((connection) => connection.close()));
-    await Promise.all([stopped, this.monitoring?.close()]);
+    this.monitoring?.close().closeAllConnections();
+    await stopped;
   }
 }

@@ -16,18 +16,14 @@ export interface Advertised {
 
 export async function resolveAdvertised(advertise: string | undefined): Promise<Advertised> {
   if (advertise === undefined) return {};
-  const { host, port } = split(advertise);
+  const host = isIP(advertise) === 0 ? parseAddress(advertise, 1).host : advertise;
+  const port = isIP(advertise) === 0 && /:\d+$/.test(advertise) ? parseAddress(advertise).port : undefined;
   if (WILDCARDS.has(host)) {
     throw new JettisonError("INVALID_ARGUMENT", `No client can connect to ${quote(host)}. Advertise a real address.`);
   }
   // A name may resolve for clients and not here, as outside and inside a container.
   const found = await lookup(host, { all: true }).catch(() => []);
   return { host, port, ip: (found.find(({ family }) => family === 4) ?? found[0])?.address };
-}
-
-function split(address: string): { host: string; port: number | undefined } {
-  if (isIP(address) !== 0) return { host: address, port: undefined };
-  return /:\d+$/.test(address) ? parseAddress(address) : { host: parseAddress(address, 1).host, port: undefined };
 }
 
 /** An address of this machine at which a socket bound to `boundIp` can be reached. */

@@ -78,7 +78,9 @@ async function serve(
       positions.disconnect(connection);
     },
   });
-  adoptAddress(context, server, advertised);
+  const { ip = reachableIp(server.host), host = ip, port = server.port } = advertised;
+  context.address = formatAddress(host, port);
+  context.appender.setStoreHost(makeHost(ip, port));
   const stopEvents = followStore(context);
   const housekeeping = every(clock, HOUSEKEEPING_INTERVAL_MS, () => keepHouse(context));
   logStart(context, server);
@@ -97,13 +99,6 @@ async function serve(
     logger.info({ address: context.address }, "The broker has stopped");
   };
   return { address: context.address, port: server.port, metricsPort: server.metricsPort, store, close };
-}
-
-function adoptAddress(context: Context, server: RemotingServer, advertised: Advertised): void {
-  const ip = advertised.ip ?? reachableIp(server.host);
-  const port = advertised.port ?? server.port;
-  context.address = formatAddress(advertised.host ?? ip, port);
-  context.appender.setStoreHost(makeHost(ip, port));
 }
 
 function keepHouse({ clients, positions, locks, traffic }: Context): void {

@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { decodeBatch } from "../../src/doors/remoting/batch-body.js";
 import { parseMessageId } from "../../src/format/message-id.js";
+import { frame, rawPeer } from "../remoting/support.js";
 import { Answer, batchBody, Code, Peer, runCluster, SHORT_DELAYS } from "./support.js";
 
 test("a message comes back as it was sent, under either spelling of the header", async () => {
@@ -22,9 +23,9 @@ test("a message comes back as it was sent, under either spelling of the header",
 });
 
 test("a oneway send is stored", async () => {
-  const { peer } = await runCluster();
+  const { broker, peer } = await runCluster();
   const request = { code: Code.SEND_MESSAGE_V2, fields: { b: "orders", e: 0 }, body: Buffer.from("quiet") };
-  await peer.client.oneway(peer.address, request);
+  (await rawPeer(broker)).socket.write(frame(request, { flag: 2 }));
   expect((await peer.pull("orders", 0, { holdMs: 20_000 })).bodies).toEqual(["quiet"]);
 });
 

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { RequestCode } from "../../src/remoting/codes.js";
 import { extensionRequest } from "../../src/remoting/extensions.js";
 import { decodeBody } from "../../src/remoting/fields.js";
-import { takesChanges } from "../../src/remoting/registration.js";
+import { SEQUENCE_FIELD } from "../../src/remoting/registration.js";
 import { BUILT_IN, configsOf, nameServer } from "./support.js";
 
 const deleteRoute = (ns, topic, clusterName) => ns.call(RequestCode.DELETE_TOPIC_IN_NAMESRV, { topic, clusterName });
@@ -60,7 +60,7 @@ describe("a Jettison broker", () => {
     const a = ns.broker("a");
     const change = { baseSequence: 1, sequence: 2, changed: configsOf(["new"]), deleted: ["old"] };
     expect(await sendChanges(a, change)).toBe(false);
-    expect(takesChanges(await a.register(["old", "kept"]))).toBe(true);
+    expect((await a.register(["old", "kept"])).fields[SEQUENCE_FIELD]).toBeDefined();
     expect(await sendChanges(a, { ...change, baseSequence: 0 })).toBe(false);
     expect(await sendChanges(a, { ...change, session: "other" })).toBe(false);
     expect(await sendChanges(ns.broker("a"), change)).toBe(false);

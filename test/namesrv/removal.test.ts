@@ -123,9 +123,9 @@ describe("RouteInfoManager", () => {
     register("a", first);
     routes.onChannelDestroy(first);
     register("a", channel(2));
-    expect(routes.unregistrations.queueLength).toBe(1);
+    expect(routes.unregistrations.queue.length).toBe(1);
     await clock.nextTurn();
-    expect([routes.unregistrations.queueLength, routes.brokerCount, routes.topics.has("t")]).toEqual([0, 1, true]);
+    expect([routes.unregistrations.queue.length, routes.brokerCount, routes.topics.has("t")]).toEqual([0, 1, true]);
   });
 
   test("a registration on a connection that has closed is refused", () => {

@@ -1,7 +1,7 @@
 import { startNameServer } from "../../src/namesrv/start-name-server.js";
 import { RequestCode } from "../../src/remoting/codes.js";
 import { decodeBody, encodeBody } from "../../src/remoting/fields.js";
-import { registerBrokerRequest, unregisterBrokerRequest } from "../../src/remoting/registration.js";
+import { registerBrokerRequest } from "../../src/remoting/registration.js";
 import { SimulatedClock } from "../../src/testing/simulated-clock.js";
 import { newTopicConfig } from "../../src/format/topic-config.js";
 import { closedAfterTest, remotingClient } from "../remoting/support.js";
@@ -37,7 +37,7 @@ export async function nameServer(options = {}) {
       identity,
       send,
       disconnect: () => client.close(),
-      unregister: () => send(unregisterBrokerRequest(identity)),
+      unregister: () => send({ code: RequestCode.UNREGISTER_BROKER, fields: identity }),
       /** As a Jettison broker does. */
       register(topics, { session = "s", sequence = 1, timeoutMs } = {}) {
         const table = { dataVersion: { counter: sequence, timestamp: 0 }, topics: configsOf(topics) };

@@ -1,31 +1,7 @@
 import { JettisonError } from "../../api/index.js";
 import type { Handler, Handlers } from "../../remoting/index.js";
 import type { BrokerHandler, Context, RequestTable } from "./context.js";
-import { CLIENT_REQUESTS } from "./handlers/clients.js";
-import { CONNECTION_REQUESTS } from "./handlers/connections.js";
-import { EXTENSION_REQUESTS } from "./handlers/extensions.js";
-import { GROUP_REQUESTS } from "./handlers/groups.js";
-import { LOOKUP_REQUESTS } from "./handlers/lookups.js";
-import { OFFSET_REQUESTS } from "./handlers/offsets.js";
-import { PULL_REQUESTS } from "./handlers/pull.js";
-import { REFUSED_REQUESTS } from "./handlers/refusals.js";
-import { SEND_REQUESTS } from "./handlers/send.js";
-import { STATUS_REQUESTS } from "./handlers/status.js";
-import { TOPIC_REQUESTS } from "./handlers/topics.js";
-
-const TABLES: readonly RequestTable[] = [
-  SEND_REQUESTS,
-  PULL_REQUESTS,
-  OFFSET_REQUESTS,
-  CLIENT_REQUESTS,
-  CONNECTION_REQUESTS,
-  LOOKUP_REQUESTS,
-  TOPIC_REQUESTS,
-  GROUP_REQUESTS,
-  STATUS_REQUESTS,
-  EXTENSION_REQUESTS,
-  REFUSED_REQUESTS,
-];
+import * as tables from "./handlers/index.js";
 
 /** Binds the handlers to one broker, and knows how many of their replies are still owed. */
 export class Dispatcher {
@@ -45,7 +21,7 @@ export class Dispatcher {
   }
 
   private bind(kind: keyof RequestTable): Handlers {
-    const entries = TABLES.flatMap((table) => Object.entries(table[kind] ?? {}));
+    const entries = Object.values(tables).flatMap((table) => Object.entries(table[kind] ?? {}));
     return Object.fromEntries(entries.map(([code, handler]) => [code, this.counted(handler)]));
   }
 

@@ -21,20 +21,7 @@ import {
 } from "../../remoting/index.js";
 import { decodeBatch } from "./batch-body.js";
 
-const LONG_NAMES = {
-  topic: "topic",
-  defaultTopic: "defaultTopic",
-  defaultTopicQueueNums: "defaultTopicQueueNums",
-  queueId: "queueId",
-  sysFlag: "sysFlag",
-  bornTimestamp: "bornTimestamp",
-  flag: "flag",
-  properties: "properties",
-  reconsumeTimes: "reconsumeTimes",
-  maxReconsumeTimes: "maxReconsumeTimes",
-  batch: "batch",
-};
-const SHORT_NAMES: typeof LONG_NAMES = {
+const SHORT_NAMES = {
   topic: "b",
   defaultTopic: "c",
   defaultTopicQueueNums: "d",
@@ -47,6 +34,7 @@ const SHORT_NAMES: typeof LONG_NAMES = {
   maxReconsumeTimes: "l",
   batch: "m",
 };
+const LONG_NAMES = Object.fromEntries(Object.keys(SHORT_NAMES).map((name) => [name, name])) as typeof SHORT_NAMES;
 
 const MULTI_TAGS_FLAG = 0x2;
 const INNER_BATCH_FLAGS = 0xc0;

@@ -30,7 +30,7 @@ export function resolveReferences(root: unknown, references: readonly Reference[
     budget -= typeof value === "string" ? value.length + 1 : 1;
     if (budget < 0 || depth > MAX_NESTING)
       throw malformed("Bad JSON: its $ref entries form a loop, or expand too far.");
-    if (typeof value !== "object" || value === null) return;
+    if (!isObject(value)) return;
     const members = value instanceof Map ? [...value] : Array.isArray(value) ? [value] : Object.entries(value);
     for (const member of members.flat()) walk(member, depth + 1);
   };

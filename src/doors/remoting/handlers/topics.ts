@@ -3,7 +3,6 @@ import type { DeleteOptions, DeleteResult } from "../../../api/index.js";
 import { asList, asObject, asObjects, asText, queueCount, type TopicConfig } from "../../../format/index.js";
 import {
   type Command,
-  type Connection,
   decodeBody,
   describeCaller,
   encodeBody,
@@ -11,7 +10,7 @@ import {
   RequestCode,
   textField,
 } from "../../../remoting/index.js";
-import type { Context, RequestTable } from "../context.js";
+import type { BrokerHandler, Context, RequestTable } from "../context.js";
 import { messageQueues, requireTopic } from "../topic-lookup.js";
 import { readTopicConfig } from "../topic-request.js";
 
@@ -45,20 +44,15 @@ export const TOPIC_REQUESTS: RequestTable = {
     [RequestCode.UPDATE_AND_CREATE_TOPIC_LIST]: (context, request, connection) => {
       const configs = asObjects(decodeBody(request).topicConfigList, "topicConfigList").map((fields) => {
         const attributes = Object.entries(asObject(fields.attributes ?? {}, "attributes"));
-        return readTopicConfig(
-          context,
-          fields,
-          attributes.map(([name, value]) => `${name}=${asText(value, name, "")}`),
-        );
+        const changes = attributes.map(([name, value]) => `${name}=${asText(value, name, "")}`);
+        return readTopicConfig(context, fields, changes);
       });
       return putTopics(context, configs, describeCaller(request, connection));
     },
-    [RequestCode.DELETE_TOPIC_IN_BROKER]: (context, request, connection) =>
-      deleteAll(context, [textField(request, "topic")], request, connection),
-    [RequestCode.DELETE_TOPIC_IN_BROKER_LIST]: (context, request, connection) => {
-      const names = asList(decodeBody(request).topicList, "topicList").map((name) => asText(name, "A topic"));
-      return deleteAll(context, names, request, connection);
-    },
+    [RequestCode.DELETE_TOPIC_IN_BROKER]: deleteRequest((request) => [textField(request, "topic")]),
+    [RequestCode.DELETE_TOPIC_IN_BROKER_LIST]: deleteRequest((request) =>
+      asList(decodeBody(request).topicList, "topicList").map((name) => asText(name, "A topic")),
+    ),
     [RequestCode.CLEAN_UNUSED_TOPIC]: async ({ store }, request, connection) => {
       await store.cleanUnusedTopic({ caller: describeCaller(request, connection) });
       return {};
@@ -82,9 +76,9 @@ async function putTopics(
 }
 
 /** As in RocketMQ, a topic that does not exist is no error. */
-async function deleteAll(context: Context, names: string[], request: Command, from: Connection): Promise<Reply> {
-  await deleteTopics(context, names, { caller: describeCaller(request, from) });
-  return {};
+function deleteRequest(namesIn: (request: Command) => string[]): BrokerHandler {
+  return (context, request, connection) =>
+    deleteTopics(context, namesIn(request), { caller: describeCaller(request, connection) }).then(() => ({}));
 }
 
 function topicStats(context: Context, request: Command): Reply {

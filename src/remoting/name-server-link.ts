@@ -1,17 +1,13 @@
 import { errorMessage, type Logger } from "../api/index.js";
 import type { TopicConfig } from "../format/index.js";
-import type { Clock, Timer } from "../os/index.js";
-import {
-  decodeBody,
-  type ExtensionReply,
-  extensionRequest,
-  registerBrokerRequest,
-  type Registration,
-  type RemotingClient,
-  RequestCode,
-  takesChanges,
-  unregisterBrokerRequest,
-} from "../remoting/index.js";
+import { type Clock, type Timer, within } from "../os/index.js";
+import type { TopicRouteData } from "./bodies.js";
+import type { RemotingClient } from "./client.js";
+import { RequestCode, ResponseCode } from "./codes.js";
+import { type ExtensionReply, extensionRequest } from "./extensions.js";
+import { decodeBody, optionalInteger } from "./fields.js";
+import { registerBrokerRequest, type Registration, SEQUENCE_FIELD } from "./registration.js";
+import { expectSuccess } from "./remote-errors.js";
 
 const FIRST_RETRY_MS = 50;
 const LONGEST_RETRY_MS = 2000;
@@ -28,10 +24,8 @@ export interface TopicSource {
 export class NameServerLink {
   state: "new" | "registered" | "down" | "stopped" = "new";
   /** It has kept a caller waiting, so nobody waits for it again until it has answered. */
-  slow = false;
-  /** Resolves when all that was asked for so far has been tried. */
-  caughtUp: Promise<void> = Promise.resolve();
-
+  private slow = false;
+  private updates: Promise<void> = Promise.resolve();
   private queued = false;
   private needsWholeTable = true;
   private changedTopics = new Set<string>();
@@ -59,6 +53,13 @@ export class NameServerLink {
     this.enqueue();
   }
 
+  /** Resolves when all that was asked for so far has been tried, or after `limitMs`. */
+  async caughtUp(limitMs: number): Promise<void> {
+    if (this.state === "down" || this.slow) return;
+    const inTime = this.updates.then(() => true);
+    if (!(await within(this.environment.clock, limitMs, inTime))) this.slow = true;
+  }
+
   /** A name server forgets a broker whose connection closes, so it has to hear everything again. */
   lost(problem: string): void {
     if (this.state === "stopped" || this.retryTimer !== undefined) return;
@@ -74,12 +75,20 @@ export class NameServerLink {
     this.retryDelayMs = Math.min(this.retryDelayMs * 2, LONGEST_RETRY_MS);
   }
 
+  /** The names of the brokers that have the topic. */
+  async brokersOf(topic: string, timeoutMs?: number): Promise<string[]> {
+    const request = { code: RequestCode.GET_ROUTEINFO_BY_TOPIC, fields: { topic } };
+    const response = await this.environment.client.request(this.address, request, timeoutMs);
+    if (response.code === ResponseCode.TOPIC_NOT_EXIST) return [];
+    return decodeBody<TopicRouteData>(expectSuccess(response, this.address)).queueDatas.map((data) => data.brokerName);
+  }
+
   async stop(): Promise<void> {
     const wasDown = this.state === "down";
     this.state = "stopped";
     this.retryTimer?.cancel();
     if (wasDown) return;
-    const request = unregisterBrokerRequest(this.topics.stamp().broker);
+    const request = { code: RequestCode.UNREGISTER_BROKER, fields: { ...this.topics.stamp().broker } };
     // If this fails, the closing of the connection says the same.
     await this.environment.client.call(this.address, request).catch(() => {});
   }
@@ -91,7 +100,7 @@ export class NameServerLink {
   private enqueue(): void {
     if (this.queued) return;
     this.queued = true;
-    this.caughtUp = this.caughtUp.then(() => this.update()).catch((error) => this.lost(errorMessage(error)));
+    this.updates = this.updates.then(() => this.update()).catch((error) => this.lost(errorMessage(error)));
   }
 
   private async update(): Promise<void> {
@@ -129,7 +138,7 @@ export class NameServerLink {
     if (!wasRegistered) this.state = "new";
     const response = await client.call(this.address, registerBrokerRequest(registration));
     if (this.stopped || this.retryTimer !== undefined) return;
-    this.baseSequence = takesChanges(response) ? registration.sequence : undefined;
+    this.baseSequence = optionalInteger(response, SEQUENCE_FIELD);
     this.state = "registered";
     this.retryDelayMs = FIRST_RETRY_MS;
     this.lastProblem = undefined;
