@@ -15,7 +15,7 @@ import {
   type Resolved,
 } from "./schema.js";
 
-const MAX_QUEUES = 131_072;
+export const MAX_QUEUES_PER_TOPIC = 131_072;
 const MAX_GROUP_LENGTH = 255;
 
 const topic = checkedLater<string>();
@@ -29,7 +29,7 @@ const someTags = v.custom<string | readonly string[]>((value) => {
 
 const topicOptions = {
   /** Default 4. */
-  queues: v.optional(aWholeNumber(1, MAX_QUEUES)),
+  queues: v.optional(aWholeNumber(1, MAX_QUEUES_PER_TOPIC)),
   /** A protected topic refuses deletion and purge. */
   protected: v.optional(aBoolean),
   /** Messages older than this are dropped, whatever the store's retention. Null lifts it. */
@@ -122,14 +122,14 @@ export function optionChecker<Verbs extends Record<string, v.ObjectEntries>>(ver
       options = Object.fromEntries(meant);
     }
     const checked = parseWith(schemas.get(verb)!, options);
-    if ("group" in entries) checkGroup(checked.group);
+    if ("group" in entries) checkGroupName(checked.group);
     return checked as Resolved<Verbs[typeof verb]>;
   };
 }
 
 export const checkOptions: OptionChecker<typeof VERB_OPTIONS> = optionChecker(VERB_OPTIONS);
 
-function checkGroup(name: unknown): void {
+export function checkGroupName(name: unknown): asserts name is string {
   if (typeof name === "string" && name.length <= MAX_GROUP_LENGTH && /^[\w%|-]+$/.test(name)) return;
   throw new JettisonError(
     "INVALID_GROUP_NAME",

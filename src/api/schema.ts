@@ -10,11 +10,11 @@ export const aBoolean = v.boolean("true or false");
 export const aString = v.string("a string");
 export const aTime = v.number("a time in milliseconds, as from Date.now()");
 
-export function aWholeNumber(least: number, greatest = Number.MAX_SAFE_INTEGER): v.GenericSchema<number> {
+export function aWholeNumber(least: number, greatest = Number.MAX_SAFE_INTEGER): v.CustomSchema<number, string> {
   const range = greatest === Number.MAX_SAFE_INTEGER ? `from ${least} up` : `from ${least} to ${greatest}`;
   const isInRange = (value: unknown): boolean =>
     Number.isInteger(value) && (value as number) >= least && (value as number) <= greatest;
-  return v.custom<number>(isInRange, `a whole number ${range}`);
+  return v.custom<number, string>(isInRange, `a whole number ${range}`);
 }
 
 export function oneOf<const Choices extends string[]>(...choices: Choices): v.GenericSchema<Choices[number]> {
@@ -68,4 +68,14 @@ export function parseWith<Output>(
   const isUnknown = issue.type === "undefined";
   const problem = isUnknown ? `${quote(name)} is not an option. Use` : `${name} is ${quote(issue.input)}. Give`;
   throw new JettisonError(code, `${problem} ${issue.message}.`);
+}
+
+/** For a number whose bounds depend on state. */
+export function checkNumber(value: unknown, what: string, least: number, greatest?: number): number {
+  return parseWith(aWholeNumber(least, greatest), value, what);
+}
+
+export function checkArray(value: unknown, what: string): void {
+  if (Array.isArray(value)) return;
+  throw new JettisonError("INVALID_ARGUMENT", `${what} must be an array, not ${quote(value)}.`);
 }

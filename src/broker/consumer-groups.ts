@@ -1,6 +1,5 @@
-import { JettisonError, quote } from "../api/index.js";
+import { checkGroupName, JettisonError, quote } from "../api/index.js";
 import { newGroupConfig, type SubscriptionGroupConfig } from "../catalog/index.js";
-import { checkGroupName } from "../format/index.js";
 import type { BrokerParts } from "./broker-parts.js";
 
 type Parts = Pick<BrokerParts, "catalog" | "settings">;

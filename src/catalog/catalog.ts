@@ -1,4 +1,5 @@
-import { checkGroupName, type TopicConfig } from "../format/index.js";
+import { checkGroupName } from "../api/index.js";
+import type { TopicConfig } from "../format/index.js";
 import type { CatalogMarks, CommitLog, Environment } from "../log/index.js";
 import { allFinished } from "../os/index.js";
 import { ChangeLine } from "./change-line.js";

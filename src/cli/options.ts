@@ -1,4 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { is } from "valibot";
+import { aWholeNumber } from "../api/index.js";
 import type { MapperName } from "../os/index.js";
 
 export const DEFAULT_DIR = "store-data";
@@ -73,12 +75,11 @@ export function place(value: string, previous: string | undefined): string {
   return value;
 }
 
-export function wholeNumber(min: number, max = Number.MAX_SAFE_INTEGER): (value: string) => number {
-  const range = max === Number.MAX_SAFE_INTEGER ? `of ${min} or more` : `from ${min} to ${max}`;
+export function wholeNumber(least: number, greatest?: number): (value: string) => number {
+  const schema = aWholeNumber(least, greatest);
   return (value) => {
-    const number = /^\d+$/.test(value.trim()) ? Number(value) : NaN;
-    if (number >= min && number <= max) return number;
-    throw new InvalidArgumentError(`Give a whole number ${range}.`);
+    if (/^\d+$/.test(value.trim()) && is(schema, Number(value))) return Number(value);
+    throw new InvalidArgumentError(`Give ${schema.message}.`);
   };
 }
 

@@ -8,7 +8,6 @@ export const LIGHT_QUEUE_PREFIX = "%LMQ%";
 
 const MAX_TOPIC_LENGTH = 127;
 const MAX_GROUP_TOPIC_LENGTH = 255;
-const MAX_GROUP_LENGTH = 255;
 
 const NAME = /^[\w%|-]+$/;
 /** Brokers join a group and a topic with "+" in the name of a pop-retry topic. */
@@ -52,13 +51,5 @@ export function checkTopicName(name: unknown): asserts name is string {
     "INVALID_TOPIC_NAME",
     `${quote(name)} is not a topic name. Use 1 to ${MAX_TOPIC_LENGTH} ASCII letters, digits or the signs % | _ - ` +
       `(up to ${MAX_GROUP_TOPIC_LENGTH} for a retry or dead-letter topic).`,
-  );
-}
-
-export function checkGroupName(name: unknown): asserts name is string {
-  if (typeof name === "string" && name.length <= MAX_GROUP_LENGTH && NAME.test(name)) return;
-  throw new JettisonError(
-    "INVALID_GROUP_NAME",
-    `${quote(name)} is not a group name. Use 1 to ${MAX_GROUP_LENGTH} ASCII letters, digits or the signs % | _ -.`,
   );
 }

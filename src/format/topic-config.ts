@@ -2,7 +2,7 @@ export const PERM_INHERIT = 1;
 export const PERM_WRITE = 2;
 export const PERM_READ = 4;
 
-export const MAX_QUEUES_PER_TOPIC = 131_072;
+export { MAX_QUEUES_PER_TOPIC } from "../api/index.js";
 
 /** A topic's entry in `topics.json`, and on the wire. */
 export interface TopicConfig {

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { isUtf8 } from "node:buffer";
-import { type ConsumeOptions, errorMessage } from "../../api/index.js";
-import { checkGroupName, checkTopicName, decompressBody } from "../../format/index.js";
+import { checkGroupName, type ConsumeOptions, errorMessage } from "../../api/index.js";
+import { checkTopicName, decompressBody } from "../../format/index.js";
 import type { Backend, ReadMessage } from "../backend.js";
 import { fail, interruption, UsageError } from "../exit.js";
 import { addCommand, collect, place, type TargetFlags, wholeNumber, withTargetFlags } from "../options.js";

@@ -1,6 +1,5 @@
 import { type Command, Option } from "commander";
-import { JettisonError, quote } from "../../api/index.js";
-import { checkGroupName } from "../../format/index.js";
+import { checkGroupName, JettisonError, quote } from "../../api/index.js";
 import type { Backend, Change, Group } from "../backend.js";
 import { destroy } from "../confirm.js";
 import { addCommand, type TargetFlags, withConfirmFlags, withTargetFlags } from "../options.js";

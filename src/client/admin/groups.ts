@@ -1,5 +1,4 @@
-import { JettisonError, quote } from "../../api/index.js";
-import { checkGroupName } from "../../format/index.js";
+import { checkGroupName, JettisonError, quote } from "../../api/index.js";
 import { RequestCode } from "../../remoting/index.js";
 import { groupBy, sum } from "../attempts.js";
 import type { Context } from "../context.js";

@@ -1,7 +1,7 @@
-import { JettisonError, quote } from "../../../api/index.js";
+import { checkGroupName, JettisonError, quote } from "../../../api/index.js";
 import { existingGroup, noSuchGroup } from "../../../broker/index.js";
 import { newGroupConfig, type SubscriptionGroupConfig } from "../../../catalog/index.js";
-import { asFlag, asList, asObjects, asText, checkGroupName, type Fields } from "../../../format/index.js";
+import { asFlag, asList, asObjects, asText, type Fields } from "../../../format/index.js";
 import {
   booleanField,
   type Command,
