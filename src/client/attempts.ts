@@ -1,7 +1,8 @@
 import pLimit from "p-limit";
 
-export type Success<Subject, Value> = { subject: Subject; ok: true; value: Value; error?: undefined };
-export type Attempt<Subject, Value> = Success<Subject, Value> | { subject: Subject; ok: false; error: unknown };
+export type Attempt<Subject, Value> = { subject: Subject } & (
+  { ok: true; value: Value; error?: undefined } | { ok: false; error: unknown }
+);
 
 /** Enough to hide the round trips, and far below the length of a Java broker's request queues. */
 const MAX_AT_ONCE = 32;
@@ -29,8 +30,9 @@ export function attemptEach<Subject, Value>(
   });
 }
 
-export function succeeded<Subject, Value>(attempts: readonly Attempt<Subject, Value>[]): Success<Subject, Value>[] {
-  return attempts.filter((attempt) => attempt.ok);
+/** Of those that succeeded. */
+export function valuesOf<Value>(attempts: readonly Attempt<unknown, Value>[]): Value[] {
+  return attempts.filter((attempt) => attempt.ok).map(({ value }) => value);
 }
 
 /** A part that is unknown counts as nothing. */

@@ -1,5 +1,4 @@
 import type * as Store from "../api/index.js";
-import type { MessageInput } from "../api/index.js";
 import type { ListOptions, OnBroker } from "./options.js";
 import type {
   BrokerInfo,
@@ -40,9 +39,9 @@ export interface Client {
   topicInfo(name: string, options?: ListOptions): Promise<RemoteTopicInfo | undefined>;
 
   /** At least once: after a lost connection it is sent again, to another broker if there is one. It creates no topic. */
-  append(message: MessageInput & OnBroker): Promise<RemoteAppendResult>;
+  append(message: Store.MessageInput & OnBroker): Promise<RemoteAppendResult>;
   /** Checks all the messages before it sends any. It is not atomic. */
-  appendBatch(messages: readonly (MessageInput & OnBroker)[]): Promise<RemoteAppendResult[]>;
+  appendBatch(messages: readonly (Store.MessageInput & OnBroker)[]): Promise<RemoteAppendResult[]>;
 
   read(options: Store.ReadOptions & OnBroker): Promise<RemoteReadResult>;
   queryByKey(query: Store.KeyQuery): Promise<RemoteMessage[]>;

@@ -1,12 +1,20 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
-import { type DeleteOptions, guardLogger, JettisonError, optionsOf, parseWith } from "../api/index.js";
+import { guardLogger, JettisonError, optionsOf, parseWith } from "../api/index.js";
 import { systemClock } from "../os/index.js";
 import { type Handlers, parseNameServers, RemotingClient, RequestCode } from "../remoting/index.js";
-import { cleanUnusedTopic, eraseDeleted, purgeTopic } from "./admin/clean-up.js";
-import { deleteEverywhere } from "./admin/delete-topics.js";
-import { deleteGroup, groupInfo, listGroups } from "./admin/groups.js";
-import { history, listBrokers, listTopics, listUnusedTopics, stats, topicInfo } from "./admin/listing.js";
+import { cleanUnusedTopic, deleteGroup, eraseDeleted, purgeTopic } from "./admin/clean-up.js";
+import { deleteTopics } from "./admin/delete-topics.js";
+import {
+  groupInfo,
+  history,
+  listBrokers,
+  listGroups,
+  listTopics,
+  listUnusedTopics,
+  stats,
+  topicInfo,
+} from "./admin/listing.js";
 import { createTopic, updateTopic } from "./admin/topic-changes.js";
 import type { Client } from "./client.js";
 import { Consumers } from "./consuming/consumers.js";
@@ -18,35 +26,25 @@ import { requireComplete } from "./outcomes.js";
 import { Producer } from "./producer.js";
 import { offsetByTime, queryById, queryByKey, read } from "./reading.js";
 import { Routes } from "./routes.js";
-import type { RemoteDeleteResult } from "./types.js";
 
 /** Resolves once a name server has answered. Connections that are lost later are made again as they are needed. */
 export async function connect(options: ConnectOptions): Promise<Client> {
-  const {
-    namesrv,
-    cluster,
-    credentials,
-    timeoutMs,
-    clock = systemClock,
-  } = parseWith(optionsOf(CONNECT_OPTIONS), options);
-  const addresses = parseNameServers(namesrv);
+  const checked = parseWith(optionsOf(CONNECT_OPTIONS), options);
+  const { cluster, credentials, timeoutMs, clock = systemClock } = checked;
+  const addresses = parseNameServers(checked.namesrv);
   const logger = guardLogger(options.logger);
   if (credentials && ![credentials.accessKey, credentials.secretKey].every((key) => key && typeof key === "string")) {
     throw new JettisonError("INVALID_ARGUMENT", "The credentials need both an accessKey and a secretKey.");
   }
   const handlers: Handlers = {};
-  const remoting = new RemotingClient({
-    credentials,
-    timeoutMs,
-    clock,
-    logger,
-    handlers,
-    onDisconnect: (address) => consumers.onDisconnect(address),
-  });
+  const onDisconnect = (address: string): void => consumers.onDisconnect(address);
+  const remoting = new RemotingClient({ credentials, timeoutMs, clock, logger, handlers, onDisconnect });
   const nameServers = new NameServers(remoting, addresses, cluster);
   const clientId = `${hostname()}@${process.pid}#${randomBytes(6).toString("hex")}`;
   const routes = new Routes(nameServers, clock);
-  const context: Context = { remoting, nameServers, routes, clock, logger, clientId, leadingCommits: new Map() };
+  const onRemoved = (topics: readonly string[]): void => consumers.discard(topics);
+  const leadingCommits = new Map<string, Promise<unknown>>();
+  const context: Context = { remoting, nameServers, routes, clock, logger, clientId, onRemoved, leadingCommits };
   const consumers: Consumers = new Consumers(context);
   Object.assign(handlers, consumers.handlers);
   try {
@@ -64,11 +62,6 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
   let closing: Promise<void> | undefined;
   const close = (): Promise<void> =>
     (closing ??= Promise.all([consumers.close(), producer.drain()]).then(() => context.remoting.close()));
-  const deleteTopics = async (names: readonly string[], options?: DeleteOptions): Promise<RemoteDeleteResult[]> => {
-    const results = await deleteEverywhere(context, names, options);
-    consumers.discard(names);
-    return results;
-  };
 
   return {
     namesrv,
@@ -94,13 +87,11 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
     groupInfo: (name, options) => groupInfo(context, name, options),
     deleteGroup: (name) => deleteGroup(context, name),
 
-    deleteTopic: async (name, options) => requireComplete("The deletion", (await deleteTopics([name], options))[0]!),
-    deleteTopics: async (names, options) => requireComplete("The deletion", await deleteTopics(names, options)),
-    async purgeTopic(name, options) {
-      const result = await purgeTopic(context, name, options);
-      consumers.discard([name]);
-      return requireComplete("The purge", result);
-    },
+    deleteTopic: async (name, options) =>
+      requireComplete("The deletion", (await deleteTopics(context, [name], options))[0]!),
+    deleteTopics: async (names, options) =>
+      requireComplete("The deletion", await deleteTopics(context, names, options)),
+    purgeTopic: (name, options) => purgeTopic(context, name, options),
     eraseDeleted: (name) => eraseDeleted(context, name),
     cleanUnusedTopic: (options) => cleanUnusedTopic(context, options),
     listUnusedTopics: (options) => listUnusedTopics(context, options),

@@ -13,6 +13,8 @@ export interface Context {
   readonly logger: Logger;
   /** Its name among the members of a group. */
   readonly clientId: string;
+  /** This client has deleted or purged these topics. */
+  readonly onRemoved: (topics: readonly string[]) => void;
   /** The commits under way that others of the same group, topic and broker wait for. */
   readonly leadingCommits: Map<string, Promise<unknown>>;
 }

@@ -1,5 +1,5 @@
 // The Node client. Owns its connections, its copy of the routes, and its consumers.
-export { mapLimited, sum } from "./attempts.js";
+export { groupBy, mapLimited, sum, sumIfKnown } from "./attempts.js";
 export type { Client } from "./client.js";
 export { connect } from "./connect.js";
 export type { ConnectOptions, ListOptions, OnBroker } from "./options.js";

@@ -8,7 +8,7 @@ import {
   type Request,
   RequestCode,
 } from "../remoting/index.js";
-import { attemptEach, succeeded } from "./attempts.js";
+import { attemptEach, valuesOf } from "./attempts.js";
 import type { ServerAddress } from "./types.js";
 
 export interface Broker extends ServerAddress {
@@ -83,7 +83,7 @@ export class NameServers {
   private async askAll<T>(ask: (address: string) => Promise<T>): Promise<T[]> {
     const attempts = await attemptEach(this.servers, ({ address }) => ask(address));
     if (!attempts.some((attempt) => attempt.ok)) throw attempts[0]!.error;
-    return succeeded(attempts).map(({ value }) => value);
+    return valuesOf(attempts);
   }
 
   private inCluster(all: Broker[]): Broker[] {

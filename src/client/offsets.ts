@@ -72,10 +72,7 @@ export async function commitOffset(context: Context, options: OptionsOf<"commitO
   await storeOffset(context, queue, group, offset);
 }
 
-export async function committedOffset(
-  context: Context,
-  options: OptionsOf<"committedOffset"> & OnBroker,
-): Promise<number | undefined> {
-  const { group } = checkRemoteOptions("committedOffset", options);
-  return storedOffset(context, await context.routes.queue(options), group);
+export async function committedOffset(context: Context, given: unknown): Promise<number | undefined> {
+  const options = checkRemoteOptions("committedOffset", given);
+  return storedOffset(context, await context.routes.queue(options), options.group);
 }

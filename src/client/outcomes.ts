@@ -19,9 +19,16 @@ export function describeError(error: unknown): ServerFailure["error"] {
   return { code: errorCode(error) ?? "REMOTE_ERROR", message: errorMessage(error) };
 }
 
-export function outcome(server: ServerAddress, status: ServerOutcome["status"], error?: unknown): ServerOutcome {
-  const { role, address, brokerName } = server;
-  return { role, address, brokerName, status, error: status === "failed" ? describeError(error) : undefined };
+/** How a server fared. One that had nothing to remove says so with `existed`. */
+export function outcome(
+  server: ServerAddress,
+  { existed, error }: { existed?: boolean; error?: unknown },
+): ServerOutcome {
+  const at = { role: server.role, address: server.address, brokerName: server.brokerName };
+  if (error === undefined) return { ...at, status: existed === false ? "absent" : "done", error };
+  // A RocketMQ 4 slave says this to every change. It copies its master's tables instead.
+  if (errorMessage(error).includes("from slave broker")) return { ...at, status: "follows-master", error: undefined };
+  return { ...at, status: "failed", error: describeError(error) };
 }
 
 export function summarize(outcomes: ServerOutcome[]): Outcomes {

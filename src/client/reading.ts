@@ -14,8 +14,7 @@ const MAX_PER_PULL = 1024;
 const JAVA_INT_MAX = 2 ** 31 - 1;
 
 export async function read(context: Context, options: ReadOptions & OnBroker): Promise<RemoteReadResult> {
-  checkRemoteOptions("read", options);
-  const { max = 32 } = options;
+  const { max = 32 } = checkRemoteOptions("read", options);
   let { offset = 0, maxBytes: roomBytes = 16 * 1024 * 1024 } = options;
   const tags = tagList(options.tag);
   const queue = await context.routes.queue(options);
@@ -41,8 +40,7 @@ export async function read(context: Context, options: ReadOptions & OnBroker): P
 }
 
 export async function offsetByTime(context: Context, options: OptionsOf<"offsetByTime"> & OnBroker): Promise<number> {
-  checkRemoteOptions("offsetByTime", options);
-  const timestamp = wireTime(options.timeMs);
+  const timestamp = wireTime(checkRemoteOptions("offsetByTime", options).timeMs);
   const queue = await context.routes.queue(options);
   const offset = await askOffset(context, queue, RequestCode.SEARCH_OFFSET_BY_TIMESTAMP, { timestamp });
   // RocketMQ 4 gives the message that is nearest in time, which may be the one before.

@@ -1,12 +1,20 @@
 import type * as Store from "../api/index.js";
-import type { AppendResult, Message } from "../api/index.js";
-import type { ConnectedConsumer } from "../remoting/index.js";
+import type { WithConsumers } from "../remoting/index.js";
 
 export type FromBroker<T> = T & { brokerName: string };
+export type MaybeBytes<T> = Omit<T, "bytes"> & {
+  /** Undefined if the topic is on a Java broker, which does not count bytes by topic. */
+  bytes: number | undefined;
+};
+
+export type BrokerTopic = WithConsumers<MaybeBytes<Store.TopicSummary>>;
+export type BrokerTopicInfo = BrokerTopic &
+  Pick<Store.TopicInfo, "lag"> & { queueDetails: MaybeBytes<Store.QueueInfo>[] };
+export type BrokerGroup = WithConsumers<Store.GroupInfo>;
 
 /** Its body is decompressed. */
-export type RemoteMessage = FromBroker<Message>;
-export type RemoteAppendResult = FromBroker<AppendResult>;
+export type RemoteMessage = FromBroker<Store.Message>;
+export type RemoteAppendResult = FromBroker<Store.AppendResult>;
 export type RemoteReadResult = Omit<Store.ReadResult, "messages" | "damaged"> & { messages: RemoteMessage[] };
 
 export interface ServerAddress {
@@ -34,24 +42,17 @@ export interface BrokerInfo {
 }
 
 /** Totals over the topic's brokers. `lastWriteMs` is also undefined where a Java broker's messages have expired. */
-export interface RemoteTopicSummary extends Omit<Store.TopicSummary, "bytes"> {
-  /** Undefined if the topic is on a Java broker, which does not count bytes by topic. */
-  bytes: number | undefined;
+export interface RemoteTopicSummary extends BrokerTopic {
   /** The brokers that hold it. Empty if only a route is left, which deleting the topic removes. */
   brokers: string[];
-  consumers: ConnectedConsumer[];
 }
 
-export interface RemoteTopicInfo extends RemoteTopicSummary {
-  queueDetails: FromBroker<Omit<Store.QueueInfo, "bytes"> & { bytes: number | undefined }>[];
-  lag: Store.TopicInfo["lag"];
+export interface RemoteTopicInfo extends RemoteTopicSummary, Pick<Store.TopicInfo, "lag"> {
+  queueDetails: FromBroker<MaybeBytes<Store.QueueInfo>>[];
 }
 
-export interface RemoteGroupInfo {
-  name: string;
-  unread: number;
+export interface RemoteGroupInfo extends BrokerGroup {
   offsets: FromBroker<Store.GroupInfo["offsets"][number]>[];
-  consumers: ConnectedConsumer[];
 }
 
 export interface ServerOutcome extends ServerAddress {
@@ -74,21 +75,8 @@ export interface Reclaiming {
   readonly reclaimed: Promise<RemoteReclaimed[]>;
 }
 
-export interface RemotePurgeResult extends Outcomes, Reclaiming {
-  topic: string;
-  messages: number;
-  bytes: number;
-}
-
-export interface RemoteEraseResult extends Outcomes, Reclaiming {
-  topic: string;
-  existed: boolean;
-}
-
-export interface RemoteDeleteResult extends RemoteEraseResult {
-  queues: number;
-  messages: number;
-  /** Undefined if the topic was on a Java broker. */
-  bytes: number | undefined;
-  swept: string[];
-}
+type Removal<Result, Field extends keyof Result> = Pick<Result, Field> & Outcomes & Reclaiming;
+export type RemotePurgeResult = Removal<Store.PurgeResult, "topic" | "messages" | "bytes">;
+export type RemoteEraseResult = Removal<Store.DeleteResult, "topic" | "existed">;
+export type RemoteDeleteResult = RemoteEraseResult &
+  MaybeBytes<Pick<Store.DeleteResult, "queues" | "messages" | "bytes" | "swept">>;

@@ -1,73 +1,34 @@
-import type * as Store from "../../api/index.js";
-import {
-  decodeBody,
-  type ExtensionName,
-  type ExtensionReply,
-  extensionRequest,
-  type ExtensionRequest,
-  type WithConsumers,
-} from "../../remoting/index.js";
-import type { Context } from "../context.js";
+import type { DeleteResult } from "../../api/index.js";
+import type { ExtensionName, ExtensionReply, ExtensionRequest } from "../../remoting/index.js";
 import type { Broker } from "../name-servers.js";
-import type { ServerOutcome } from "../types.js";
+import type { BrokerInfo, BrokerTopic, BrokerTopicInfo, MaybeBytes } from "../types.js";
 
-type UnknownBytes<T> = Omit<T, "bytes"> & { bytes: number | undefined };
-
-export type BrokerTopic = WithConsumers<UnknownBytes<Store.TopicSummary>>;
-export type BrokerTopicInfo = BrokerTopic & {
-  queueDetails: UnknownBytes<Store.QueueInfo>[];
-  lag: Store.TopicInfo["lag"];
-};
-export type BrokerGroup = WithConsumers<Store.GroupInfo>;
-
-export interface BrokerDeletion extends UnknownBytes<
-  Pick<Store.DeleteResult, "queues" | "messages" | "bytes" | "swept">
-> {
-  status: ServerOutcome["status"];
-  error?: unknown;
+/** A Java broker deletes topics one by one, so each can have its own `error`. */
+export type BrokerDeletion = MaybeBytes<Pick<DeleteResult, "existed" | "queues" | "messages" | "bytes" | "swept">> & {
   ticket?: string;
+  error?: unknown;
+};
+
+/** The replies that have less in them when they are pieced together for a Java broker. */
+interface ShorterReplies {
+  LIST_TOPICS: { topics: BrokerTopic[] };
+  TOPIC_INFO: { info: BrokerTopicInfo | null };
+  CREATE_TOPIC: { created: boolean };
+  UPDATE_TOPIC: object;
+  DELETE_TOPICS: { results: BrokerDeletion[] };
 }
 
-/** Administration of one broker, in the same terms whichever kind it is. */
+export type Reply<Name extends ExtensionName> = Name extends keyof ShorterReplies
+  ? ShorterReplies[Name]
+  : ExtensionReply<Name>;
+
+/** Administration of one broker, in the terms of Jettison's own requests whichever kind it is. */
 export interface BrokerAdmin {
   readonly broker: Broker;
-  readonly kind: "jettison" | "rocketmq";
-  /** A Java broker refuses all of these with UNSUPPORTED. */
-  extension<Name extends ExtensionName>(name: Name, body: ExtensionRequest<Name>): Promise<ExtensionReply<Name>>;
-  listTopics(): Promise<BrokerTopic[]>;
-  topicInfo(topic: string): Promise<BrokerTopicInfo | undefined>;
-  listGroups(): Promise<BrokerGroup[]>;
-  /** Returns whether the topic is new. */
-  createTopic(topic: string, options: Store.CreateTopicOptions): Promise<boolean>;
-  updateTopic(topic: string, changes: Store.CreateTopicOptions): Promise<unknown>;
-  /** Changes nothing, and throws what `deleteTopics` would be refused with. */
-  checkDeletion(topics: string[], options: Store.DeleteOptions): Promise<unknown>;
-  /** One result for each topic. */
-  deleteTopics(topics: string[], options: Store.DeleteOptions): Promise<BrokerDeletion[]>;
-  cleanUnusedTopics(options: Store.DeleteOptions): Promise<string[]>;
+  readonly kind: NonNullable<BrokerInfo["kind"]>;
+  /** What a Java broker has no match for is refused with UNSUPPORTED. */
+  ask<Name extends ExtensionName>(name: Name, body: ExtensionRequest<Name>): Promise<Reply<Name>>;
 }
 
 /** A change waits for the disk and for the name servers, and may cover thousands of topics. */
 export const MIN_ADMIN_TIMEOUT_MS = 60_000;
-
-export function jettisonAdmin({ remoting }: Context, broker: Broker): BrokerAdmin {
-  const timeoutMs = Math.max(remoting.timeoutMs, MIN_ADMIN_TIMEOUT_MS);
-  const extension: BrokerAdmin["extension"] = async (name, body) =>
-    decodeBody(await remoting.call(broker.address, extensionRequest(name, body), timeoutMs));
-  return {
-    kind: "jettison",
-    broker,
-    extension,
-    listTopics: async () => (await extension("LIST_TOPICS", {})).topics,
-    topicInfo: async (topic) => (await extension("TOPIC_INFO", { topic })).info ?? undefined,
-    listGroups: async () => (await extension("LIST_GROUPS", {})).groups,
-    createTopic: async (topic, options) => (await extension("CREATE_TOPIC", { ...options, topic })).created,
-    updateTopic: (topic, changes) => extension("UPDATE_TOPIC", { ...changes, topic }),
-    checkDeletion: (topics, options) => extension("DELETE_TOPICS", { ...options, topics, checkOnly: true }),
-    async deleteTopics(topics, options) {
-      const { results } = await extension("DELETE_TOPICS", { ...options, topics });
-      return results.map((result) => ({ ...result, status: result.existed ? "done" : "absent" }));
-    },
-    cleanUnusedTopics: async (options) => (await extension("CLEAN_UNUSED_TOPICS", options)).swept,
-  };
-}

@@ -1,6 +1,7 @@
-// Purging, erasing and sweeping: what removes messages without removing a route.
-import { type DeleteOptions, quote } from "../../api/index.js";
+// Purging, erasing, sweeping and deleting groups: what removes something without removing a route.
+import { checkGroupName, JettisonError, quote } from "../../api/index.js";
 import { checkTopicName } from "../../format/index.js";
+import { RequestCode } from "../../remoting/index.js";
 import { sum } from "../attempts.js";
 import type { Context } from "../context.js";
 import { checkRemoteOptions } from "../options.js";
@@ -10,48 +11,53 @@ import { requireJettison } from "./java-admin.js";
 import { withReclaimed } from "./reclaiming.js";
 import { change, prepareChange, prepareTopicChange } from "./survey.js";
 
-/** The caller judges the outcomes. */
-export async function purgeTopic(
-  context: Context,
-  topic: string,
-  given: DeleteOptions = {},
-): Promise<RemotePurgeResult> {
+export async function purgeTopic(context: Context, topic: string, given: unknown = {}): Promise<RemotePurgeResult> {
   const options = checkRemoteOptions("deleteTopic", given);
   checkTopicName(topic);
   const survey = await prepareTopicChange(context, topic, (admin) => {
     requireJettison(admin, `purge its part of ${quote(topic)}. Delete the topic and create it again`);
-    return admin.checkDeletion([topic], options);
+    return admin.ask("DELETE_TOPICS", { ...options, topics: [topic], checkOnly: true });
   });
-  const { answers, ...outcomes } = await change(survey, (admin) =>
-    admin.extension("PURGE_TOPIC", { ...options, topic }),
-  );
-  const messages = sum(answers, ({ value }) => value.messages);
-  const bytes = sum(answers, ({ value }) => value.bytes);
-  return withReclaimed(context, { topic, messages, bytes, ...outcomes }, answers);
+  const { answers, ...outcomes } = await change(survey, ({ admin }) => admin.ask("PURGE_TOPIC", { ...options, topic }));
+  context.onRemoved([topic]);
+  const totals = { messages: sum(answers, ({ messages }) => messages), bytes: sum(answers, ({ bytes }) => bytes) };
+  return requireComplete("The purge", withReclaimed(context, { topic, ...totals, ...outcomes }, answers));
 }
 
 export async function eraseDeleted(context: Context, topic: string): Promise<RemoteEraseResult> {
   checkTopicName(topic);
-  const survey = await prepareChange(context, "masters", async (admin) => {
+  const survey = await prepareChange<unknown>(context, "masters", async (admin) => {
     requireJettison(admin, `erase what it may once have held of ${quote(topic)}`);
   });
-  const { answers, ...outcomes } = await change(
-    survey,
-    (admin) => admin.extension("ERASE_DELETED", { topic }),
-    ({ existed }) => (existed ? "done" : "absent"),
-  );
-  const existed = answers.some(({ value }) => value.existed);
+  const { answers, ...outcomes } = await change(survey, ({ admin }) => admin.ask("ERASE_DELETED", { topic }));
+  const existed = answers.some((answer) => answer.existed);
   return requireComplete("The erasure", withReclaimed(context, { topic, existed, ...outcomes }, answers));
 }
 
-export async function cleanUnusedTopic(
-  context: Context,
-  given: DeleteOptions = {},
-): Promise<Outcomes & { swept: string[] }> {
+export async function cleanUnusedTopic(context: Context, given: unknown = {}): Promise<Outcomes & { swept: string[] }> {
   const options = checkRemoteOptions("deleteTopic", given);
-  const survey = await prepareChange(context, "all", async (admin) => {
+  const survey = await prepareChange<unknown>(context, "all", async (admin) => {
     if (options.erase) requireJettison(admin, "erase what it sweeps. Sweep without erasing");
   });
-  const { answers, ...outcomes } = await change(survey, (admin) => admin.cleanUnusedTopics(options));
-  return requireComplete("The sweep", { swept: [...new Set(answers.flatMap(({ value }) => value))], ...outcomes });
+  const { answers, ...outcomes } = await change(survey, ({ admin }) => admin.ask("CLEAN_UNUSED_TOPICS", options));
+  return requireComplete("The sweep", { swept: [...new Set(answers.flatMap(({ swept }) => swept))], ...outcomes });
+}
+
+export async function deleteGroup(context: Context, name: string): Promise<Outcomes & { existed: boolean }> {
+  checkGroupName(name);
+  const survey = await prepareChange(context, "all", async (admin) => {
+    const group = (await admin.ask("LIST_GROUPS", {})).groups.find((candidate) => candidate.name === name);
+    if (!group?.consumers.length) return { existed: group !== undefined };
+    const members = group.consumers.map(({ clientId }) => quote(clientId)).join(", ");
+    throw new JettisonError("GROUP_BUSY", `The group ${quote(name)} has the members ${members}. Stop them first.`);
+  });
+  // RocketMQ 4 and 5 have different names for the flag.
+  const fields = { groupName: name, cleanOffset: true, removeOffset: true };
+  const { complete, outcomes } = await change(survey, async ({ admin, existed }) => {
+    if (existed)
+      await context.remoting.call(admin.broker.address, { code: RequestCode.DELETE_SUBSCRIPTIONGROUP, fields });
+    return { existed };
+  });
+  const existed = survey.answers.some((answer) => answer.existed);
+  return requireComplete("Deleting the group", { existed, complete, outcomes });
 }

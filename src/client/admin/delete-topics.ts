@@ -1,7 +1,7 @@
-import { checkArray, type DeleteOptions, quote } from "../../api/index.js";
+import { checkArray, quote } from "../../api/index.js";
 import { checkTopicName } from "../../format/index.js";
 import { MASTER_ID, RequestCode } from "../../remoting/index.js";
-import { type Attempt, attemptEach, mapLimited, succeeded, sum, sumIfKnown } from "../attempts.js";
+import { type Attempt, attemptEach, mapLimited, sum, sumIfKnown, valuesOf } from "../attempts.js";
 import type { Context } from "../context.js";
 import { checkRemoteOptions } from "../options.js";
 import { outcome, summarize } from "../outcomes.js";
@@ -15,10 +15,10 @@ import { prepareChange } from "./survey.js";
  * Asks every broker, not just those in the route: a route can be missing while the topic is not. Brokers come before
  * name servers, or their next registration would bring the route back. The caller judges the outcomes.
  */
-export async function deleteEverywhere(
+export async function deleteTopics(
   context: Context,
   names: readonly string[],
-  given: DeleteOptions = {},
+  given: unknown = {},
 ): Promise<RemoteDeleteResult[]> {
   const options = checkRemoteOptions("deleteTopic", given);
   checkArray(names, "The names");
@@ -26,35 +26,36 @@ export async function deleteEverywhere(
   for (const topic of topics) checkTopicName(topic);
   if (topics.length === 0) return [];
 
-  const { answers, failures } = await prepareChange(context, "all", (admin) => admin.checkDeletion(topics, options));
+  const check = { ...options, topics, checkOnly: true };
+  const { answers, failures } = await prepareChange(context, "all", (admin) => admin.ask("DELETE_TOPICS", check));
   const admins = answers.map(({ admin }) => admin);
   if (options.erase) await checkErasable(admins, topics);
   // Looked up first, since a Jettison broker takes the route with it.
   const { nameServers } = context;
   const routed = await attemptEach(nameServers.servers, ({ address }) => nameServers.topicsAt(address));
-  const onBrokers = await attemptEach(admins, (admin) => admin.deleteTopics(topics, options));
+  const onBrokers = await attemptEach(admins, async (admin) => {
+    return (await admin.ask("DELETE_TOPICS", { ...options, topics })).results.map((result) => ({ ...result, admin }));
+  });
   const onNameServers = await Promise.all(routed.map((before) => deleteRoutes(context, before, topics)));
+  context.onRemoved(topics);
 
   const results = topics.map((topic, index) => {
     context.routes.forget(topic);
     const outcomes = [
-      ...onBrokers.map((attempt) => {
-        const { status, error } = attempt.ok ? attempt.value[index]! : { status: "failed" as const, ...attempt };
-        return outcome(attempt.subject.broker, status, error);
-      }),
+      ...onBrokers.map((attempt) => outcome(attempt.subject.broker, attempt.ok ? attempt.value[index]! : attempt)),
       ...failures,
       ...onNameServers.map((byTopic) => byTopic[index]!),
     ];
-    const parts = succeeded(onBrokers)
-      .filter(({ subject }) => subject.broker.brokerId === MASTER_ID)
-      .map(({ subject, value }) => ({ admin: subject, value: value[index]! }));
+    const parts = valuesOf(onBrokers)
+      .map((byTopic) => byTopic[index]!)
+      .filter(({ admin }) => admin.broker.brokerId === MASTER_ID);
     const result = {
       topic,
       existed: outcomes.some(({ status }) => status === "done"),
-      queues: sum(parts, ({ value }) => value.queues),
-      messages: sum(parts, ({ value }) => value.messages),
-      bytes: sumIfKnown(parts, ({ value }) => value.bytes),
-      swept: [...new Set(parts.flatMap(({ value }) => value.swept))],
+      queues: sum(parts, ({ queues }) => queues),
+      messages: sum(parts, ({ messages }) => messages),
+      bytes: sumIfKnown(parts, ({ bytes }) => bytes),
+      swept: [...new Set(parts.flatMap(({ swept }) => swept))],
       ...summarize(outcomes),
     };
     return [topic, withReclaimed(context, result, parts)] as const;
@@ -67,11 +68,9 @@ export async function deleteEverywhere(
 async function checkErasable(admins: readonly BrokerAdmin[], topics: readonly string[]): Promise<void> {
   const java = admins.find(({ kind }) => kind === "rocketmq");
   if (!java) return;
-  const lists = await mapLimited(
-    admins.filter(({ kind }) => kind === "jettison"),
-    (admin) => admin.listTopics(),
-  );
-  const held = new Set(lists.flat().map(({ name }) => name));
+  const ours = admins.filter(({ kind }) => kind === "jettison");
+  const lists = await mapLimited(ours, (admin) => admin.ask("LIST_TOPICS", {}));
+  const held = new Set(lists.flatMap((list) => list.topics.map(({ name }) => name)));
   const unknown = topics.find((topic) => !held.has(topic));
   if (unknown) requireJettison(java, `erase what it may once have held of ${quote(unknown)}`);
 }
@@ -90,9 +89,9 @@ async function deleteRoutes(
     return await mapLimited(topics, async (topic) => {
       const fields = { topic, clusterName: nameServers.cluster };
       await remoting.call(server.address, { code: RequestCode.DELETE_TOPIC_IN_NAMESRV, fields });
-      return outcome(server, routed.has(topic) ? "done" : "absent");
+      return outcome(server, { existed: routed.has(topic) });
     });
   } catch (error) {
-    return topics.map(() => outcome(server, "failed", error));
+    return topics.map(() => outcome(server, { error }));
   }
 }

@@ -1,22 +1,16 @@
-import { type CreateTopicOptions, type DeleteOptions, errorMessage, JettisonError, quote } from "../../api/index.js";
+// Jettison's own requests, carried out with those that a Java broker has.
+import { errorMessage, JettisonError, quote } from "../../api/index.js";
 import { newTopicConfig, queueCount, type TopicConfig } from "../../format/index.js";
-import { type OutgoingFields, RequestCode } from "../../remoting/index.js";
+import { type ExtensionName, type ExtensionRequest, type OutgoingFields, RequestCode } from "../../remoting/index.js";
 import type { Context } from "../context.js";
 import { type Broker, isNetworkError } from "../name-servers.js";
 import { describeServer } from "../outcomes.js";
 import { topicNotFound } from "../routes.js";
-import {
-  type BrokerAdmin,
-  type BrokerDeletion,
-  type BrokerGroup,
-  type BrokerTopic,
-  type BrokerTopicInfo,
-  MIN_ADMIN_TIMEOUT_MS,
-} from "./broker-admin.js";
+import { type BrokerAdmin, type BrokerDeletion, MIN_ADMIN_TIMEOUT_MS, type Reply } from "./broker-admin.js";
 import { countMessages, JavaInventory } from "./java-inventory.js";
 
 const DEFAULT_QUEUES = 4;
-const NOTHING = { queues: 0, messages: 0, bytes: 0, swept: [] };
+const NOTHING = { existed: false, queues: 0, messages: 0, bytes: 0, swept: [] };
 
 function javaCannot(broker: Broker, what: string): JettisonError {
   return new JettisonError("UNSUPPORTED", `The ${describeServer(broker)} is a Java broker, which cannot ${what}.`);
@@ -26,101 +20,67 @@ export function requireJettison({ kind, broker }: BrokerAdmin, what: string): vo
   if (kind !== "jettison") throw javaCannot(broker, what);
 }
 
-/** A RocketMQ 4 slave says this to every change. It copies its master's tables instead. */
-export function isSlaveRefusal(error: unknown): boolean {
-  return errorMessage(error).includes("from slave broker");
-}
-
-export class JavaAdmin implements BrokerAdmin {
-  readonly kind = "rocketmq";
-  private readonly inventory: JavaInventory;
-
-  constructor(
-    private readonly context: Context,
-    readonly broker: Broker,
-  ) {
-    this.inventory = new JavaInventory(context, broker);
-  }
-
-  async extension(): Promise<never> {
-    throw javaCannot(this.broker, "answer this: only Jettison brokers can");
-  }
-
-  async listTopics(): Promise<BrokerTopic[]> {
-    return this.inventory.describeTopics([...(await this.inventory.configs()).values()]);
-  }
-
-  async topicInfo(topic: string): Promise<BrokerTopicInfo | undefined> {
-    const config = (await this.inventory.configs()).get(topic);
-    return config && (await this.inventory.describeTopics([config]))[0];
-  }
-
-  listGroups(): Promise<BrokerGroup[]> {
-    return this.inventory.groups();
-  }
-
-  async createTopic(topic: string, { queues = DEFAULT_QUEUES }: CreateTopicOptions): Promise<boolean> {
-    if ((await this.inventory.configs()).has(topic)) return false;
-    await this.putConfig(newTopicConfig(topic, queues));
-    return true;
-  }
-
-  async updateTopic(topic: string, { queues }: CreateTopicOptions): Promise<void> {
-    const config = (await this.inventory.configs()).get(topic);
-    if (!config) throw topicNotFound(topic);
-    if (queues !== undefined) await this.putConfig({ ...config, readQueueNums: queues, writeQueueNums: queues });
-  }
-
-  async checkDeletion(topics: string[], { erase }: DeleteOptions): Promise<void> {
-    const system = topics.find((topic) => this.inventory.isSystemTopic(topic));
-    if (system) throw new JettisonError("SYSTEM_TOPIC", `${quote(system)} is a system topic, which the broker needs.`);
-    const configs = await this.inventory.configs();
-    const held = erase && topics.find((topic) => configs.has(topic));
-    if (held) throw javaCannot(this.broker, `erase its part of ${quote(held)}. Delete the topic without erasing`);
-  }
-
-  /** One after another: each deletion rewrites the broker's whole topic table. */
-  async deleteTopics(topics: string[]): Promise<BrokerDeletion[]> {
-    const configs = await this.inventory.configs();
-    const results: BrokerDeletion[] = [];
-    for (const topic of topics) {
-      const last = results.at(-1);
-      if (isNetworkError(last?.error)) results.push(last!);
-      else results.push(await this.deleteTopic(topic, configs.get(topic)).catch(refused));
-    }
-    return results;
-  }
-
-  async cleanUnusedTopics(): Promise<string[]> {
-    await this.change(RequestCode.CLEAN_UNUSED_TOPIC);
-    return [];
-  }
-
-  private async deleteTopic(topic: string, config: TopicConfig | undefined): Promise<BrokerDeletion> {
-    const messages = config ? countMessages(await this.inventory.queues(topic)) : 0;
-    try {
-      await this.change(RequestCode.DELETE_TOPIC_IN_BROKER, { topic });
-    } catch (error) {
-      // With its timer wheel off, RocketMQ 5 deletes the topic and then reports an error.
-      if (!errorMessage(error).includes("NullPointer") || (await this.inventory.configs()).has(topic)) throw error;
-    }
-    if (!config) return { ...NOTHING, status: "absent" };
-    return { status: "done", queues: queueCount(config), messages, bytes: undefined, swept: [] };
-  }
+export function javaAdmin(context: Context, broker: Broker): BrokerAdmin {
+  const inventory = new JavaInventory(context, broker);
+  const timeoutMs = Math.max(context.remoting.timeoutMs, MIN_ADMIN_TIMEOUT_MS);
+  const change = (code: number, fields?: OutgoingFields): Promise<object> =>
+    context.remoting.call(broker.address, { code, fields }, timeoutMs);
 
   /** Attributes travel as changes, so leaving them out keeps them. */
-  private putConfig(config: TopicConfig): Promise<void> {
+  function putConfig(config: TopicConfig): Promise<object> {
     const { topicName: topic, readQueueNums, writeQueueNums, perm, topicFilterType, topicSysFlag, order } = config;
     const fields = { topic, readQueueNums, writeQueueNums, perm, topicFilterType, topicSysFlag, order };
-    return this.change(RequestCode.UPDATE_AND_CREATE_TOPIC, { ...fields, defaultTopic: "TBW102" });
+    return change(RequestCode.UPDATE_AND_CREATE_TOPIC, { ...fields, defaultTopic: "TBW102" });
   }
 
-  private async change(code: number, fields?: OutgoingFields): Promise<void> {
-    const { remoting } = this.context;
-    await remoting.call(this.broker.address, { code, fields }, Math.max(remoting.timeoutMs, MIN_ADMIN_TIMEOUT_MS));
+  async function deleteTopic(topic: string, config: TopicConfig | undefined): Promise<BrokerDeletion> {
+    const messages = config ? countMessages(await inventory.queues(topic)) : 0;
+    try {
+      await change(RequestCode.DELETE_TOPIC_IN_BROKER, { topic });
+    } catch (error) {
+      // With its timer wheel off, RocketMQ 5 deletes the topic and then reports an error.
+      if (!errorMessage(error).includes("NullPointer") || (await inventory.configs()).has(topic)) throw error;
+    }
+    return config ? { existed: true, queues: queueCount(config), messages, bytes: undefined, swept: [] } : NOTHING;
   }
-}
 
-function refused(error: unknown): BrokerDeletion {
-  return { ...NOTHING, status: isSlaveRefusal(error) ? "follows-master" : "failed", error };
+  const requests: { [Name in ExtensionName]?: (body: ExtensionRequest<Name>) => Promise<Reply<Name>> } = {
+    LIST_TOPICS: async () => ({ topics: await inventory.describeTopics([...(await inventory.configs()).values()]) }),
+    LIST_GROUPS: async () => ({ groups: await inventory.groups() }),
+    CLEAN_UNUSED_TOPICS: () => change(RequestCode.CLEAN_UNUSED_TOPIC).then(() => ({ swept: [] })),
+    async TOPIC_INFO({ topic }) {
+      const config = (await inventory.configs()).get(topic);
+      return { info: config ? (await inventory.describeTopics([config]))[0]! : null };
+    },
+    async CREATE_TOPIC({ topic, queues = DEFAULT_QUEUES }) {
+      const created = !(await inventory.configs()).has(topic);
+      if (created) await putConfig(newTopicConfig(topic, queues));
+      return { created };
+    },
+    async UPDATE_TOPIC({ topic, queues }) {
+      const config = (await inventory.configs()).get(topic);
+      if (!config) throw topicNotFound(topic);
+      return queues === undefined ? {} : putConfig({ ...config, readQueueNums: queues, writeQueueNums: queues });
+    },
+    async DELETE_TOPICS({ topics, erase, checkOnly }) {
+      const system = topics.find((topic) => inventory.isSystemTopic(topic));
+      if (system)
+        throw new JettisonError("SYSTEM_TOPIC", `${quote(system)} is a system topic, which the broker needs.`);
+      const configs = await inventory.configs();
+      const held = erase && topics.find((topic) => configs.has(topic));
+      if (held) throw javaCannot(broker, `erase its part of ${quote(held)}. Delete the topic without erasing`);
+      const results: BrokerDeletion[] = [];
+      // One after another: each deletion rewrites the broker's whole topic table.
+      for (const topic of checkOnly ? [] : topics) {
+        const last = results.at(-1);
+        if (isNetworkError(last?.error)) results.push(last!);
+        else
+          results.push(await deleteTopic(topic, configs.get(topic)).catch((error: unknown) => ({ ...NOTHING, error })));
+      }
+      return { results };
+    },
+  };
+  const unsupported = (): Promise<never> =>
+    Promise.reject(javaCannot(broker, "answer this: only Jettison brokers can"));
+  return { broker, kind: "rocketmq", ask: (name, body) => requests[name]?.(body) ?? unsupported() };
 }

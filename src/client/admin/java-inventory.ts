@@ -14,7 +14,7 @@ import { groupBy, mapLimited, sum } from "../attempts.js";
 import type { Context } from "../context.js";
 import type { Broker } from "../name-servers.js";
 import { offsetTable } from "../offsets.js";
-import type { BrokerGroup, BrokerTopicInfo } from "./broker-admin.js";
+import type { BrokerGroup, BrokerTopicInfo } from "../types.js";
 
 type Queue = BrokerTopicInfo["queueDetails"][number];
 type Progress = { topic: string; group: string; offsets: Partial<Record<string, number>> };
@@ -59,9 +59,7 @@ export class JavaInventory {
 
   async describeTopics(configs: readonly TopicConfig[]): Promise<BrokerTopicInfo[]> {
     const progress = groupBy(await this.progress(), ({ topic }) => topic);
-    const subscribed = (await this.connected()).flatMap(({ topics, consumers }) => {
-      return topics.map((topic) => ({ topic, consumers }));
-    });
+    const subscribed = (await this.connected()).flatMap((group) => group.topics.map((topic) => ({ ...group, topic })));
     const connected = groupBy(subscribed, ({ topic }) => topic);
     return mapLimited(configs, async (config) => {
       const name = config.topicName;

@@ -1,4 +1,5 @@
 import type * as Store from "../../api/index.js";
+import { checkGroupName } from "../../api/index.js";
 import { checkTopicName, isSystemTopic } from "../../format/index.js";
 import { type ConnectedConsumer, decodeBody, RequestCode, ResponseCode } from "../../remoting/index.js";
 import { attemptEach, groupBy, sum, sumIfKnown } from "../attempts.js";
@@ -6,8 +7,14 @@ import type { Context } from "../context.js";
 import { compare } from "../name-servers.js";
 import { checkRemoteOptions, type ListOptions } from "../options.js";
 import { describeError } from "../outcomes.js";
-import type { BrokerInfo, FromBroker, RemoteTopicInfo, RemoteTopicSummary } from "../types.js";
-import type { BrokerTopic } from "./broker-admin.js";
+import type {
+  BrokerInfo,
+  BrokerTopic,
+  FromBroker,
+  RemoteGroupInfo,
+  RemoteTopicInfo,
+  RemoteTopicSummary,
+} from "../types.js";
 import { adminOf, list } from "./survey.js";
 
 export async function listBrokers(context: Context): Promise<BrokerInfo[]> {
@@ -28,23 +35,25 @@ export async function listBrokers(context: Context): Promise<BrokerInfo[]> {
 
 export async function listTopics(context: Context, options?: ListOptions): Promise<RemoteTopicSummary[]> {
   const routed = await context.nameServers.topics();
-  const parts = groupBy(await list(context, options, (admin) => admin.listTopics()), ({ name }) => name);
+  const rows = await list(context, options, async (admin) => (await admin.ask("LIST_TOPICS", {})).topics);
+  const parts = groupBy(rows, ({ name }) => name);
   const names = [...new Set([...parts.keys(), ...routed])].sort(compare);
   return names.map((name) => mergeTopic(name, parts.get(name) ?? []));
 }
 
 export async function topicInfo(
   context: Context,
-  name: string,
+  topic: string,
   options?: ListOptions,
 ): Promise<RemoteTopicInfo | undefined> {
-  checkTopicName(name);
-  const parts = await list(context, options, async (admin) => [(await admin.topicInfo(name)) ?? []].flat());
-  if (parts.length === 0 && !(await context.nameServers.topics()).has(name)) return undefined;
-  const summary = mergeTopic(name, parts);
+  checkTopicName(topic);
+  const parts = await list(context, options, async (admin) =>
+    [(await admin.ask("TOPIC_INFO", { topic })).info ?? []].flat(),
+  );
+  if (parts.length === 0 && !(await context.nameServers.topics()).has(topic)) return undefined;
   const groups = new Set(parts.flatMap(({ lag }) => lag.map(({ group }) => group)));
   return {
-    ...summary,
+    ...mergeTopic(topic, parts),
     queueDetails: parts.flatMap(({ brokerName, queueDetails }) => queueDetails.map((one) => ({ ...one, brokerName }))),
     // On a broker where a group has no offset, it has everything still to read.
     lag: [...groups].sort(compare).map((group) => ({
@@ -54,21 +63,38 @@ export async function topicInfo(
   };
 }
 
-export function listUnusedTopics(context: Context, options?: ListOptions): Promise<FromBroker<Store.UnusedTopic>[]> {
-  return list(context, options, async (admin) => (await admin.extension("LIST_UNUSED_TOPICS", {})).topics);
+export async function listGroups(context: Context, options?: ListOptions): Promise<RemoteGroupInfo[]> {
+  const rows = await list(context, options, async (admin) => (await admin.ask("LIST_GROUPS", {})).groups);
+  const groups = [...groupBy(rows, ({ name }) => name)].map(([name, parts]) => ({
+    name,
+    unread: sum(parts, ({ unread }) => unread),
+    offsets: parts.flatMap(({ brokerName, offsets }) => offsets.map((offset) => ({ ...offset, brokerName }))),
+    consumers: distinctConsumers(parts),
+  }));
+  return groups.sort((a, b) => compare(a.name, b.name));
 }
 
-export async function history(
+export async function groupInfo(
   context: Context,
-  options: Store.OptionsOf<"history"> & ListOptions = {},
-): Promise<FromBroker<Store.HistoryEntry>[]> {
+  name: string,
+  options?: ListOptions,
+): Promise<RemoteGroupInfo | undefined> {
+  checkGroupName(name);
+  return (await listGroups(context, options)).find((group) => group.name === name);
+}
+
+export function listUnusedTopics(context: Context, options?: ListOptions): Promise<FromBroker<Store.UnusedTopic>[]> {
+  return list(context, options, async (admin) => (await admin.ask("LIST_UNUSED_TOPICS", {})).topics);
+}
+
+export async function history(context: Context, options: unknown = {}): Promise<FromBroker<Store.HistoryEntry>[]> {
   const { topic, ...listing } = checkRemoteOptions("history", options);
-  const entries = await list(context, listing, async (admin) => (await admin.extension("HISTORY", { topic })).entries);
+  const entries = await list(context, listing, async (admin) => (await admin.ask("HISTORY", { topic })).entries);
   return entries.sort((a, b) => a.timeMs - b.timeMs);
 }
 
 export function stats(context: Context, options?: ListOptions): Promise<FromBroker<Store.StoreStats>[]> {
-  return list(context, options, async (admin) => [await admin.extension("STATS", {})]);
+  return list(context, options, async (admin) => [await admin.ask("STATS", {})]);
 }
 
 /** A consumer is connected to each broker of its topic, and counts once. */

@@ -3,7 +3,6 @@ import { sleep } from "../../os/index.js";
 import type { Context } from "../context.js";
 import { isNetworkError } from "../name-servers.js";
 import type { Reclaiming, RemoteReclaimed } from "../types.js";
-import type { BrokerAdmin } from "./broker-admin.js";
 import type { Answer } from "./survey.js";
 
 const HOLD_MS = 15_000;
@@ -17,28 +16,26 @@ export function withReclaimed<Result extends { topic: string }>(
   result: Result,
   answers: readonly Answer<{ ticket?: string }>[],
 ): Result & Reclaiming {
-  const wait = ({ admin, value: { ticket } }: (typeof answers)[number]): Promise<RemoteReclaimed> | [] =>
-    ticket === undefined ? [] : awaitReclaimed(context, result.topic, admin, ticket);
+  const withTicket = answers.filter(({ ticket }) => ticket !== undefined);
   let reclaimed: Promise<RemoteReclaimed[]> | undefined;
   return Object.defineProperty(result, "reclaimed", {
-    get: () => (reclaimed ??= Promise.all(answers.flatMap(wait))),
+    get: () => (reclaimed ??= Promise.all(withTicket.map((answer) => awaitReclaimed(context, result.topic, answer)))),
   }) as Result & Reclaiming;
 }
 
 async function awaitReclaimed(
   { clock }: Context,
   topic: string,
-  admin: BrokerAdmin,
-  ticket: string,
+  { admin, ticket }: Answer<{ ticket?: string }>,
 ): Promise<RemoteReclaimed> {
   const { brokerName } = admin.broker;
   for (let heardMs = clock.monotonicMs(); ;) {
     try {
-      const answer = await admin.extension("AWAIT_RECLAIMED", { ticket, waitMs: HOLD_MS });
+      const answer = await admin.ask("AWAIT_RECLAIMED", { ticket: ticket!, waitMs: HOLD_MS });
       heardMs = clock.monotonicMs();
       if (answer.state === "done") return { ...answer.reclaimed, brokerName };
       if (answer.state === "unknown") {
-        const { entries } = await admin.extension("HISTORY", { topic });
+        const { entries } = await admin.ask("HISTORY", { topic });
         if (entries.every(({ state, erasing }) => state !== "unreadable" && !erasing)) return { brokerName };
       }
     } catch (error) {

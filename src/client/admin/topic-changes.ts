@@ -16,12 +16,12 @@ const ROUTE_POLL_MS = 20;
 export async function createTopic(
   context: Context,
   name: string,
-  options: CreateTopicOptions & OnBroker = {},
+  options: unknown = {},
 ): Promise<RemoteTopicSummary & { created: boolean }> {
   const { brokerName, ...settings } = checkRemoteOptions("createTopic", options);
   checkUserTopic(name);
   const isMeant = (server: OnBroker): boolean => server.brokerName === (brokerName ?? server.brokerName);
-  const survey = await prepareChange(context, "masters", (admin) => admin.topicInfo(name));
+  const survey = await prepareChange(context, "masters", (admin) => admin.ask("TOPIC_INFO", { topic: name }));
   const answers = survey.answers.filter(({ admin }) => isMeant(admin.broker));
   const failures = survey.failures.filter(isMeant);
   if (answers.length + failures.length === 0) {
@@ -32,24 +32,19 @@ export async function createTopic(
     const message = `The name servers know the clusters ${[...clusters].join(", ")}. Say which is to have the topic.`;
     throw new JettisonError("INVALID_ARGUMENT", message);
   }
-  for (const { admin, value: info } of answers) {
+  for (const { admin, info } of answers) {
     checkSupported(admin, settings);
     if (!info || info.queues === (settings.queues ?? info.queues)) continue;
     const message = `${quote(name)} already has ${info.queues} queues on the ${describeServer(admin.broker)}.`;
     throw new JettisonError("TOPIC_EXISTS", `${message} Update the topic to give it more.`);
   }
-  const { answers: done, ...outcomes } = await change({ answers, failures }, (admin) =>
-    admin.createTopic(name, settings),
-  );
-  const summary = await settle(context, name, "Creating the topic", outcomes);
-  return { ...summary, created: done.some(({ value }) => value) };
+  const request = { ...settings, topic: name };
+  const made = await change({ answers, failures }, ({ admin }) => admin.ask("CREATE_TOPIC", request));
+  const summary = await settle(context, name, "Creating the topic", made);
+  return { ...summary, created: made.answers.some(({ created }) => created) };
 }
 
-export async function updateTopic(
-  context: Context,
-  name: string,
-  given: CreateTopicOptions,
-): Promise<RemoteTopicSummary> {
+export async function updateTopic(context: Context, name: string, given: unknown): Promise<RemoteTopicSummary> {
   const changes = checkRemoteOptions("updateTopic", given);
   checkUserTopic(name);
   const survey = await prepareTopicChange(context, name, (admin, { queues }) => {
@@ -58,8 +53,8 @@ export async function updateTopic(
     const message = `${quote(name)} has ${queues} queues on the ${describeServer(admin.broker)}.`;
     throw new JettisonError("INVALID_ARGUMENT", `${message} The number can only grow.`);
   });
-  const { complete, outcomes } = await change(survey, (admin) => admin.updateTopic(name, changes));
-  return settle(context, name, "Changing the topic", { complete, outcomes });
+  const made = await change(survey, ({ admin }) => admin.ask("UPDATE_TOPIC", { ...changes, topic: name }));
+  return settle(context, name, "Changing the topic", made);
 }
 
 function checkUserTopic(name: string): void {
@@ -74,10 +69,10 @@ function checkSupported(admin: BrokerAdmin, settings: CreateTopicOptions): void 
 }
 
 /** Waits for the route, since a Java broker may reply before it has registered, and the next call may well be a send. */
-async function settle(context: Context, name: string, action: string, outcomes: Outcomes): Promise<RemoteTopicSummary> {
+async function settle(context: Context, name: string, action: string, made: Outcomes): Promise<RemoteTopicSummary> {
   const { routes, clock, remoting } = context;
   routes.forget(name);
-  requireComplete(action, outcomes);
+  requireComplete(action, { complete: made.complete, outcomes: made.outcomes });
   const info = await topicInfo(context, name, { onFailure: () => {} });
   if (!info) throw topicNotFound(name);
   for (const deadlineMs = clock.monotonicMs() + remoting.timeoutMs; clock.monotonicMs() < deadlineMs;) {

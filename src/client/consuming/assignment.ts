@@ -1,4 +1,4 @@
-import { attemptEach } from "../attempts.js";
+import { type Attempt, attemptEach } from "../attempts.js";
 import type { Context } from "../context.js";
 import type { RoutedQueue } from "../routes.js";
 import { type FeedOptions, QueueFeed } from "./queue-feed.js";
@@ -50,9 +50,7 @@ export class Assignment {
     if (this.closed) return;
     this.initial ??= new Set(allQueues.map(keyOf));
     const wanted = new Map(mine.map((queue) => [keyOf(queue), queue]));
-    const lost = this.all().filter(({ queue }) => wanted.get(keyOf(queue))?.address !== queue.address);
-    for (const feed of lost) this.drop(feed);
-    await this.commit(lost).catch((err: unknown) => this.context.logger.warn({ err }, "Cannot commit an offset"));
+    await this.release(this.all().filter(({ queue }) => wanted.get(keyOf(queue))?.address !== queue.address));
     for (const [key, queue] of wanted) {
       if (this.closed || this.feeds.has(key)) continue;
       const from = this.initial.has(key) ? this.options.from : "first";
@@ -75,17 +73,23 @@ export class Assignment {
     this.initial?.delete(keyOf(feed.queue));
   }
 
-  /** Tries every feed, and then throws the first failure. */
-  async commit(feeds = this.all()): Promise<void> {
-    const failure = (await attemptEach(feeds, (feed) => feed.commit())).find(({ ok }) => !ok);
-    if (failure) throw failure.error;
+  /** What fails stays uncommitted, and is tried again. */
+  commit(feeds = this.all()): Promise<Attempt<QueueFeed, void>[]> {
+    return attemptEach(feeds, (feed) => feed.commit());
   }
 
   close(): Promise<void> {
     this.closed = true;
-    const feeds = this.all();
+    return this.release(this.all());
+  }
+
+  /** A commit that fails costs repeats and no message, so it is logged, and does not hide why a loop ended. */
+  private async release(feeds: QueueFeed[]): Promise<void> {
     for (const feed of feeds) this.drop(feed);
-    return this.commit(feeds);
+    const failure = (await this.commit(feeds)).find(({ ok }) => !ok);
+    if (!failure) return;
+    const about = { err: failure.error, topic: failure.subject.queue.topic, group: this.options.group };
+    this.context.logger.warn(about, "Cannot commit an offset");
   }
 }
 

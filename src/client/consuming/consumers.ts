@@ -121,16 +121,13 @@ export class Consumers {
     return session;
   }
 
-  /** A commit that fails costs repeats and no message, so it is logged, and does not hide why the loop ended. */
   private async leave(session: GroupSession, subscription: Subscription): Promise<void> {
     if (!session.subscriptions.has(subscription)) return;
-    const { topic, group } = subscription;
     session.remove(subscription);
     const isLast = session.subscriptions.size === 0;
-    if (isLast) this.sessions.delete(group);
+    if (isLast) this.sessions.delete(subscription.group);
     const left = subscription.assignment
       .close()
-      .catch((err: unknown) => this.context.logger.warn({ err, topic, group }, "Cannot commit an offset"))
       .then(() => (isLast ? session.close() : session.rebalanceSoon()))
       .finally(() => this.leaving.delete(left));
     this.leaving.add(left);

@@ -73,7 +73,7 @@ export class GroupSession {
     this.closed = true;
     this.commitTimer?.cancel();
     this.wakeup.notify();
-    await this.retries.close().catch((err: unknown) => this.context.logger.warn({ err }, "Cannot commit an offset"));
+    await this.retries.close();
     await this.running;
     await this.membership.leave();
   }
@@ -153,7 +153,6 @@ export class GroupSession {
   private scheduleCommit(): void {
     this.commitTimer = this.context.clock.after(COMMIT_INTERVAL_MS, () => {
       const assignments = [this.retries, ...[...this.subscriptions].map(({ assignment }) => assignment)];
-      // What fails stays uncommitted, and is tried again.
       const commits = assignments.map((assignment) => assignment.commit());
       void Promise.allSettled([...commits, ...this.retries.all().map((feed) => this.sendBackStrays(feed))]).then(() => {
         if (!this.closed) this.scheduleCommit();
