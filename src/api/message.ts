@@ -42,8 +42,4 @@ export interface MessageInput {
 }
 
 /** For a delayed message, the position is that of its parked record in the schedule topic. */
-export interface AppendResult {
-  queueId: number;
-  queueOffset: number;
-  msgId: string;
-}
+export type AppendResult = Pick<Message, "queueId" | "queueOffset" | "msgId">;

@@ -82,29 +82,16 @@ export interface DeleteResult {
   reclaimed: Promise<Reclaimed>;
 }
 
-export interface PurgeResult {
-  topic: string;
-  messages: number;
-  bytes: number;
-  reclaimed: Promise<Reclaimed>;
-}
+export type PurgeResult = Pick<DeleteResult, "topic" | "messages" | "bytes" | "reclaimed">;
+export type EraseResult = Pick<DeleteResult, "topic" | "existed" | "reclaimed">;
 
 /** Queues that have no TopicConfig. */
-export interface UnusedTopic {
-  name: string;
-  queues: number;
-  messages: number;
-  bytes: number;
-}
+export type UnusedTopic = Pick<TopicSummary, "name" | "queues" | "messages" | "bytes">;
 
-export interface HistoryEntry {
-  topic: string;
+export interface HistoryEntry extends Pick<DeleteResult, "topic" | "queues" | "messages" | "bytes"> {
   action: "delete" | "purge" | "sweep";
   timeMs: number;
   caller: string;
-  queues: number;
-  messages: number;
-  bytes: number;
   /** How far it has come: no reader sees it; its queue files are gone too; its bytes are overwritten too. */
   state: "unreadable" | "reclaimed" | "erased";
   /** An erasure is asked for and not finished. */

@@ -1,14 +1,8 @@
 import type { BrokerParts } from "./broker-parts.js";
 
 /** Keeps the name servers and the clients' positions in step with the store, whoever changes it. Returns the way to stop. */
-export function followStore({
-  catalog,
-  groupOffsets,
-  deletions,
-  positions,
-  registrar,
-  traffic,
-}: BrokerParts): () => void {
+export function followStore(parts: BrokerParts): () => void {
+  const { catalog, groupOffsets, deletions, positions, registrar, traffic } = parts;
   const stopTopics = catalog.topics.onEvent(({ kind, topics }) => {
     if (kind !== "purged") registrar.announce(topics);
     if (kind !== "deleted") return;

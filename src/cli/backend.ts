@@ -1,7 +1,5 @@
 import type * as Local from "../api/index.js";
-import type { Message } from "../api/index.js";
 import type * as Remote from "../client/index.js";
-import type { ConnectedConsumer } from "../remoting/index.js";
 import type { Store } from "../store/index.js";
 
 /** They have the same verbs, so each command is written once. The types below take the results of either. */
@@ -17,21 +15,13 @@ export type Queue = Either<Local.QueueInfo, Remote.RemoteTopicInfo["queueDetails
 export type TopicDetails = Topic & { queueDetails: Queue[]; lag: Local.TopicInfo["lag"] };
 export type UnusedTopic = Local.UnusedTopic & Remote.OnBroker;
 export type HistoryEntry = Local.HistoryEntry & Remote.OnBroker;
-export type ReadMessage = Message & Remote.OnBroker;
-
-export interface Group extends Local.GroupInfo {
-  offsets: (Local.GroupInfo["offsets"][number] & Remote.OnBroker)[];
-  consumers?: ConnectedConsumer[];
-}
+export type ReadMessage = Local.Message & Remote.OnBroker;
+export type Group = Local.GroupInfo & Partial<Pick<Remote.RemoteGroupInfo, "consumers">>;
 
 /** The result of a change. A cluster adds how each server fared. */
 export type Change = Partial<Remote.Outcomes>;
 export type Reclaimed = Partial<Local.Reclaimed> & Remote.OnBroker;
 
-export interface Removal extends Change {
-  topic: string;
-  readonly reclaimed: Promise<Reclaimed | Reclaimed[]>;
-}
-
-export type Purge = Removal & { messages: number; bytes: number | undefined };
-export type Deletion = Purge & { existed: boolean; queues: number; swept: string[] };
+export type Removal = Change & { topic: string; readonly reclaimed: Promise<Reclaimed | Reclaimed[]> };
+export type Purge = Removal & Pick<Remote.RemoteDeleteResult, "messages" | "bytes">;
+export type Deletion = Purge & Pick<Local.DeleteResult, "existed" | "queues" | "swept">;

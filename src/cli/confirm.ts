@@ -13,7 +13,7 @@ export interface Preview {
   question: string | undefined;
 }
 
-export interface Destruction<Plan> {
+interface Destruction<Plan> {
   plan: (backend: Backend) => Promise<Plan>;
   preview: (plan: Plan) => Preview;
   apply: (backend: Backend, plan: Plan) => Promise<void>;
@@ -22,10 +22,7 @@ export interface Destruction<Plan> {
 /** Previews, asks and applies. Until the answer is yes, a store is only read, so that a no leaves it untouched. */
 export async function destroy<Plan>(target: Target, flags: ConfirmFlags, steps: Destruction<Plan>): Promise<void> {
   checkCanAsk(flags);
-  const agree = async (plan: Plan): Promise<boolean> => {
-    const { data, ...preview } = steps.preview(plan);
-    return confirm(flags, { ...preview, data: { place: target.place, ...data } });
-  };
+  const agree = (plan: Plan): Promise<boolean> => confirm(flags, steps.preview(plan), { place: target.place });
   const apply = (backend: Backend, plan: Plan): Promise<void> => {
     // From here on, a first signal lets the change end and be reported.
     interruption();
@@ -50,9 +47,13 @@ export function checkCanAsk(flags: ConfirmFlags): void {
 }
 
 /** Shows the preview, and tells whether to go ahead. */
-export async function confirm(flags: ConfirmFlags, { data, text, question }: Preview): Promise<boolean> {
+export async function confirm(
+  flags: ConfirmFlags,
+  { data, text, question }: Preview,
+  where?: object,
+): Promise<boolean> {
   if (flags.dryRun) {
-    show(flags, { dryRun: true, ...data }, () => `${text}\n\nThis was a dry run: nothing was changed.`);
+    show(flags, { dryRun: true, ...where, ...data }, () => `${text}\n\nThis was a dry run: nothing was changed.`);
     return false;
   }
   if (question === undefined) return true;
@@ -68,16 +69,11 @@ export async function confirm(flags: ConfirmFlags, { data, text, question }: Pre
 }
 
 /** Ctrl-C and Ctrl-D give an empty answer. */
-function ask(question: string): Promise<string> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  return new Promise((resolve) => {
-    const unanswered = (): void => {
-      note("");
-      resolve("");
-    };
-    terminal.once("close", unanswered).question(question, (answer) => {
-      terminal.off("close", unanswered).close();
-      resolve(answer);
-    });
-  });
+async function ask(question: string): Promise<string> {
+  const terminal = createInterface({ input: process.stdin, output: process.stderr, prompt: question });
+  terminal.prompt();
+  const line = await terminal[Symbol.asyncIterator]().next();
+  terminal.close();
+  if (line.done) note("");
+  return line.done ? "" : line.value;
 }

@@ -20,27 +20,17 @@ const REMEDIES: Record<string, (dir: string) => string> = {
     `There is no store in ${dir}. Give --dir or --namesrv, or make one with \`jettison topic create NAME\`.`,
 };
 
-async function openOnce(flags: StoreFlags, access: Access): Promise<Store> {
-  const location = storeLocation(flags);
-  try {
-    return await openStore({
-      ...location,
-      readOnly: access === "look",
-      create: access === "create",
-      background: false,
-    });
-  } catch (cause) {
-    if (!(cause instanceof JettisonError)) throw cause;
-    throw new JettisonError(cause.code, REMEDIES[cause.code]?.(location.dir) ?? cause.message, { cause });
-  }
-}
-
 export async function withStore<Result>(
   flags: StoreFlags,
   access: Access,
   work: (store: Store) => Result | Promise<Result>,
 ): Promise<Result> {
-  const store = await openOnce(flags, access);
+  const location = storeLocation(flags);
+  const options = { ...location, readOnly: access === "look", create: access === "create", background: false };
+  const store = await openStore(options).catch((cause: unknown) => {
+    if (!(cause instanceof JettisonError)) throw cause;
+    throw new JettisonError(cause.code, REMEDIES[cause.code]?.(location.dir) ?? cause.message, { cause });
+  });
   try {
     // A reader beside a running broker sees its unfinished writes, which are no cause for alarm.
     if (access !== "look") for (const warning of store.recovery.warnings) note(`warning: ${warning}`);

@@ -1,5 +1,6 @@
 import {
   describeServer,
+  groupBy,
   type ListOptions,
   PartialFailureError,
   type ServerFailure,
@@ -50,22 +51,12 @@ const STATUS: Record<ServerOutcome["status"], string> = {
 
 /** One row for each server and result. Undefined for a store, which has no servers. */
 export function describeOutcomes(changes: readonly (Change & { topic?: string })[]): string | undefined {
-  const rows = new Map<string, { outcome: ServerOutcome; topics: string[] }>();
-  for (const { outcomes = [], topic } of changes) {
-    for (const outcome of outcomes) {
-      const key = `${outcome.address} ${outcome.status}`;
-      const row = rows.get(key) ?? { outcome, topics: [] };
-      if (topic !== undefined) row.topics.push(topic);
-      rows.set(key, row);
-    }
-  }
-  if (rows.size === 0) return undefined;
-  return table(
-    [...rows.values()],
-    [
-      text("SERVER", ({ outcome }) => describeServer(outcome)),
-      text("RESULT", ({ outcome }) => STATUS[outcome.status]),
-      changes.length > 1 && text("TOPICS", ({ topics }) => someOf(topics)),
-    ],
-  );
+  const all = changes.flatMap(({ outcomes = [], topic }) => outcomes.map((outcome) => ({ ...outcome, topic })));
+  const rows = [...groupBy(all, ({ address, status }) => `${address} ${status}`).values()];
+  if (rows.length === 0) return undefined;
+  return table(rows, [
+    text("SERVER", ([outcome]) => describeServer(outcome!)),
+    text("RESULT", ([outcome]) => STATUS[outcome!.status]),
+    changes.length > 1 && text("TOPICS", (row) => someOf(row.flatMap(({ topic }) => topic ?? []))),
+  ]);
 }

@@ -1,22 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { JettisonError, quote } from "../api/index.js";
+import { type ConsumeOptions, JettisonError, quote, type ReadOptions } from "../api/index.js";
+import { type OnBroker, queueMatches, sum } from "../client/index.js";
 import type { Backend, Queue, ReadMessage, TopicDetails } from "./backend.js";
 import { fail } from "./exit.js";
 import type { Target } from "./target.js";
 import { requireTopic } from "./topic/select.js";
 
-export interface PeekOptions {
-  topic: string;
-  tag: string[] | undefined;
-  queueId: number | undefined;
-  brokerName?: string | undefined;
+export interface PeekOptions extends Pick<ConsumeOptions, "topic" | "tag" | "queueId">, OnBroker {
   from: "first" | "last" | number;
   follow: boolean;
   signal: AbortSignal;
 }
 
-/** Takes the messages, and tells whether it wants more. */
-export type Sink = (messages: ReadMessage[]) => Promise<boolean>;
+/** Takes the messages. "unread" means that they went nowhere, and nor would any more. */
+export type Sink = (messages: ReadMessage[]) => Promise<"more" | "enough" | "unread">;
 
 interface Cursor {
   queue: Queue;
@@ -57,10 +54,8 @@ export async function peek(target: Target, options: PeekOptions, sink: Sink): Pr
   else await repeat(() => target.use("look", readNews));
 }
 
-function chooseQueues({ name, queueDetails }: TopicDetails, { queueId, brokerName }: PeekOptions): Queue[] {
-  const queues = queueDetails.filter(
-    (queue) => (queueId ?? queue.queueId) === queue.queueId && (brokerName ?? queue.brokerName) === queue.brokerName,
-  );
+function chooseQueues({ name, queueDetails }: TopicDetails, wanted: PeekOptions): Queue[] {
+  const queues = queueDetails.filter((queue) => queueMatches(queue, wanted));
   if (queues.length > 0) return queues;
   throw new JettisonError("QUEUE_OUT_OF_RANGE", `There is no such queue. See \`jettison topic info ${name}\`.`);
 }
@@ -82,10 +77,11 @@ async function merge(backend: Backend, cursors: Cursor[], options: PeekOptions, 
     max: Math.min(MAX_MESSAGES_PER_READ, Math.ceil(BUFFERED.messages / active.length)),
     maxBytes: Math.ceil(BUFFERED.bytes / active.length),
   };
+  const isFull = ({ buffered }: Cursor): boolean => sum(buffered, ({ body }) => body.length) >= limits.maxBytes;
   while (active.length > 0) {
     for (const cursor of active) {
-      while (cursor.buffered.length < limits.max / 2 && hasUnread(cursor) && !isFull(cursor, limits.maxBytes)) {
-        await refill(backend, cursor, options, limits);
+      while (cursor.buffered.length < limits.max / 2 && hasUnread(cursor) && !isFull(cursor)) {
+        await refill(backend, cursor, { topic: options.topic, tag: options.tag, ...limits });
       }
     }
     // Nothing that is still unread can come before the earliest of the last buffered messages.
@@ -94,25 +90,16 @@ async function merge(backend: Backend, cursors: Cursor[], options: PeekOptions, 
     const ready = active.flatMap(({ buffered }) =>
       buffered.splice(0, horizon ? buffered.findLastIndex((message) => order(message, horizon) <= 0) + 1 : Infinity),
     );
-    if (!(await sink(ready.sort(order))) || options.signal.aborted) return false;
+    if ((await sink(ready.sort(order))) !== "more" || options.signal.aborted) return false;
     active = active.filter((cursor) => cursor.buffered.length > 0 || hasUnread(cursor));
   }
   return true;
 }
 
-function isFull({ buffered }: Cursor, maxBytes: number): boolean {
-  return buffered.reduce((total, { body }) => total + body.length, 0) >= maxBytes;
-}
-
-async function refill(
-  backend: Backend,
-  cursor: Cursor,
-  { topic, tag }: PeekOptions,
-  limits: { max: number; maxBytes: number },
-): Promise<void> {
+async function refill(backend: Backend, cursor: Cursor, wanted: Omit<ReadOptions, "queueId">): Promise<void> {
   const { queueId, brokerName, maxOffset } = cursor.queue;
   const { offset } = cursor;
-  const result = await backend.read({ topic, queueId, brokerName, offset, tag, ...limits });
+  const result = await backend.read({ ...wanted, queueId, brokerName, offset });
   const { messages, nextOffset } = result;
   for (const queueOffset of "damaged" in result ? result.damaged : []) {
     fail(`The message at offset ${queueOffset} of queue ${queueId} is damaged. Run \`jettison store verify\`.`);

@@ -1,3 +1,4 @@
+import type { OnBroker } from "../client/index.js";
 import { oneLine } from "./output.js";
 
 export interface Column<Row> {
@@ -8,11 +9,7 @@ export interface Column<Row> {
 }
 
 export const text = <Row>(title: string, cell: (row: Row) => string): Column<Row> => ({ title, cell });
-export const numeric = <Row>(title: string, cell: (row: Row) => string): Column<Row> => ({
-  title,
-  cell,
-  numeric: true,
-});
+export const numeric: typeof text = (title, cell) => ({ title, cell, numeric: true });
 
 /** One line a row, with no borders, so that `grep` works on it. Time is linear in the rows. */
 export function table<Row>(rows: readonly Row[], columns: readonly (Column<Row> | false)[]): string {
@@ -38,10 +35,9 @@ export function fields(values: Record<string, string | undefined>): string {
 }
 
 /** Only a cluster's rows have a broker. */
-export function brokerColumn<Row extends { brokerName?: string | undefined }>(
-  rows: readonly Row[],
-): Column<Row> | false {
-  return rows.some(({ brokerName }) => brokerName !== undefined) && text("BROKER", (row) => row.brokerName ?? "");
+export function brokerColumn<Row extends object>(rows: readonly Row[]): Column<Row> | false {
+  const brokerOf = (row: OnBroker): string => row.brokerName ?? "";
+  return rows.some(brokerOf) && text("BROKER", brokerOf);
 }
 
 type Part = string | false | undefined;

@@ -67,10 +67,6 @@ export async function withClient<Result>(
 ): Promise<Result> {
   if (namesrv === undefined) throw new UsageError("Give a name server with --namesrv, or set NAMESRV_ADDR.");
   const { connect } = await import("../client/index.js");
-  const client = await connect({ namesrv, cluster, timeoutMs, credentials: credentialsFromEnvironment() });
-  try {
-    return await work(client);
-  } finally {
-    await client.close();
-  }
+  await using client = await connect({ namesrv, cluster, timeoutMs, credentials: credentialsFromEnvironment() });
+  return await work(client);
 }

@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import type { ConnectedConsumer } from "../remoting/index.js";
 
 export type Attempt<Subject, Value> = { subject: Subject } & (
   { ok: true; value: Value; error?: undefined } | { ok: false; error: unknown }
@@ -53,4 +54,10 @@ export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<
     else groups.set(key, [item]);
   }
   return groups;
+}
+
+/** A consumer is connected to each broker of its topic, and counts once. */
+export function distinctConsumers(parts: readonly { consumers: ConnectedConsumer[] }[]): ConnectedConsumer[] {
+  const all = parts.flatMap(({ consumers }) => consumers);
+  return [...new Map(all.map((consumer) => [`${consumer.group} ${consumer.clientId}`, consumer])).values()];
 }

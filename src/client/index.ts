@@ -1,7 +1,8 @@
 // The Node client. Owns its connections, its copy of the routes, and its consumers.
-export { groupBy, mapLimited, sum, sumIfKnown } from "./attempts.js";
+export { distinctConsumers, groupBy, mapLimited, sum, sumIfKnown } from "./attempts.js";
 export type { Client } from "./client.js";
 export { connect } from "./connect.js";
 export type { ConnectOptions, ListOptions, OnBroker } from "./options.js";
 export { describeServer, PartialFailureError } from "./outcomes.js";
+export { queueMatches } from "./routes.js";
 export type * from "./types.js";

@@ -58,9 +58,7 @@ export class Producer {
 
   private async deliverAll(messages: readonly Outgoing[]): Promise<RemoteAppendResult[]> {
     const placed: { message: Outgoing; queue: RoutedQueue; index: number }[] = [];
-    for (const message of messages) {
-      placed.push({ message, queue: await this.place(message), index: placed.length });
-    }
+    for (const message of messages) placed.push({ message, queue: await this.place(message), index: placed.length });
     const results = new Array<RemoteAppendResult>(placed.length);
     const byQueue = groupBy(placed, ({ queue }) => `${queue.topic} ${queue.queueId} ${queue.brokerName}`);
     await mapLimited([...byQueue.values()], async (entries) => {
@@ -121,10 +119,8 @@ export class Producer {
 
   private async send(messages: readonly Outgoing[], queue: RoutedQueue): Promise<RemoteAppendResult[]> {
     const { brokerName, address } = queue;
-    const response = await this.context.remoting.request(
-      address,
-      sendRequest(messages, queue, this.context.clock.nowMs()),
-    );
+    const { remoting, clock } = this.context;
+    const response = await remoting.request(address, sendRequest(messages, queue, clock.nowMs()));
     const doubt = UNCONFIRMED.get(response.code);
     if (doubt) {
       const message = `The broker ${quote(brokerName)} took the message but ${doubt}, so it may yet be lost.`;

@@ -96,9 +96,10 @@ function toRoute(topic: string, { brokerDatas, queueDatas }: TopicRouteData, clu
   return route;
 }
 
-type Wanted = OnBroker & { topic: string; queueId?: number | undefined };
+type Place = OnBroker & { queueId?: number | undefined };
+type Wanted = Place & { topic: string };
 
-export function queueMatches({ brokerName, queueId }: RoutedQueue, wanted: Wanted): boolean {
+export function queueMatches({ brokerName, queueId }: Place, wanted: Place): boolean {
   return brokerName === (wanted.brokerName ?? brokerName) && queueId === (wanted.queueId ?? queueId);
 }
 
@@ -108,7 +109,7 @@ export function matchingQueues(queues: RoutedQueue[], { topic, brokerName, queue
     throw new JettisonError("ACCESS_DENIED", `No broker allows this on ${quote(topic)} now. Check its permissions.`);
   }
   if (brokerName === undefined && queueId === undefined) return queues;
-  const matching = queues.filter((queue) => queueMatches(queue, { topic, brokerName, queueId }));
+  const matching = queues.filter((queue) => queueMatches(queue, { brokerName, queueId }));
   if (matching.length > 0) return matching;
   const what = `queue${queueId === undefined ? "" : ` ${quote(queueId)}`}`;
   const where = brokerName === undefined ? "" : ` on the broker ${quote(brokerName)}`;

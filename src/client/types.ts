@@ -75,8 +75,7 @@ export interface Reclaiming {
   readonly reclaimed: Promise<RemoteReclaimed[]>;
 }
 
-type Removal<Result, Field extends keyof Result> = Pick<Result, Field> & Outcomes & Reclaiming;
-export type RemotePurgeResult = Removal<Store.PurgeResult, "topic" | "messages" | "bytes">;
-export type RemoteEraseResult = Removal<Store.DeleteResult, "topic" | "existed">;
-export type RemoteDeleteResult = RemoteEraseResult &
-  MaybeBytes<Pick<Store.DeleteResult, "queues" | "messages" | "bytes" | "swept">>;
+type Removal<Result> = Omit<Result, "reclaimed"> & Outcomes & Reclaiming;
+export type RemotePurgeResult = Removal<Store.PurgeResult>;
+export type RemoteEraseResult = Removal<Store.EraseResult>;
+export type RemoteDeleteResult = Removal<MaybeBytes<Omit<Store.DeleteResult, "dataVersion" | "timingsMs">>>;

@@ -6,8 +6,7 @@ import type { GroupOffsets, GroupQueue } from "./group-offsets.js";
 import { QueueCursor } from "./queue-cursor.js";
 import { ReadPosition } from "./read-position.js";
 
-const BATCH_MESSAGES = 256;
-const BATCH_BYTES = 1024 * 1024;
+const BATCH = { max: 256, maxBytes: 1024 * 1024 };
 /** A waiting loop keeps the process alive, as a socket would: a delayed message may yet fall due. */
 const KEEP_ALIVE_MS = 3_600_000;
 
@@ -70,14 +69,7 @@ export class ConsumerLoops {
     const { tag, signal, position } = loop;
     const { topic, queueId } = queue;
     const offset = offsets.startOffset(queue);
-    const { messages, nextOffset } = this.reader.read({
-      topic,
-      queueId,
-      offset,
-      tag,
-      max: BATCH_MESSAGES,
-      maxBytes: BATCH_BYTES,
-    });
+    const { messages, nextOffset } = this.reader.read({ topic, queueId, offset, tag, ...BATCH });
     const cursor = new QueueCursor<Message>();
     cursor.moveTo(nextOffset, messages);
     position.served(queueId, nextOffset);

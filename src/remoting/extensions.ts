@@ -58,10 +58,10 @@ export interface Extensions {
     { results: WithTicket<Store.DeleteResult>[] }
   >;
   PURGE_TOPIC: Exchange<{ topic: string } & Store.DeleteOptions, WithTicket<Store.PurgeResult>>;
-  ERASE_DELETED: Exchange<{ topic: string }, { topic: string; existed: boolean; ticket: string }>;
+  ERASE_DELETED: Exchange<{ topic: string }, WithTicket<Store.EraseResult>>;
   /** Held until the work is done, or for `waitMs`. */
   AWAIT_RECLAIMED: Exchange<{ ticket: string; waitMs: number }, ReclaimState>;
-  HISTORY: Exchange<{ topic?: string | undefined }, { entries: Store.HistoryEntry[] }>;
+  HISTORY: Exchange<Store.OptionsOf<"history">, { entries: Store.HistoryEntry[] }>;
   LIST_UNUSED_TOPICS: Exchange<Nothing, { topics: Store.UnusedTopic[] }>;
   CLEAN_UNUSED_TOPICS: Exchange<Store.DeleteOptions, { swept: string[] }>;
   STATS: Exchange<Nothing, Store.StoreStats>;

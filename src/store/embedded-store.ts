@@ -99,7 +99,7 @@ export class EmbeddedStore implements Store {
     return this.#look(({ lookup }) => lookup.messageById(msgId));
   }
 
-  offsetByTime(options: Types.QueueAddress & { timeMs: number }): number {
+  offsetByTime(options: Types.OptionsOf<"offsetByTime">): number {
     return this.#look(({ reader }) => {
       checkOptions("offsetByTime", options);
       reader.checkQueue(options);
@@ -111,7 +111,7 @@ export class EmbeddedStore implements Store {
     return this.#rooms.loops.consume(options);
   }
 
-  commitOffset(options: Types.QueueAddress & { group: string; offset: number }): Promise<void> {
+  commitOffset(options: Types.OptionsOf<"commitOffset">): Promise<void> {
     return this.#change(({ reader, groupOffsets }) => {
       checkOptions("commitOffset", options);
       reader.checkQueue(options);
@@ -120,7 +120,7 @@ export class EmbeddedStore implements Store {
     });
   }
 
-  committedOffset(options: Types.QueueAddress & { group: string }): number | undefined {
+  committedOffset(options: Types.OptionsOf<"committedOffset">): number | undefined {
     return this.#look(({ catalog, groupOffsets }) => {
       checkOptions("committedOffset", options);
       return catalog.topics.find(options.topic) && groupOffsets.committed(options);
@@ -162,7 +162,7 @@ export class EmbeddedStore implements Store {
     });
   }
 
-  eraseDeleted(name: string): Promise<Pick<Types.DeleteResult, "topic" | "existed" | "reclaimed">> {
+  eraseDeleted(name: string): Promise<Types.EraseResult> {
     return this.#change(({ purger }) => purger.eraseDeleted(name));
   }
 
@@ -177,7 +177,7 @@ export class EmbeddedStore implements Store {
     });
   }
 
-  history(options: { topic?: string | undefined } = {}): Types.HistoryEntry[] {
+  history(options: Types.OptionsOf<"history"> = {}): Types.HistoryEntry[] {
     return this.#look(({ inventory, catalog, trash, deadFiles }) => {
       checkOptions("history", options);
       const inTrash = trash.pendingTopics;
@@ -192,7 +192,7 @@ export class EmbeddedStore implements Store {
     await this.#lifecycle.reclaimed();
   }
 
-  holdQueueFile(options: Types.QueueAddress & { offset?: number | undefined }): Hold | undefined {
+  holdQueueFile(options: Types.OptionsOf<"holdQueueFile">): Hold | undefined {
     return this.#look(({ reader, log }) => {
       checkOptions("holdQueueFile", options);
       reader.checkQueue(options);

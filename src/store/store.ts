@@ -5,19 +5,19 @@ import type {
   DataVersionValue,
   DeleteOptions,
   DeleteResult,
+  EraseResult,
   GroupInfo,
   HistoryEntry,
   KeyQuery,
   Message,
   MessageInput,
+  OptionsOf,
   PurgeResult,
-  QueueAddress,
   ReadOptions,
   ReadResult,
   RecoveryReport,
   StoreStats,
   TopicInfo,
-  TopicSettings,
   TopicSummary,
   UnusedTopic,
 } from "../api/index.js";
@@ -32,7 +32,7 @@ export interface Store {
   /** Durable when it resolves. An existing topic is no error, unless an option is given and differs: TOPIC_EXISTS. */
   createTopic(name: string, options?: CreateTopicOptions): Promise<TopicSummary & { created: boolean }>;
   /** Durable when it resolves. The number of queues can only grow. */
-  updateTopic(name: string, changes: CreateTopicOptions & TopicSettings): Promise<TopicSummary>;
+  updateTopic(name: string, changes: CreateTopicOptions): Promise<TopicSummary>;
   /** Sorted by name. */
   listTopics(): TopicSummary[];
   topicInfo(name: string): TopicInfo | undefined;
@@ -48,13 +48,13 @@ export interface Store {
   queryByKey(query: KeyQuery): Message[];
   queryById(msgId: string): Message | undefined;
   /** The offset of the first message stored at or after `timeMs`, or the queue's end. */
-  offsetByTime(options: QueueAddress & { timeMs: number }): number;
+  offsetByTime(options: OptionsOf<"offsetByTime">): number;
 
   /** At least once: a message is committed when the loop asks for the next. One loop at a time per group and queue. */
   consume(options: ConsumeOptions): AsyncGenerator<Message, void, undefined>;
   /** Durable when it resolves (sync flush), or within a second or so (async flush). */
-  commitOffset(options: QueueAddress & { group: string; offset: number }): Promise<void>;
-  committedOffset(options: QueueAddress & { group: string }): number | undefined;
+  commitOffset(options: OptionsOf<"commitOffset">): Promise<void>;
+  committedOffset(options: OptionsOf<"committedOffset">): number | undefined;
   /** Sorted by name. */
   listGroups(): GroupInfo[];
   /** Removes the group's settings and offsets. Its retry and dead-letter topics are topics like any other. */
@@ -67,17 +67,17 @@ export interface Store {
   /** Drops the messages. The topic, its groups and its offset numbering stay. */
   purgeTopic(name: string, options?: DeleteOptions): Promise<PurgeResult>;
   /** Erases what was deleted, purged or expired under this name. A topic that has the name now keeps its messages. */
-  eraseDeleted(name: string): Promise<Pick<DeleteResult, "topic" | "existed" | "reclaimed">>;
+  eraseDeleted(name: string): Promise<EraseResult>;
   /** What `cleanUnusedTopic`, and so any deletion, would sweep. */
   listUnusedTopics(): UnusedTopic[];
   cleanUnusedTopic(options?: DeleteOptions): Promise<{ swept: string[] }>;
   /** Deletions, purges and sweeps, oldest first. */
-  history(options?: { topic?: string | undefined }): HistoryEntry[];
+  history(options?: OptionsOf<"history">): HistoryEntry[];
   /** Resolves when background unmapping, unlinking and erasing have finished. */
   reclaimed(): Promise<void>;
 
   /** Keeps the queue file that has this offset (default: the newest) mapped, also through a deletion's grace period. */
-  holdQueueFile(options: QueueAddress & { offset?: number | undefined }): Hold | undefined;
+  holdQueueFile(options: OptionsOf<"holdQueueFile">): Hold | undefined;
   stats(): StoreStats;
   /** Drains and syncs. Safe to call twice. */
   close(): Promise<void>;

@@ -1,27 +1,23 @@
 import { type Command, Option } from "commander";
 import { isUtf8 } from "node:buffer";
-import { checkGroupName, type ConsumeOptions, errorMessage } from "../../api/index.js";
+import { checkGroupName, type ConsumeOptions, errorMessage, type KeyQuery } from "../../api/index.js";
 import { checkTopicName, decompressBody } from "../../format/index.js";
 import type { Backend, ReadMessage } from "../backend.js";
 import { fail, interruption, UsageError } from "../exit.js";
 import { addCommand, collect, place, type TargetFlags, wholeNumber, withTargetFlags } from "../options.js";
 import { harmless, toJson, writeOut } from "../output.js";
-import { peek } from "../peek.js";
+import { peek, type Sink } from "../peek.js";
 import { resolveTarget } from "../target.js";
 import { requireTopic } from "../topic/select.js";
 
-interface ConsumeFlags extends TargetFlags {
-  group?: string;
-  follow?: boolean;
-  max?: number;
-  tag?: string[];
+interface ConsumeFlags
+  extends TargetFlags, Partial<Pick<ConsumeOptions & KeyQuery, "group" | "follow" | "tag" | "from" | "key" | "max">> {
   queue?: number;
-  from?: "first" | "last";
   offset?: number;
-  key?: string;
   raw?: boolean;
 }
 
+const NOT_WITH_KEY = ["group", "follow", "tag", "queue", "from", "offset", "broker"];
 const LINE_END = Buffer.from("\n");
 
 export function register(program: Command): void {
@@ -43,15 +39,9 @@ export function register(program: Command): void {
         .conflicts(["group", "from"]),
     )
     .addOption(
-      new Option("--key <key>", "look up the newest messages with this key (default --max: 64)").conflicts([
-        "group",
-        "follow",
-        "tag",
-        "queue",
-        "from",
-        "offset",
-        "broker",
-      ]),
+      new Option("--key <key>", "look up the newest messages with this key (default --max: 64)").conflicts(
+        NOT_WITH_KEY,
+      ),
     )
     .addOption(new Option("--raw", "put no line end after a body").conflicts("json"))
     .option("--broker <name>", "only this broker's queues", place);
@@ -62,17 +52,16 @@ async function consume(topic: string, flags: ConsumeFlags): Promise<void> {
   checkTopicName(topic);
   const { group, key, tag, max, queue: queueId, from = "first", follow = false } = flags;
   const target = resolveTarget(flags);
-  const printer = new Printer(flags);
+  const print = printer(flags);
   const options = { topic, tag, queueId, from, follow, signal: interruption(), brokerName: flags.broker };
   if (key !== undefined) {
     const found = await target.use("look", async (backend) => {
       await requireTopic(backend, topic, target.place);
       return backend.queryByKey({ topic, key, max });
     });
-    await printer.print(found);
+    await print(found);
   } else if (group === undefined) {
-    const sink = async (messages: ReadMessage[]): Promise<boolean> => (await printer.print(messages)) && !printer.done;
-    await peek(target, { ...options, from: flags.offset ?? from }, sink);
+    await peek(target, { ...options, from: flags.offset ?? from }, print);
   } else {
     checkGroupName(group);
     if (follow && !target.remote) {
@@ -81,55 +70,42 @@ async function consume(topic: string, flags: ConsumeFlags): Promise<void> {
           "Leave out --group, or run `jettison serve` and use --namesrv.",
       );
     }
-    await target.use("change", (backend) => consumeAsGroup(backend, { ...options, group }, printer));
+    await target.use("change", (backend) => consumeAsGroup(backend, { ...options, group }, print));
   }
 }
 
 /** A message is committed when the next is asked for, so each is written out first. */
-async function consumeAsGroup(
-  backend: Backend,
-  options: ConsumeOptions & { signal: AbortSignal },
-  printer: Printer,
-): Promise<void> {
+async function consumeAsGroup(backend: Backend, options: ConsumeOptions, print: Sink): Promise<void> {
   const enough = new AbortController();
-  const signal = AbortSignal.any([options.signal, enough.signal]);
+  const signal = AbortSignal.any([interruption(), enough.signal]);
   for await (const message of backend.consume({ ...options, signal })) {
-    if (!(await printer.print([message]))) break;
+    const state = await print([message]);
+    if (state === "unread") break;
     // A `break` would leave this message uncommitted.
-    if (printer.done) enough.abort();
+    if (state === "enough") enough.abort();
   }
 }
 
-class Printer {
-  #left: number;
-
-  constructor(private readonly flags: ConsumeFlags) {
-    this.#left = flags.max ?? Infinity;
-  }
-
-  get done(): boolean {
-    return this.#left === 0;
-  }
-
-  /** False if nobody reads any more. */
-  async print(messages: readonly ReadMessage[]): Promise<boolean> {
+/** Prints messages until --max is reached or nobody reads any more. */
+function printer(flags: ConsumeFlags): Sink {
+  let left = flags.max ?? Infinity;
+  return async (messages) => {
     const parts: Buffer[] = [];
-    for (const message of messages.slice(0, this.#left)) {
-      parts.push(this.#render(message.compression ? await decompressed(message) : message));
-      if (!this.flags.raw) parts.push(LINE_END);
-      this.#left--;
+    for (const message of messages.slice(0, left)) {
+      parts.push(render(message.compression ? await decompressed(message) : message, flags));
+      if (!flags.raw) parts.push(LINE_END);
+      left--;
     }
-    return parts.length === 0 || writeOut(Buffer.concat(parts));
-  }
+    if (parts.length > 0 && !(await writeOut(Buffer.concat(parts)))) return "unread";
+    return left > 0 ? "more" : "enough";
+  };
+}
 
-  #render(message: ReadMessage): Buffer {
-    const { body } = message;
-    if (this.flags.json) {
-      const bodyEncoding = isUtf8(body) ? "utf8" : "base64";
-      return Buffer.from(toJson({ ...message, body: body.toString(bodyEncoding), bodyEncoding }));
-    }
-    return process.stdout.isTTY ? Buffer.from(harmless(body.toString())) : body;
-  }
+function render(message: ReadMessage, { json }: ConsumeFlags): Buffer {
+  const { body } = message;
+  if (!json) return process.stdout.isTTY ? Buffer.from(harmless(body.toString())) : body;
+  const bodyEncoding = isUtf8(body) ? "utf8" : "base64";
+  return Buffer.from(toJson({ ...message, body: body.toString(bodyEncoding), bodyEncoding }));
 }
 
 /** One bad body must not hide the messages behind it: it is shown as it is stored, and the command fails. */

@@ -12,6 +12,7 @@ import { count, someOf } from "../units.js";
 
 export function register(program: Command): void {
   const group = program.command("group").description("look at consumer groups and their lag, and delete them");
+  group.hook("preAction", (_, { args }) => args.forEach(checkGroupName));
   addCommand(group, "list", "list groups, the furthest behind first", ["group list --namesrv 127.0.0.1:9876"])
     .addOption(new Option("--sort <by>", "the order").choices(["lag", "name"]).default("lag"))
     .option("--reverse", "reverse the order")
@@ -46,7 +47,6 @@ async function list(flags: TargetFlags & { sort: "lag" | "name"; reverse?: boole
 }
 
 async function info(name: string, flags: TargetFlags): Promise<void> {
-  checkGroupName(name);
   const target = resolveTarget(flags);
   const group = await target.use("look", (backend) => findGroup(backend, name));
   if (!group) throw groupNotFound(name, target);
@@ -54,7 +54,6 @@ async function info(name: string, flags: TargetFlags): Promise<void> {
 }
 
 async function deleteGroup(name: string, flags: TargetFlags & { ifExists?: boolean }): Promise<void> {
-  checkGroupName(name);
   const target = resolveTarget(flags);
   const absence = groupNotFound(name, target);
   await destroy(target, flags, {
@@ -75,13 +74,10 @@ async function deleteGroup(name: string, flags: TargetFlags & { ifExists?: boole
       question: group && `Delete the group ${name}?`,
     }),
     apply: async (backend, group) => {
-      const result: Change & { existed: boolean } = group
-        ? await evenIfPartial(backend.deleteGroup(name))
-        : { existed: false };
+      if (!group) return show(flags, { group: name, existed: false }, () => absence.message);
+      const result: Change & { existed: boolean } = await evenIfPartial(backend.deleteGroup(name));
       const deleted = result.complete !== false && `Deleted the group ${name}.`;
-      show(flags, { group: name, ...result }, () =>
-        group ? paragraphs(describeOutcomes([result]), deleted) : absence.message,
-      );
+      show(flags, { group: name, ...result }, () => paragraphs(describeOutcomes([result]), deleted));
     },
   });
 }

@@ -13,13 +13,11 @@ import { resolveTarget } from "../target.js";
 import { requireTopic } from "../topic/select.js";
 import { count, plural, size } from "../units.js";
 
-interface SendFlags extends TargetFlags {
+interface SendFlags extends TargetFlags, Pick<MessageInput, "tag" | "delayLevel"> {
   file?: string;
   queue?: number;
-  tag?: string;
   key?: string[];
   property?: [string, string][];
-  delayLevel?: number;
 }
 
 type Envelope = Omit<MessageInput, "body">;

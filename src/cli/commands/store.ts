@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { RepairReport, VerifyReport } from "../../api/index.js";
 import { sum } from "../../client/index.js";
-import type { InspectOptions, Store } from "../../store/index.js";
+import { type InspectOptions, repairStore, type Store, verifyStore } from "../../store/index.js";
 import { checkCanAsk, confirm } from "../confirm.js";
 import { storeLocation, unfinishedWork, withStore } from "../embedded.js";
 import { fail } from "../exit.js";
@@ -15,23 +15,19 @@ const LAST_STOP = { new: "never opened", clean: "clean", unclean: "not clean, or
 
 export function register(program: Command): void {
   const store = program.command("store").description("look at, check and repair a store's files");
-  withStoreFlags(addCommand(store, "info", "show a store's size and state", ["store info --dir /var/mq"])).action(
-    (flags: StoreFlags) => withStore(flags, "look", (opened) => info(opened, flags)),
+  const verb = (name: string, description: string, ...shown: string[]): Command =>
+    withStoreFlags(addCommand(store, name, description, shown));
+  verb("info", "show a store's size and state", "store info --dir /var/mq").action(info);
+  verb("verify", "check every record, queue and table; exit 1 on a fault", "store verify --json").action(verify);
+  const repairs = ["store repair --dry-run", "store repair --dir /var/mq --force"];
+  withConfirmFlags(verb("repair", "repair a stopped store, keeping a copy of whatever is cut", ...repairs)).action(
+    repair,
   );
-  withStoreFlags(
-    addCommand(store, "verify", "check every record, queue and table; exit 1 on a fault", ["store verify --json"]),
-  ).action(verify);
-  withConfirmFlags(
-    withStoreFlags(
-      addCommand(store, "repair", "repair a stopped store, keeping a copy of whatever is cut", [
-        "store repair --dry-run",
-        "store repair --dir /var/mq --force",
-      ]),
-    ),
-  ).action(repair);
 }
 
-function info(store: Store, flags: StoreFlags): void {
+const info = (flags: StoreFlags): Promise<void> => withStore(flags, "look", (store) => showStore(store, flags));
+
+function showStore(store: Store, flags: StoreFlags): void {
   const { dir, dataVersion, recovery } = store;
   const stats = store.stats();
   const { topics, queues, commitLog, disk, pendingReclaimBytes, erasure } = stats;
@@ -64,7 +60,6 @@ function info(store: Store, flags: StoreFlags): void {
 }
 
 async function verify(flags: StoreFlags): Promise<void> {
-  const { verifyStore } = await import("../../store/index.js");
   const report = await withProgress("Verifying", flags, verifyStore);
   show(flags, report, () => describeFaults(report));
   if (!report.ok) fail("The store has faults. `jettison store repair --dry-run` shows what can be done.");
@@ -72,7 +67,6 @@ async function verify(flags: StoreFlags): Promise<void> {
 
 async function repair(flags: StoreFlags & ConfirmFlags): Promise<void> {
   checkCanAsk(flags);
-  const { repairStore } = await import("../../store/index.js");
   const run = (label: string, dryRun: boolean): Promise<RepairReport> =>
     withProgress(label, flags, (options) => repairStore({ ...options, dryRun }));
   // A preview reads the whole log, so it is not made where nobody could act on it.

@@ -1,21 +1,14 @@
 import { type Command, Option } from "commander";
-import { MAX_QUEUES_PER_TOPIC } from "../../format/index.js";
-import {
-  addCommand,
-  collect,
-  place,
-  type TargetFlags,
-  wholeNumber,
-  withConfirmFlags,
-  withTargetFlags,
-} from "../options.js";
+import { checkTopicName, MAX_QUEUES_PER_TOPIC } from "../../format/index.js";
+import { addCommand, collect, place, wholeNumber, withConfirmFlags, withTargetFlags } from "../options.js";
 import { durationMs, durationMsOrOff } from "../quantities.js";
 import { cleanUnused, eraseDeleted, purge } from "../topic/clear.js";
-import { create, setProtection, update } from "../topic/configure.js";
+import { create, protect, unprotect, update } from "../topic/configure.js";
 import { deleteTopics } from "../topic/delete.js";
 import { history, info, list, ORDERS } from "../topic/look.js";
 
 const queueCount = wholeNumber(1, MAX_QUEUES_PER_TOPIC);
+const DESTRUCTIVE = ["update", "delete", "purge", "erase", "clean-unused"];
 const ERASE = ["--erase", "also overwrite the bytes in the CommitLog, and give the space back"] as const;
 const WAIT = ["--wait", "show progress until the brokers have finished (a store is always waited for)"] as const;
 const MATCH = ["--match <glob>", "topics whose names fit; may be repeated", collect] as const;
@@ -23,6 +16,8 @@ const IDLE_FOR = ["--idle-for <duration>", "only topics with no write for this l
 
 export function register(program: Command): void {
   const topic = program.command("topic").description("create, look at, purge and delete topics");
+  // Before anything is opened, so that a bad name leaves no new store behind.
+  topic.hook("preAction", (_, { args }) => args.forEach(checkTopicName));
   const verb = (usage: string, description: string, ...shown: string[]): Command =>
     addCommand(
       topic,
@@ -51,58 +46,44 @@ export function register(program: Command): void {
     info,
   );
 
-  withConfirmFlags(
-    verb(
-      "update <name>",
-      "add queues, or set the retention",
-      "update orders --queues 16",
-      "update logs --retention 12h",
-    )
-      .option("--queues <n>", "how many queues, on each broker; it can only grow", queueCount)
-      .option("--retention <duration>", 'drop messages that are older than this, or "off"', durationMsOrOff),
-  ).action(update);
+  verb("update <name>", "add queues, or set the retention", "update orders --queues 16", "update logs --retention 12h")
+    .option("--queues <n>", "how many queues, on each broker; it can only grow", queueCount)
+    .option("--retention <duration>", 'drop messages that are older than this, or "off"', durationMsOrOff)
+    .action(update);
 
-  withConfirmFlags(
-    verb(
-      "delete [names...]",
-      "delete topics, with their messages and consumer offsets",
-      "delete orders",
-      "delete users --erase --wait --namesrv 127.0.0.1:9876",
-      "delete --match 'test-*' --idle-for 30d --dry-run",
-    )
-      .option(...MATCH)
-      .option(...IDLE_FOR)
-      .option("--if-exists", "a name or pattern that fits no topic is no error")
-      .option(...ERASE)
-      .option(...WAIT),
-  ).action(deleteTopics);
-
-  withConfirmFlags(
-    verb("purge <name>", "drop a topic's messages, and keep the topic", "purge orders --erase")
-      .option(...ERASE)
-      .option(...WAIT),
-  ).action(purge);
-
-  withConfirmFlags(
-    verb("erase <name>", "erase what was deleted or purged earlier, even if the name is in use again", "erase users"),
+  verb(
+    "delete [names...]",
+    "delete topics, with their messages and consumer offsets",
+    "delete orders",
+    "delete users --erase --wait --namesrv 127.0.0.1:9876",
+    "delete --match 'test-*' --idle-for 30d --dry-run",
   )
+    .option(...MATCH)
+    .option(...IDLE_FOR)
+    .option("--if-exists", "a name or pattern that fits no topic is no error")
+    .option(...ERASE)
+    .option(...WAIT)
+    .action(deleteTopics);
+
+  verb("purge <name>", "drop a topic's messages, and keep the topic", "purge orders --erase")
+    .option(...ERASE)
+    .option(...WAIT)
+    .action(purge);
+
+  verb("erase <name>", "erase what was deleted or purged earlier, even if the name is in use again", "erase users")
     .option(...WAIT)
     .action(eraseDeleted);
 
-  withConfirmFlags(verb("clean-unused", "sweep queues that have no topic", "clean-unused --dry-run"))
+  verb("clean-unused", "sweep queues that have no topic", "clean-unused --dry-run")
     .option(...ERASE)
     .action(cleanUnused);
 
-  verb("protect <name>", "make a topic refuse deletion and purge, from any client", "protect orders").action(
-    (name: string, flags: TargetFlags) => setProtection(name, flags, true),
-  );
-  verb("unprotect <name>", "lift a topic's protection", "unprotect orders").action((name: string, flags: TargetFlags) =>
-    setProtection(name, flags, false),
-  );
-
+  verb("protect <name>", "make a topic refuse deletion and purge, from any client", "protect orders").action(protect);
+  verb("unprotect <name>", "lift a topic's protection", "unprotect orders").action(unprotect);
   verb("history [name]", "list deletions, purges and sweeps, oldest first", "history", "history orders").action(
     history,
   );
 
+  topic.commands.filter((command) => DESTRUCTIVE.includes(command.name())).forEach(withConfirmFlags);
   topic.commands.forEach(withTargetFlags);
 }

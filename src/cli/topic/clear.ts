@@ -1,5 +1,4 @@
 import { quote } from "../../api/index.js";
-import { checkTopicName } from "../../format/index.js";
 import type { Change, Purge, Removal } from "../backend.js";
 import { destroy } from "../confirm.js";
 import { caller } from "../environment.js";
@@ -13,10 +12,7 @@ import { awaitBackground, finish, type RemovalFlags } from "./reclaim.js";
 import { checkRemovable, requireTopic } from "./select.js";
 import { describeSpace, historyTable, lossTable, unusedTable } from "./views.js";
 
-const only = ([result]: object[]): object | undefined => result;
-
 export async function purge(name: string, flags: RemovalFlags): Promise<void> {
-  checkTopicName(name);
   checkRemovable(name, undefined);
   const target = resolveTarget(flags);
   const { erase = false } = flags;
@@ -40,14 +36,12 @@ export async function purge(name: string, flags: RemovalFlags): Promise<void> {
       const result = await evenIfPartial<Purge>(backend.purgeTopic(name, { erase, caller: caller() }));
       const extent = result.complete === false ? " on some brokers" : "";
       const summary = `Purged ${name}${extent}: ${plural(result.messages, "message")}, ${size(result.bytes)}.`;
-      const text = paragraphs(describeOutcomes([result]), summary);
-      await finish({ target, backend, flags }, [result], { text, json: only });
+      await finish({ target, backend, flags }, result, paragraphs(describeOutcomes([result]), summary));
     },
   });
 }
 
 export async function eraseDeleted(name: string, flags: RemovalFlags): Promise<void> {
-  checkTopicName(name);
   checkRemovable(name, undefined);
   const target = resolveTarget(flags);
   await destroy(target, flags, {
@@ -67,10 +61,7 @@ export async function eraseDeleted(name: string, flags: RemovalFlags): Promise<v
     apply: async (backend) => {
       const result = await evenIfPartial<Removal & { existed: boolean }>(backend.eraseDeleted(name));
       const text = describeOutcomes([result]) ?? "";
-      const reclaimed = await finish({ target, backend, flags: { ...flags, erase: true } }, [result], {
-        text,
-        json: only,
-      });
+      const reclaimed = await finish({ target, backend, flags: { ...flags, erase: true } }, result, text);
       // RocketMQ's deletions leave no record, so an unknown name is erased all the same. It may also be misspelt.
       if (result.existed || result.complete === false || reclaimed.some(({ erasure }) => erasure?.erasedBytes)) return;
       fail(`No deletion under the name ${quote(name)} is on record. Check the spelling. [TOPIC_NOT_FOUND]`);
@@ -93,9 +84,8 @@ export async function cleanUnused(flags: RemovalFlags): Promise<void> {
       question: swept.length > 0 || target.remote ? "Sweep all queues that have no topic?" : undefined,
     }),
     apply: async (backend) => {
-      const result = await evenIfPartial<Change & { swept: string[] }>(
-        backend.cleanUnusedTopic({ erase, caller: caller() }),
-      );
+      const options = { erase, caller: caller() };
+      const result = await evenIfPartial<Change & { swept: string[] }>(backend.cleanUnusedTopic(options));
       const summary = result.swept.length > 0 ? `Swept ${someOf(result.swept)}.` : "No unused queues were found.";
       show(flags, result, () => paragraphs(describeOutcomes([result]), summary));
       if ("reclaimed" in backend) await awaitBackground({ target, backend, flags }, backend.reclaimed());

@@ -1,5 +1,4 @@
-import { JettisonError } from "../../api/index.js";
-import { checkTopicName } from "../../format/index.js";
+import { type CreateTopicOptions, JettisonError } from "../../api/index.js";
 import type { Backend, Topic } from "../backend.js";
 import { destroy } from "../confirm.js";
 import { UsageError } from "../exit.js";
@@ -11,45 +10,30 @@ import { duration, plural, someOf } from "../units.js";
 import { requireTopic } from "./select.js";
 import { lossTable } from "./views.js";
 
-interface CreateFlags extends TargetFlags {
-  queues?: number;
+interface CreateFlags extends TargetFlags, Pick<CreateTopicOptions, "queues"> {
   retention?: number;
   protect?: boolean;
 }
 
-interface UpdateFlags extends TargetFlags {
-  queues?: number;
-  retention?: number | "off";
-}
+type UpdateFlags = Omit<CreateFlags, "retention" | "protect"> & { retention?: number | "off" };
 
 export async function create(name: string, flags: CreateFlags): Promise<void> {
-  // Before opening, so that a bad name leaves no new store behind.
-  checkTopicName(name);
   const target = resolveTarget(flags);
-  const options = {
-    queues: flags.queues,
-    retentionMs: flags.retention,
-    protected: flags.protect,
-    brokerName: flags.broker,
-  };
+  const { queues, retention: retentionMs, protect, broker: brokerName } = flags;
   const topic = await target.use("create", async (backend) => {
     // `createTopic` would give the retention to a topic that exists, and so drop messages with no question.
-    const existing = flags.retention === undefined ? undefined : await backend.topicInfo(name);
-    if (existing && existing.retentionMs !== flags.retention) {
+    const existing = retentionMs === undefined ? undefined : await backend.topicInfo(name);
+    if (existing && existing.retentionMs !== retentionMs) {
       const remedy = "To change that, use `jettison topic update`.";
       throw new JettisonError("TOPIC_EXISTS", `The topic ${name} exists with another retention. ${remedy}`);
     }
-    return backend.createTopic(name, options);
+    return backend.createTopic(name, { queues, retentionMs, protected: protect, brokerName });
   });
-  show(flags, topic, () =>
-    topic.created
-      ? `Created ${name} in ${target.place}: ${describeSettings(topic)}.`
-      : `The topic ${name} already exists in ${target.place}: ${describeSettings(topic)}.`,
-  );
+  const what = topic.created ? `Created ${name}` : `The topic ${name} already exists`;
+  show(flags, topic, () => `${what} in ${target.place}: ${describeSettings(topic)}.`);
 }
 
 export async function update(name: string, flags: UpdateFlags): Promise<void> {
-  checkTopicName(name);
   const { queues, retention } = flags;
   if ((queues ?? retention) === undefined) throw new UsageError("Say what to change: --queues, --retention or both.");
   const target = resolveTarget(flags);
@@ -78,8 +62,10 @@ export async function update(name: string, flags: UpdateFlags): Promise<void> {
   });
 }
 
-export async function setProtection(name: string, flags: TargetFlags, on: boolean): Promise<void> {
-  checkTopicName(name);
+export const protect = (name: string, flags: TargetFlags): Promise<void> => setProtection(name, flags, true);
+export const unprotect = (name: string, flags: TargetFlags): Promise<void> => setProtection(name, flags, false);
+
+async function setProtection(name: string, flags: TargetFlags, on: boolean): Promise<void> {
   const topic = await resolveTarget(flags).use<Topic>("change", (backend) =>
     backend.updateTopic(name, { protected: on }),
   );

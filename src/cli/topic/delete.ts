@@ -1,6 +1,5 @@
 import { quote } from "../../api/index.js";
-import { sum } from "../../client/index.js";
-import { checkTopicName } from "../../format/index.js";
+import { groupBy, sum, sumIfKnown } from "../../client/index.js";
 import type { Backend, Deletion, UnusedTopic } from "../backend.js";
 import { destroy, type Preview, willAsk } from "../confirm.js";
 import { caller } from "../environment.js";
@@ -26,7 +25,6 @@ export async function deleteTopics(names: string[], flags: DeleteFlags): Promise
   if (names.length === 0 && flags.match === undefined && flags.idleFor === undefined) {
     throw new UsageError("Name the topics to delete, or choose them with --match or --idle-for.");
   }
-  for (const name of names) checkTopicName(name);
   flags.match?.forEach(globMatcher);
   const target = resolveTarget(flags);
   await destroy(target, flags, {
@@ -68,10 +66,8 @@ function preview(plan: Plan, target: Target, { erase = false }: DeleteFlags): Pr
 }
 
 function describeKept(kept: Selection["kept"]): string {
-  const reasons = [...new Set(kept.map(({ reason }) => reason))];
-  const withReason = (wanted: string): string[] =>
-    kept.filter(({ reason }) => reason === wanted).map(({ name }) => name);
-  return lines(...reasons.map((reason) => `Kept (${reason}): ${someOf(withReason(reason))}`));
+  const byReason = [...groupBy(kept, ({ reason }) => reason)];
+  return lines(...byReason.map(([reason, topics]) => `Kept (${reason}): ${someOf(topics.map(({ name }) => name))}`));
 }
 
 async function apply(context: Context, plan: Plan, flags: DeleteFlags): Promise<void> {
@@ -93,7 +89,7 @@ async function apply(context: Context, plan: Plan, flags: DeleteFlags): Promise<
   }
   const text =
     names.length > 0 ? describeResults(results) : paragraphs(describeKept(plan.kept), "Nothing was deleted.");
-  await finish(context, results, { text, json: (settled) => settled });
+  await finish(context, results, text);
 }
 
 function reportMissing(message: string, { ifExists }: DeleteFlags): void {
@@ -105,17 +101,10 @@ function describeResults(results: readonly Deletion[]): string {
   const deleted = results.filter(({ existed, complete = true }) => existed && complete);
   const left = results.filter(({ complete }) => complete === false).map(({ topic }) => topic);
   const swept = [...new Set(results.flatMap((result) => result.swept))];
-  const amounts = [
-    plural(
-      sum(deleted, ({ queues }) => queues),
-      "queue",
-    ),
-    plural(
-      sum(deleted, ({ messages }) => messages),
-      "message",
-    ),
-    ...(deleted.every(({ bytes }) => bytes !== undefined) ? [size(sum(deleted, ({ bytes }) => bytes))] : []),
-  ];
+  const queues = sum(deleted, (result) => result.queues);
+  const messages = sum(deleted, (result) => result.messages);
+  const bytes = sumIfKnown(deleted, (result) => result.bytes);
+  const amounts = [plural(queues, "queue"), plural(messages, "message"), ...(bytes === undefined ? [] : [size(bytes)])];
   return paragraphs(
     describeOutcomes(results),
     lines(

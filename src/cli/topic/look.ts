@@ -1,4 +1,3 @@
-import { checkTopicName } from "../../format/index.js";
 import type { HistoryEntry, Topic } from "../backend.js";
 import type { TargetFlags } from "../options.js";
 import { BEST_EFFORT, QUIETLY, WHERE_KEPT } from "../outcomes.js";
@@ -45,7 +44,6 @@ export async function list(flags: ListFlags): Promise<void> {
 }
 
 export async function info(name: string, flags: TargetFlags): Promise<void> {
-  checkTopicName(name);
   const target = resolveTarget(flags);
   await target.use("look", async (backend) => {
     const topic = await backend.topicInfo(name, BEST_EFFORT);
@@ -69,7 +67,6 @@ function leastAdvanced(history: readonly HistoryEntry[]): Pick<HistoryEntry, "st
 }
 
 export async function history(topic: string | undefined, flags: TargetFlags): Promise<void> {
-  if (topic !== undefined) checkTopicName(topic);
   const target = resolveTarget(flags);
   const entries = await target.use("look", (backend) => backend.history({ topic, ...(target.remote && WHERE_KEPT) }));
   show(flags, entries, () => (entries.length > 0 ? historyTable(entries) : `No deletions found in ${target.place}.`));

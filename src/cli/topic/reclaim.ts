@@ -29,23 +29,19 @@ const STUCK_MS = 5000;
  * Reports removals that are durable, and sees their background work through. A broker does that work by itself, but a
  * store does it only while it is open, so there the command always waits.
  */
-export async function finish<Result extends Removal>(
-  context: Context,
-  results: readonly Result[],
-  report: { text: string; json: (results: object[]) => unknown },
-): Promise<Reclaimed[]> {
+export async function finish(context: Context, result: Removal | Removal[], text: string): Promise<Reclaimed[]> {
+  const results = [result].flat();
   const { target, backend, flags } = context;
-  if (!flags.json) print(report.text);
+  if (!flags.json) print(text);
   let reclaimed: (Reclaimed | Reclaimed[])[] | undefined;
   try {
-    if (flags.wait || !target.remote) {
-      reclaimed = await awaitBackground(context, allReclaimed(backend, results));
-    } else if (flags.erase && !flags.json) {
+    if (flags.wait || !target.remote) reclaimed = await awaitBackground(context, allReclaimed(backend, results));
+    else if (flags.erase && !flags.json) {
       note("The erasure goes on in the background. `jettison topic history` shows when it is done.");
     }
   } finally {
-    const settled = results.map((result, index) => ({ ...result, reclaimed: reclaimed?.[index] }));
-    show(flags, report.json(settled), () => describeReclaimed(reclaimed?.flat() ?? [], flags));
+    const settled = results.map((each, index) => ({ ...each, reclaimed: reclaimed?.[index] }));
+    show(flags, Array.isArray(result) ? settled : settled[0], () => describeReclaimed(reclaimed?.flat() ?? [], flags));
   }
   const all = reclaimed?.flat() ?? [];
   if (all.some(({ erasure }) => erasure?.damagedBytes)) {
@@ -74,33 +70,29 @@ export async function awaitBackground<Done>(
   // Once this function gives up, closing the backend rejects `work`, with nobody left to tell.
   finished.catch(() => {});
   const bar = await progressBar("Erasing", { withoutTerminal: flags.wait === true });
-  let soundAtMs = performance.now();
   let totalBytes = 0;
-  for (let pauseMs = 1; ; pauseMs = POLL_MS) {
-    const done = await Promise.race([finished, sleep(pauseMs)]).catch((error: unknown) => {
-      bar.stop();
-      throw error;
-    });
-    if (done !== undefined) {
-      bar.update({ doneBytes: totalBytes, totalBytes });
-      bar.stop();
-      return done.value;
+  let obstacle: string | undefined;
+  try {
+    for (let pauseMs = 1, soundAtMs = performance.now(); ; pauseMs = POLL_MS) {
+      const done = await Promise.race([finished, sleep(pauseMs)]);
+      const stats = done ? [] : [await backend.stats(QUIETLY)].flat();
+      totalBytes = Math.max(
+        totalBytes,
+        sum(stats, ({ erasure }) => erasure.totalBytes),
+      );
+      const leftBytes = sum(stats, ({ erasure }) => erasure.totalBytes - erasure.scannedBytes);
+      bar.update({ doneBytes: totalBytes - leftBytes, totalBytes });
+      if (done) return done.value;
+      obstacle = stats.find(({ reclaimError }) => reclaimError)?.reclaimError;
+      if (obstacle === undefined) soundAtMs = performance.now();
+      if (signal.aborted || performance.now() - soundAtMs >= STUCK_MS) break;
     }
-    const stats = [await backend.stats(QUIETLY)].flat();
-    totalBytes = Math.max(
-      totalBytes,
-      sum(stats, ({ erasure }) => erasure.totalBytes),
-    );
-    const leftBytes = sum(stats, ({ erasure }) => erasure.totalBytes - erasure.scannedBytes);
-    bar.update({ doneBytes: totalBytes - leftBytes, totalBytes });
-    const obstacle = stats.find(({ reclaimError }) => reclaimError)?.reclaimError;
-    if (obstacle === undefined) soundAtMs = performance.now();
-    if (!signal.aborted && performance.now() - soundAtMs < STUCK_MS) continue;
+  } finally {
     bar.stop();
-    if (signal.aborted) failInterrupted("Interrupted. The messages stay unreadable, but the clean-up is not finished.");
-    else fail(`The messages are unreadable, but the clean-up is stuck: ${oneLine(obstacle ?? "")}`);
-    return undefined;
   }
+  if (signal.aborted) failInterrupted("Interrupted. The messages stay unreadable, but the clean-up is not finished.");
+  else fail(`The messages are unreadable, but the clean-up is stuck: ${oneLine(obstacle ?? "")}`);
+  return undefined;
 }
 
 function describeReclaimed(reclaimed: readonly Reclaimed[], { erase, wait }: RemovalFlags): string {

@@ -1,3 +1,4 @@
+import { distinctConsumers } from "../../client/index.js";
 import type { ConnectedConsumer } from "../../remoting/index.js";
 import type { HistoryEntry, Topic, TopicDetails, UnusedTopic } from "../backend.js";
 import { brokerColumn, type Column, fields, numeric, paragraphs, table, text } from "../tables.js";
@@ -57,17 +58,13 @@ export function lossTable(topics: readonly TopicDetails[]): string {
   );
 }
 
-export function consumerTable(consumers: readonly ConnectedConsumer[] = []): string | undefined {
+export function consumerTable(consumers: ConnectedConsumer[] = []): string | undefined {
   if (consumers.length === 0) return undefined;
-  const distinct = new Map(consumers.map((consumer) => [`${consumer.group} ${consumer.clientId}`, consumer]));
-  return table(
-    [...distinct.values()],
-    [
-      text("CONNECTED CONSUMER", (consumer) => consumer.clientId),
-      text("GROUP", (consumer) => consumer.group),
-      text("ADDRESS", (consumer) => consumer.address),
-    ],
-  );
+  return table(distinctConsumers([{ consumers }]), [
+    text("CONNECTED CONSUMER", (consumer) => consumer.clientId),
+    text("GROUP", (consumer) => consumer.group),
+    text("ADDRESS", (consumer) => consumer.address),
+  ]);
 }
 
 export function unusedTable(topics: readonly UnusedTopic[]): string {

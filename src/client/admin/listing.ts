@@ -1,8 +1,8 @@
 import type * as Store from "../../api/index.js";
 import { checkGroupName } from "../../api/index.js";
 import { checkTopicName, isSystemTopic } from "../../format/index.js";
-import { type ConnectedConsumer, decodeBody, RequestCode, ResponseCode } from "../../remoting/index.js";
-import { attemptEach, groupBy, sum, sumIfKnown } from "../attempts.js";
+import { decodeBody, RequestCode, ResponseCode } from "../../remoting/index.js";
+import { attemptEach, distinctConsumers, groupBy, sum, sumIfKnown } from "../attempts.js";
 import type { Context } from "../context.js";
 import { compare } from "../name-servers.js";
 import { checkRemoteOptions, type ListOptions } from "../options.js";
@@ -95,12 +95,6 @@ export async function history(context: Context, options: unknown = {}): Promise<
 
 export function stats(context: Context, options?: ListOptions): Promise<FromBroker<Store.StoreStats>[]> {
   return list(context, options, async (admin) => [await admin.ask("STATS", {})]);
-}
-
-/** A consumer is connected to each broker of its topic, and counts once. */
-export function distinctConsumers(parts: readonly { consumers: ConnectedConsumer[] }[]): ConnectedConsumer[] {
-  const all = parts.flatMap(({ consumers }) => consumers);
-  return [...new Map(all.map((consumer) => [`${consumer.group} ${consumer.clientId}`, consumer])).values()];
 }
 
 function mergeTopic(name: string, parts: readonly FromBroker<BrokerTopic>[]): RemoteTopicSummary {

@@ -110,10 +110,9 @@ export class GroupSession {
     let ids: string[] = [];
     for (const subscription of subscriptions) {
       const { readable } = subscription.route!;
-      const { topic, queueId, brokerName } = subscription.options;
       if (!subscription.pinned) ids = await this.membership.members(brokersOf(subscription));
       const mine = subscription.pinned
-        ? matchingQueues(readable, { topic, queueId, brokerName })
+        ? matchingQueues(readable, subscription.options)
         : shareOf(readable, ids, this.context.clientId);
       await subscription.assignment.assign(mine, readable);
     }

@@ -71,11 +71,8 @@ export class Subscription {
 
   /** Could the two be given the same queue? */
   overlaps(other: Subscription): boolean {
-    const differ = (name: "topic" | "queueId" | "brokerName"): boolean =>
-      this.options[name] !== undefined &&
-      other.options[name] !== undefined &&
-      this.options[name] !== other.options[name];
-    return !differ("topic") && !differ("queueId") && !differ("brokerName");
+    const { topic, queueId = other.options.queueId, brokerName = other.options.brokerName } = this.options;
+    return topic === other.topic && queueMatches({ queueId, brokerName }, other.options);
   }
 
   end(error?: Error): void {
@@ -96,9 +93,8 @@ export class Subscription {
     if (this.doubts.has(reporter)) return;
     this.doubts.add(reporter);
     const request = { code: RequestCode.GET_TOPIC_STATS_INFO, fields: { topic: this.topic } };
-    const brokers = this.route!.brokers.filter(
-      ({ brokerName }) => brokerName === (this.options.brokerName ?? brokerName),
-    );
+    const wanted = { brokerName: this.options.brokerName };
+    const brokers = this.route!.brokers.filter((broker) => queueMatches(broker, wanted));
     const answers = await attemptEach(brokers, ({ address }) => this.context.remoting.call(address, request));
     if (answers.every(({ error }) => errorCode(error) === "TOPIC_NOT_FOUND")) this.end(topicNotFound(this.topic));
     this.doubts.delete(reporter);

@@ -84,10 +84,7 @@ function byCode(extensions: { [Name in ExtensionName]?: Extension<Name> }): Reco
   return handlers;
 }
 
-async function routed<Result extends { name: string }>(
-  { registrar }: Context,
-  change: Promise<Result>,
-): Promise<Result> {
+async function routed<Result>({ registrar }: Context, change: Promise<Result>): Promise<Result> {
   const result = await change;
   await registrar.caughtUp();
   return result;

@@ -109,9 +109,8 @@ async function resetOffsets(context: Context, request: Command, connection: Conn
   if (existingGroup(context, group) === undefined) noSuchGroup(group);
   if (onlyQueueId >= 0) checkQueueId(topic, onlyQueueId, readQueueNums);
 
-  const queues = messageQueues(context, topic, readQueueNums).filter(
-    (q) => onlyQueueId < 0 || q.queueId === onlyQueueId,
-  );
+  const all = messageQueues(context, topic, readQueueNums);
+  const queues = onlyQueueId < 0 ? all : [all[onlyQueueId]!];
   const offsetTable = new Map(queues.map((queue) => [queue, resetTarget(context, request, queue)]));
   for (const [{ queueId }, offset] of offsetTable) groupOffsets.move({ topic, group, queueId }, offset);
   context.heldPulls.wakeTopic(topic);
