@@ -1,0 +1,31 @@
+import { expect, test } from "vitest";
+import { connect, startBroker, startNameServer } from "../../src/index.js";
+import { scratchDirectory } from "../os/mappers.js";
+import { withCode } from "../remoting/support.js";
+import { startCluster } from "./support.js";
+
+test("a client and the servers refuse an unknown option, and do not show its value", async () => {
+  const { client } = await startCluster();
+  const calls = [
+    () => connect({ namesrv: client.namesrv, secretKey: "hunter22" }),
+    () => startNameServer({ port: 0, secretKey: "hunter22" }),
+    () => startNameServer({ port: 0, limits: { secretKey: "hunter22" } }),
+    () => startBroker({ dir: scratchDirectory(), port: 0, secretKey: "hunter22" }),
+    ...["listTopics", "listGroups", "listUnusedTopics", "stats"].map(
+      (verb) => () => client[verb]({ secretKey: "hunter22" }),
+    ),
+  ];
+  for (const call of calls) {
+    const message = expect.stringMatching(/^"secretKey" is not an option(?!.*hunter22)/);
+    await expect(call()).rejects.toMatchObject({ code: "INVALID_ARGUMENT", message });
+  }
+});
+
+test("a client that is disposed of finishes its appends, and closes", async () => {
+  const { client, brokers } = await startCluster();
+  await client.createTopic("t");
+  void client.append({ topic: "t", body: "last" });
+  await client[Symbol.asyncDispose]();
+  expect(brokers.a.store.topicInfo("t").messages).toBe(1);
+  await expect(client.listTopics()).rejects.toEqual(withCode("CLIENT_CLOSED"));
+});

@@ -1,0 +1,28 @@
+// Every test in this folder runs against the store and against the client, and expects the same of both.
+import { describe } from "vitest";
+import { startCluster } from "../client/support.js";
+import { storeWith } from "../support/stores.js";
+
+const SIDES = ["store", "client"];
+
+/** `start(queues)` gives a store, or a client of one broker, that has the topic "t". */
+export function onStoreAndClient(tests) {
+  describe.each(SIDES)("the %s", (side) => {
+    tests(async (queues = 1) => {
+      const options = { flush: "async", commitLogFileSize: 16 * 1024 * 1024 };
+      const mq = side === "store" ? await storeWith([], options) : (await startCluster()).client;
+      await mq.createTopic("t", { queues });
+      return mq;
+    });
+  });
+}
+
+/** The code that a call is refused with, whether it throws or rejects. */
+export async function refusal(call) {
+  try {
+    await call();
+    return "accepted";
+  } catch (error) {
+    return error.code ?? error;
+  }
+}
