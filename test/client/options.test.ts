@@ -16,7 +16,7 @@ test("a client and the servers refuse an unknown option, and do not show its val
     ),
   ];
   for (const call of calls) {
-    const message = expect.stringMatching(/^"secretKey" is not an option(?!.*hunter22)/);
+    const message = expect.stringMatching(/^"(limits\.)?secretKey" is not an option(?!.*hunter22)/);
     await expect(call()).rejects.toMatchObject({ code: "INVALID_ARGUMENT", message });
   }
 });
