@@ -1,6 +1,6 @@
 import { checkGroupName } from "../api/index.js";
 import type { TopicConfig } from "../format/index.js";
-import type { CatalogMarks, CommitLog, Environment } from "../log/index.js";
+import type { CommitLog, Environment } from "../log/index.js";
 import { allFinished } from "../os/index.js";
 import { ChangeLine } from "./change-line.js";
 import { Journal } from "./journal/journal.js";
@@ -20,7 +20,7 @@ type Unfenced<Entry> = Entry extends { topic: string; fence: number } ? Omit<Ent
 const NO_FENCES = new Ledger();
 
 /** Which topics and groups there are, and which of the log's records no longer count. */
-export class Catalog implements CatalogMarks {
+export class Catalog {
   readonly topics = new TopicDirectory();
   readonly topicConfigs: TopicConfigManager;
   readonly offsets: ConsumerOffsetManager;
@@ -168,14 +168,6 @@ export class Catalog implements CatalogMarks {
   /** Where the topic's fence will be if the removal that is under way is committed. 0 if there is none. */
   comingFence(topic: string, kind: keyof Fences): number {
     return this.topics.isClosing(topic) ? Infinity : this.comingFences.of(topic)[kind];
-  }
-
-  get journalSeq(): number {
-    return this.ledger.seq;
-  }
-
-  get dataVersion(): object {
-    return this.topicConfigs.dataVersion.fields;
   }
 
   /** The length of the journal and the tables. */

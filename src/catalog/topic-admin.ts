@@ -12,7 +12,7 @@ import { defer, type Deferred } from "../os/index.js";
 import type { Catalog, Change } from "./catalog.js";
 import { isJavaOnly, javaOnlyRefusal } from "./java-only-topics.js";
 import type { JournalEntry } from "./journal/ledger.js";
-import { systemTopicRefusal, topicNotFound } from "./topic-directory.js";
+import { topicNotFound } from "./topic-directory.js";
 
 const DEFAULT_QUEUES = 4;
 
@@ -90,8 +90,7 @@ export class TopicAdmin {
   }
 
   private check(name: string, options: CreateTopicOptions, action: string): void {
-    checkTopicName(name);
-    if (this.catalog.topics.isSystem(name)) throw systemTopicRefusal(name, action);
+    this.catalog.topics.checkOrdinary(name, action);
     const storeMs = Math.min(this.storeRetentionMs, Number.MAX_SAFE_INTEGER);
     if (options.retentionMs != null)
       checkNumber(options.retentionMs, "retentionMs, which the store's own bounds,", 1, storeMs);
@@ -156,14 +155,10 @@ export class TopicAdmin {
     }
     this.undoneNames.clear();
     for (const { config } of changed) topics.publish(config);
-    topics.announce(
-      "created",
-      changed.flatMap(({ name, before }) => (before ? [] : [name])),
-    );
-    topics.announce(
-      "updated",
-      changed.flatMap(({ name, before }) => (before ? [name] : [])),
-    );
+    const created = changed.flatMap(({ name, before }) => (before ? [] : [name]));
+    const updated = changed.flatMap(({ name, before }) => (before ? [name] : []));
+    topics.announce("created", created);
+    topics.announce("updated", updated);
   }
 
   /** Undefined if the file system tells upper case from lower, as Linux's do. */

@@ -38,6 +38,12 @@ export class TopicDirectory {
     return isSystemTopic(name) || this.brokerTopics.has(name);
   }
 
+  /** Refuses a name that is not valid, or is a system topic's. */
+  checkOrdinary(name: string, action: string): void {
+    checkTopicName(name);
+    if (this.isSystem(name)) throw systemTopicRefusal(name, action);
+  }
+
   /** Keeps these names, such as the cluster's and the broker's, from deletion, purge and sweep. */
   addSystemTopics(names: readonly string[]): void {
     for (const name of names) {
@@ -59,12 +65,8 @@ export class TopicDirectory {
     throw topicNotFound(name);
   }
 
-  list(): OpenTopic[] {
-    return [...this.topics.values()].filter((topic) => topic.closings === 0);
-  }
-
   configs(): TopicConfig[] {
-    return this.list().map(({ config }) => config);
+    return [...this.topics.values()].filter((topic) => topic.closings === 0).map(({ config }) => config);
   }
 
   isClosing(name: string): boolean {

@@ -15,10 +15,8 @@ export class Inventory {
   ) {}
 
   listTopics(): TopicSummary[] {
-    return this.catalog.topics
-      .list()
-      .map(({ config }) => this.summary(config))
-      .sort(byName);
+    const summaries = this.catalog.topics.configs().map((config) => this.summary(config));
+    return summaries.sort(byName);
   }
 
   summary(config: TopicConfig): TopicSummary {
@@ -52,13 +50,11 @@ export class Inventory {
     if (config === undefined) return undefined;
     const summary = this.summary(config);
     const queueDetails = this.reader.queueIdsOf(config).map((queueId) => this.reader.queueInfo(name, queueId));
-    const lag = summary.groups.map((group) => {
-      const unread = queueDetails.reduce(
-        (sum, queue) => sum + unreadOf(queue, this.catalog.offsets.get(name, group, queue.queueId)),
-        0,
-      );
-      return { group, unread };
-    });
+    const { offsets } = this.catalog;
+    const lag = summary.groups.map((group) => ({
+      group,
+      unread: queueDetails.reduce((sum, queue) => sum + unreadOf(queue, offsets.get(name, group, queue.queueId)), 0),
+    }));
     return { ...summary, queueDetails, lag };
   }
 

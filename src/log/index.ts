@@ -1,5 +1,5 @@
 // Owns the CommitLog and its bounds, the queues, the key index, the checkpoint and the trash.
-export { type CatalogMarks, Checkpointer } from "./checkpoint/checkpointer.js";
+export { Checkpointer } from "./checkpoint/checkpointer.js";
 export { fingerprint, type JavaCheckpoint, readJavaCheckpoint } from "./checkpoint/java-checkpoint.js";
 export { type LoadedState, readState, restoreQueues } from "./checkpoint/state-file.js";
 export { readSyncedMark } from "./checkpoint/synced-mark.js";

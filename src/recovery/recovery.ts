@@ -48,7 +48,7 @@ function assess(parts: RecoveryParts, evidence: Evidence, lock: StoreLock | unde
   const warnings: string[] = [];
   const tableLoads = loadTables(parts, warnings);
   const isTableSound = tableLoads.get(catalog.topicConfigs)!.source === "main";
-  const isTakeover = hasJavaRun(evidence, log, isTableSound ? catalog.dataVersion : undefined);
+  const isTakeover = hasJavaRun(evidence, log, isTableSound ? catalog.topicConfigs.dataVersion.fields : undefined);
   const isUnclean = hasAbort || lockWord === "ours" || (!isTakeover && state?.closed === undefined);
   const report: RecoveryReport = {
     lastStop: isNew ? "new" : isUnclean ? "unclean" : "clean",

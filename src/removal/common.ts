@@ -1,8 +1,7 @@
 // What deleting, purging and erasing have in common.
 
 import { type DeleteOptions, JettisonError, quote, type Reclaimed } from "../api/index.js";
-import { type Catalog, systemTopicRefusal } from "../catalog/index.js";
-import { checkTopicName } from "../format/index.js";
+import type { Catalog, Change } from "../catalog/index.js";
 import type { ReclaimTimings } from "../log/index.js";
 import { type Clock, unwatched } from "../os/index.js";
 
@@ -14,8 +13,7 @@ export function checkRemovable(
   action: string,
 ): void {
   for (const name of names) {
-    checkTopicName(name);
-    if (catalog.topics.isSystem(name)) throw systemTopicRefusal(name, action);
+    catalog.topics.checkOrdinary(name, action);
     if (catalog.ledger.of(name).protected && catalog.topicConfigs.configs.has(name)) {
       throw new JettisonError(
         "TOPIC_PROTECTED",
@@ -29,11 +27,17 @@ export function callerOf({ caller = "library" }: DeleteOptions): string {
   return caller.slice(0, MAX_CALLER_LENGTH);
 }
 
+/** RocketMQ's deletions leave no fence, so a name that is not in use gets one before its bytes are erased. */
+export function erasureOf(topic: string, { isInUse }: { isInUse: boolean }): Change[] {
+  const erase: Change = { kind: "erase", topic };
+  return isInUse ? [erase] : [{ kind: "fence-unused-name", topic }, erase];
+}
+
 /** A result's `reclaimed`: resolves when the queue files are gone and, if that was asked for, the bytes too. */
 export function whenReclaimed(
   clock: Clock,
   files: Promise<ReclaimTimings | undefined>,
-  erased: Promise<Reclaimed["erasure"]> | undefined,
+  erased: Promise<NonNullable<Reclaimed["erasure"]>> | undefined,
   startMs: number,
 ): Promise<Reclaimed> {
   const elapsedMs = (): number => clock.monotonicMs() - startMs;
@@ -42,7 +46,7 @@ export function whenReclaimed(
     files.then(async (timings = { unmap: 0, unlink: 0 }): Promise<Reclaimed> => {
       const outcome = await erasing;
       if (outcome === undefined) return { timingsMs: { ...timings, total: elapsedMs() } };
-      return { timingsMs: { ...timings, total: elapsedMs(), erased: outcome.erased }, erasure: outcome.erasure! };
+      return { timingsMs: { ...timings, total: elapsedMs(), erased: outcome.erased }, erasure: outcome.erasure };
     }),
   );
 }

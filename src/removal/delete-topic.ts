@@ -1,10 +1,10 @@
 import type { DataVersionValue, DeleteOptions } from "../api/index.js";
-import type { Catalog, Change, Removal } from "../catalog/index.js";
+import type { Catalog, Removal } from "../catalog/index.js";
 import { queueCount } from "../format/index.js";
 import type { Environment, ReclaimTimings } from "../log/index.js";
 import type { MessageReader } from "../messages/index.js";
 import type { UnusedTopicCleaner } from "./clean-unused-topic.js";
-import { callerOf } from "./common.js";
+import { callerOf, erasureOf } from "./common.js";
 import type { Eraser } from "./erasure/eraser.js";
 
 export interface Deleted {
@@ -32,10 +32,14 @@ export class TopicDeleter {
     const { catalog, cleaner, eraser } = this;
     const removals = this.describe(topics);
     const names = [...removals.keys()];
+    // A name that has nothing left to delete can still have old bytes in the log.
+    const erasures = [...topics].flatMap(([name, { erase }]) =>
+      erase ? erasureOf(name, { isInUse: removals.has(name) }) : [],
+    );
 
     // The commit point. Invariant: the deletion is on disk before any config or queue file goes. Recovery rebuilds
     // queues from the CommitLog, so in the other order a crash would bring the topic back.
-    await catalog.commit([...removals.values(), ...erasuresOf(topics, removals)]);
+    await catalog.commit([...removals.values(), ...erasures]);
     const committedMs = this.noteCommitted(removals);
 
     const dataVersions = catalog.topicConfigs.deleteTopicConfig(names);
@@ -81,17 +85,4 @@ export class TopicDeleter {
     }
     return clock.monotonicMs();
   }
-}
-
-/** A name that has nothing left to delete can still have old bytes in the log. */
-function erasuresOf(topics: ReadonlyMap<string, DeleteOptions>, removals: Deleted["removals"]): Change[] {
-  return [...topics].flatMap(([topic, { erase }]): Change[] => {
-    if (!erase) return [];
-    return removals.has(topic)
-      ? [{ kind: "erase", topic }]
-      : [
-          { kind: "fence-unused-name", topic },
-          { kind: "erase", topic },
-        ];
-  });
 }

@@ -1,9 +1,9 @@
-import type { DeleteOptions, DeleteResult, PurgeResult } from "../api/index.js";
-import { type Catalog, highestFence, systemTopicRefusal, topicNotFound } from "../catalog/index.js";
-import { checkTopicName, queueCount } from "../format/index.js";
+import type { DeleteOptions, EraseResult, PurgeResult } from "../api/index.js";
+import { type Catalog, highestFence, topicNotFound } from "../catalog/index.js";
+import { queueCount } from "../format/index.js";
 import type { Environment } from "../log/index.js";
 import type { MessageReader } from "../messages/index.js";
-import { callerOf, checkRemovable, whenReclaimed } from "./common.js";
+import { callerOf, checkRemovable, erasureOf, whenReclaimed } from "./common.js";
 import type { DeadFileRemover } from "./dead-files.js";
 import type { TopicDeleter } from "./delete-topic.js";
 import type { Eraser } from "./erasure/eraser.js";
@@ -40,7 +40,7 @@ export class Purger {
         bytes,
       };
 
-      await catalog.commit([{ kind: "purge", ...details }, ...(erase ? [{ kind: "erase", topic } as const] : [])]);
+      await catalog.commit([{ kind: "purge", ...details }, ...(erase ? erasureOf(topic, { isInUse: true }) : [])]);
 
       const files = this.deadFiles.trimQueuesOf([topic]).then((unlink) => ({ unmap: 0, unlink }));
       catalog.topics.announce("purged", [topic]);
@@ -51,11 +51,10 @@ export class Purger {
     });
   }
 
-  eraseDeleted(topic: string): Promise<Pick<DeleteResult, "topic" | "existed" | "reclaimed">> {
+  eraseDeleted(topic: string): Promise<EraseResult> {
     const { catalog, eraser } = this;
     const { clock } = this.env;
-    checkTopicName(topic);
-    if (catalog.topics.isSystem(topic)) throw systemTopicRefusal(topic, "erase");
+    catalog.topics.checkOrdinary(topic, "erase");
     const startMs = clock.monotonicMs();
     return catalog.line.run(async () => {
       const isInUse = catalog.topicConfigs.configs.has(topic);
@@ -64,18 +63,11 @@ export class Purger {
       const wasRemoved = catalog.ledger.history.some((entry) => entry.topic === topic);
       const existed = wasRemoved || (highestFence(known) > 0 && (!isInUse || known.records > known.reset));
 
-      // RocketMQ's deletions leave no fence, so a name that is not in use gets one now.
-      await catalog.commit([
-        ...(isInUse ? [] : [{ kind: "fence-unused-name", topic } as const]),
-        { kind: "erase", topic },
-      ]);
+      await catalog.commit(erasureOf(topic, { isInUse }));
 
       eraser.start();
-      return {
-        topic,
-        existed,
-        reclaimed: whenReclaimed(clock, Promise.resolve(undefined), eraser.whenErased(topic), startMs),
-      };
+      const reclaimed = whenReclaimed(clock, Promise.resolve(undefined), eraser.whenErased(topic), startMs);
+      return { topic, existed, reclaimed };
     });
   }
 }

@@ -55,10 +55,10 @@ async function fenceByQueues(options: StoreOptions): Promise<void> {
   const { env, log, catalog } = lifecycle.rooms;
   try {
     await env.health.change(async () => {
-      const entries = catalog.topics.list().flatMap(({ config: { topicName: topic }, isSystem }): JournalEntry[] => {
+      const entries = catalog.topics.configs().flatMap(({ topicName: topic }): JournalEntry[] => {
         const queues = log.queuesOf(topic).filter((queue) => !queue.isEmpty);
         const fence = queues.reduce((first, queue) => Math.min(first, queue.firstRecordOffset), log.endOffset);
-        return isSystem ? [] : [{ kind: "expire", topic, fence }];
+        return catalog.topics.isSystem(topic) ? [] : [{ kind: "expire", topic, fence }];
       });
       await catalog.line.run(() => catalog.commit(entries));
     });

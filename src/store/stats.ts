@@ -12,7 +12,7 @@ export function statsOf({ env, log, trash, catalog, appender, queueReader, clean
     mappedBytes: pool.mappedBytes,
     pendingReclaimBytes: cleaner.unfinishedBytes + trash.pendingBytes,
     reclaimError: cleaner.error ?? [...pool.stuckRemovals.values()][0],
-    topics: catalog.topics.list().length,
+    topics: catalog.topics.configs().length,
     queues: [...log.topicQueueTable.values()].reduce((sum, queues) => sum + queues.size, 0),
     commitLog: { minOffset, maxOffset: endOffset, durableOffset, files, fileSizeBytes },
     appendedMessages: appender.appendedMessages,

@@ -20,19 +20,19 @@ export interface TableLoad {
 /** One of the JSON tables under `config/`. */
 export abstract class ConfigManager {
   readonly dataVersion: DataVersion;
-  readonly path: string;
+  protected abstract readonly fileName: string;
   /** The length of the file as last read or written. */
   sizeBytes = 0;
   private changes = 0;
   protected persistedChanges = 0;
   private writing: Promise<void> | undefined;
 
-  constructor(
-    protected readonly environment: TableEnvironment,
-    fileName: string,
-  ) {
-    this.path = `${environment.configDirectory}/${fileName}`;
+  constructor(protected readonly environment: TableEnvironment) {
     this.dataVersion = new DataVersion(environment.clock.nowMs());
+  }
+
+  get path(): string {
+    return `${this.environment.configDirectory}/${this.fileName}`;
   }
 
   /** Replaces the table in memory, or throws MALFORMED_DATA and leaves it as it was. */

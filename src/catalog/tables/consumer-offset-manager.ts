@@ -1,5 +1,5 @@
 import { asObject, asOffsets, type Fields, stringifyFastjson } from "../../format/index.js";
-import { ConfigManager, type TableEnvironment } from "./config-manager.js";
+import { ConfigManager } from "./config-manager.js";
 
 /** By queue id, the next offset to consume. */
 export type QueueOffsets = ReadonlyMap<number, number>;
@@ -8,12 +8,9 @@ const NONE: ReadonlyMap<string, QueueOffsets> = new Map();
 
 /** `consumerOffset.json`. Changes are in memory until `persist`, which the store also calls every second. */
 export class ConsumerOffsetManager extends ConfigManager {
+  protected readonly fileName = "consumerOffset.json";
   private byTopic = new Map<string, Map<string, Map<number, number>>>();
   private lastRemoval = 0;
-
-  constructor(environment: TableEnvironment) {
-    super(environment, "consumerOffset.json");
-  }
 
   /** Unchecked: the caller has made sure that the topic exists and that the group's name is valid. */
   commit(topic: string, group: string, queueId: number, offset: number): void {

@@ -1,13 +1,10 @@
 import { asOffsets, type Fields, stringifyFastjson } from "../../format/index.js";
-import { ConfigManager, type TableEnvironment } from "./config-manager.js";
+import { ConfigManager } from "./config-manager.js";
 
 /** `delayOffset.json`: for each delay level, the next offset to deliver. */
 export class DelayOffsetManager extends ConfigManager {
+  protected readonly fileName = "delayOffset.json";
   private byLevel = new Map<number, number>();
-
-  constructor(environment: TableEnvironment) {
-    super(environment, "delayOffset.json");
-  }
 
   get offsets(): ReadonlyMap<number, number> {
     return this.byLevel;

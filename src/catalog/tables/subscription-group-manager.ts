@@ -1,5 +1,5 @@
 import { asNumber, asObject, type Fields, stringifyFastjson } from "../../format/index.js";
-import { ConfigManager, type TableEnvironment } from "./config-manager.js";
+import { ConfigManager } from "./config-manager.js";
 
 /** A group's entry in `subscriptionGroup.json`, and on the wire. Fields that we do not use are kept as they are. */
 export interface SubscriptionGroupConfig {
@@ -30,12 +30,9 @@ export function newGroupConfig(groupName: string, fields: Fields = {}): Subscrip
 
 /** `subscriptionGroup.json`. Changes are in memory until `persist`, which the store also calls every second. */
 export class SubscriptionGroupManager extends ConfigManager {
+  protected readonly fileName = "subscriptionGroup.json";
   private groups = new Map<string, SubscriptionGroupConfig>();
   private otherFields: Fields = {};
-
-  constructor(environment: TableEnvironment) {
-    super(environment, "subscriptionGroup.json");
-  }
 
   get(name: string): SubscriptionGroupConfig | undefined {
     return this.groups.get(name);

@@ -10,21 +10,18 @@ import {
   type TopicConfig,
 } from "../../format/index.js";
 import { unwatched } from "../../os/index.js";
-import { ConfigManager, type TableEnvironment } from "./config-manager.js";
+import { ConfigManager } from "./config-manager.js";
 
 /** What Java assumes where a count is missing. */
 const JAVA_DEFAULT_QUEUES = 16;
 
 /** `topics.json`. Changes are in memory until `persist`. */
 export class TopicConfigManager extends ConfigManager {
+  protected readonly fileName = "topics.json";
   private table = new Map<string, TopicConfig>();
   private otherFields: Fields = {};
   /** Each change rewrites the whole file, so the entries are kept encoded, in the table's order. Made at the first. */
   private encodedEntries: Map<string, Buffer> | undefined;
-
-  constructor(environment: TableEnvironment) {
-    super(environment, "topics.json");
-  }
 
   get configs(): ReadonlyMap<string, TopicConfig> {
     return this.table;

@@ -19,9 +19,9 @@ const QUEUES_PER_INTERVAL = 500;
 const STATE_BYTES_AS_QUEUE = 2048;
 
 /** What a checkpoint notes of the rooms above the log. */
-export interface CatalogMarks {
-  readonly journalSeq: number;
-  readonly dataVersion: object;
+interface CatalogMarks {
+  readonly ledger: { readonly seq: number };
+  readonly topicConfigs: { readonly dataVersion: { readonly fields: object } };
 }
 
 /** Syncs the log, the queues and the projections, then saves the state that recovery starts from. */
@@ -44,7 +44,7 @@ export class Checkpointer {
     // On a slow disk, what a checkpoint adds to the log's own sync gets half of the time at most.
     if (line.activeCount + line.pendingCount > 0 || sinceMs < extraMs) return false;
     if (log.endOffset - endOffset >= stretch * INTERVAL_BYTES) return true;
-    return sinceMs >= stretch * INTERVAL_MS && (log.endOffset !== endOffset || marks.journalSeq !== journalSeq);
+    return sinceMs >= stretch * INTERVAL_MS && (log.endOffset !== endOffset || marks.ledger.seq !== journalSeq);
   }
 
   /** Covers everything up to the call. Only a store that takes no more writes may ask for `isClosing`. */
@@ -71,10 +71,10 @@ export class Checkpointer {
     // Later records may share the last one's millisecond, and Java must not count those as synced.
     const syncedMs = Math.max(0, log.lastStoreTimestamp - (isClosing ? 0 : 1));
     const times = { logMs: syncedMs, queuesMs: syncedMs, indexMs };
-    const closed = { checkpoint: fingerprint(times), dataVersion: fingerprint(marks.dataVersion) };
+    const closed = { checkpoint: fingerprint(times), dataVersion: fingerprint(marks.topicConfigs.dataVersion.fields) };
     const state: StoreState = {
       closed: isClosing ? closed : undefined,
-      journalSeq: marks.journalSeq,
+      journalSeq: marks.ledger.seq,
       sizes,
       minOffset: log.keptFrom,
       endOffset: log.endOffset,
