@@ -36,6 +36,13 @@ export function decodeLine<T>(line: Buffer): T | undefined {
   }
 }
 
+/** For a file that is one line with its version. Undefined if the file is missing or damaged. */
+export function decodeVersioned<T>(path: string, content: Buffer | undefined, version: number): T | undefined {
+  const [value] = decodeLines<T & { version: number }>(content ?? Buffer.alloc(0)).values;
+  if (value !== undefined) checkFormatVersion(path, value.version, version);
+  return value;
+}
+
 export function checkFormatVersion(path: string, found: unknown, known: number): void {
   if (found === known) return;
   throw new JettisonError(

@@ -1,5 +1,5 @@
 // How things are laid out in bytes: records, entries, properties, names and fastjson's dialect. It has no state.
-export { checkFormatVersion, decodeLine, decodeLines, encodeLine } from "./checked-lines.js";
+export { checkFormatVersion, decodeLine, decodeLines, decodeVersioned, encodeLine } from "./checked-lines.js";
 export { decompressBody } from "./compression.js";
 export { maskedCrc } from "./crc.js";
 export * from "./fastjson/fields.js";

@@ -3,7 +3,7 @@ export { Checkpointer } from "./checkpoint/checkpointer.js";
 export { fingerprint, type JavaCheckpoint, readJavaCheckpoint } from "./checkpoint/java-checkpoint.js";
 export { type LoadedState, readState, restoreQueues } from "./checkpoint/state-file.js";
 export { readSyncedMark } from "./checkpoint/synced-mark.js";
-export { CommitLog, HOLD_LIMIT_MS, type NewRecord } from "./commit-log.js";
+export { CommitLog, type NewRecord } from "./commit-log.js";
 export { ConsumeQueue } from "./queues/consume-queue.js";
 export type { Environment, FileSizes } from "./environment.js";
 export { IndexFile, readIndexHeader } from "./key-index/index-file.js";

@@ -1,4 +1,4 @@
-import { checkFormatVersion, decodeLines, encodeErasedRecord, encodeLine, type ErasedRecord } from "../format/index.js";
+import { decodeVersioned, encodeErasedRecord, encodeLine, type ErasedRecord } from "../format/index.js";
 import { Pacer, replaceFiles, withFileAsync } from "../os/index.js";
 import type { CommitLog } from "./commit-log.js";
 import type { Environment } from "./environment.js";
@@ -58,9 +58,7 @@ export class Overwriter {
 
   readIntent(): Intent | undefined {
     const { disk, paths } = this.env;
-    const [intent] = decodeLines<Intent & { version: number }>(disk.readFile(paths.erasing) ?? Buffer.alloc(0)).values;
-    if (intent !== undefined) checkFormatVersion(paths.erasing, intent.version, INTENT_VERSION);
-    return intent;
+    return decodeVersioned<Intent>(paths.erasing, disk.readFile(paths.erasing), INTENT_VERSION);
   }
 
   /** Invariant: no intent outlives the log that it describes. Redone on other records, it would destroy them. */

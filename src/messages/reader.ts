@@ -109,11 +109,9 @@ export class MessageReader {
   messageAt({ topic, queueId }: QueueAddress, offset: number): Message | undefined {
     const query = { topic, queueId, offset, max: 1, maxBytes: MAX_READ_BYTES, tagsCodes: undefined };
     let message: Message | undefined;
+    const visit = (record: RecordCursor): void => void (message = decodeMessage(record));
     for (let maxOffset = Infinity; message === undefined && query.offset < maxOffset;) {
-      ({ nextOffset: query.offset, maxOffset } = this.records.read(
-        query,
-        (record) => (message = decodeMessage(record)),
-      ));
+      ({ nextOffset: query.offset, maxOffset } = this.records.read(query, visit));
     }
     return message;
   }

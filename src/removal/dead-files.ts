@@ -1,13 +1,6 @@
 import pLimit from "p-limit";
 import type { Catalog } from "../catalog/index.js";
-import {
-  type Checkpointer,
-  type CommitLog,
-  type Environment,
-  HOLD_LIMIT_MS,
-  removeDroppedFiles,
-  type Trash,
-} from "../log/index.js";
+import { type Checkpointer, type CommitLog, type Environment, removeDroppedFiles, type Trash } from "../log/index.js";
 import { retryUntilDone } from "../mapped/index.js";
 import { Pacer, unwatched } from "../os/index.js";
 
@@ -86,7 +79,7 @@ export class DeadFileRemover {
     const discard = (path: string): Promise<void> => this.trash.discardFile(path);
     await this.checkpointer.save();
     for (const [index, queue] of withDroppedFiles.entries()) {
-      if (!queue.isDetached) await removeDroppedFiles(queue, minOffsets[index]!, HOLD_LIMIT_MS, discard);
+      if (!queue.isDetached) await removeDroppedFiles(queue, minOffsets[index]!, discard);
       if (pacer.isDue) await pacer.giveWay();
     }
   }

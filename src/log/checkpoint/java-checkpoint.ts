@@ -23,9 +23,8 @@ export function readJavaCheckpoint(disk: Disk, path: string): JavaCheckpoint | u
 
 export function writeJavaCheckpoint(disk: Disk, path: string, times: JavaCheckpoint, sync: boolean): Promise<void> {
   const content = Buffer.alloc(TIMES_BYTES);
-  [times.logMs, times.queuesMs, times.indexMs].forEach((timeMs, index) =>
-    writeInt64(viewOf(content), 8 * index, timeMs),
-  );
+  const view = viewOf(content);
+  [times.logMs, times.queuesMs, times.indexMs].forEach((timeMs, index) => writeInt64(view, 8 * index, timeMs));
   return withFileAsync(disk, path, "create", async (file) => {
     if (file.stat().sizeBytes < FILE_BYTES) file.resize(FILE_BYTES);
     file.write(content, 0);

@@ -1,18 +1,10 @@
-import { checkFormatVersion, decodeLines, encodeLine } from "../../format/index.js";
+import { decodeVersioned, encodeLine } from "../../format/index.js";
 import type { Disk, OpenFile } from "../../os/index.js";
 
 const MARK_VERSION = 1;
 
-interface Mark {
-  version: number;
-  offset: string;
-}
-
 export function readSyncedMark(disk: Disk, path: string): number {
-  const [mark] = decodeLines<Mark>(disk.readFile(path) ?? Buffer.alloc(0)).values;
-  if (mark === undefined) return 0;
-  checkFormatVersion(path, mark.version, MARK_VERSION);
-  return Number(mark.offset);
+  return Number(decodeVersioned<{ offset: string }>(path, disk.readFile(path), MARK_VERSION)?.offset ?? 0);
 }
 
 /**
@@ -48,7 +40,7 @@ export class SyncedMark {
   private write(physicalOffset: number): OpenFile {
     this.file ??= this.disk.open(this.path, "create");
     // A fixed width lets each mark cover the last one exactly.
-    const mark: Mark = { version: MARK_VERSION, offset: String(physicalOffset).padStart(20, "0") };
+    const mark = { version: MARK_VERSION, offset: String(physicalOffset).padStart(20, "0") };
     this.file.write(encodeLine(mark), 0);
     return this.file;
   }

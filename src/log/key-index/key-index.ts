@@ -42,10 +42,11 @@ export class KeyIndex implements Projection<IndexFileState[]> {
   }
 
   get lastRecordOffset(): number {
-    return this.files.reduce(
-      (last, { header }) => Math.max(last, header.nextEntry > 1 ? header.lastPhysicalOffset : -1),
-      -1,
-    );
+    return this.filesWithEntries.reduce((last, { header }) => Math.max(last, header.lastPhysicalOffset), -1);
+  }
+
+  private get filesWithEntries(): IndexFile[] {
+    return this.files.filter(({ header }) => header.nextEntry > 1);
   }
 
   entriesFor({ keys }: ProjectedRecord): number {
@@ -81,16 +82,12 @@ export class KeyIndex implements Projection<IndexFileState[]> {
   /** The physical offsets that may hold the key, from `floorOffset` up and within the times, newest first. */
   *candidates(topic: string, key: string, floorOffset: number, fromMs: number, toMs: number): Generator<number> {
     const keyHash = indexKeyHash(topic, key);
-    for (const { path, header } of this.files.toReversed()) {
-      if (header.nextEntry <= 1 || header.lastPhysicalOffset < floorOffset) continue;
+    for (const { path, header } of this.filesWithEntries.reverse()) {
+      if (header.lastPhysicalOffset < floorOffset) continue;
       const file = this.pool.disk.open(path, "read");
       try {
-        for (const { physicalOffset, secondsAfterFirst } of hitsInFile(
-          file,
-          this.geometry,
-          header.nextEntry,
-          keyHash,
-        )) {
+        const hits = hitsInFile(file, this.geometry, header.nextEntry, keyHash);
+        for (const { physicalOffset, secondsAfterFirst } of hits) {
           if (physicalOffset < floorOffset) break;
           // Second 0 also stands for any earlier time, which a clock that was set back can give.
           const secondMs = header.firstTimestamp + 1000 * secondsAfterFirst;
@@ -104,8 +101,7 @@ export class KeyIndex implements Projection<IndexFileState[]> {
 
   checkpoint(): { state: IndexFileState[]; synced: Promise<void>; costPages: number } {
     // A file with no entry yet is left out, so that only the last one listed can have been written to since.
-    const used = this.files.filter(({ header }) => header.nextEntry > 1);
-    const state = used.map(({ path, header }) => ({ name: basename(path), header: { ...header } }));
+    const state = this.filesWithEntries.map(({ path, header }) => ({ name: basename(path), header: { ...header } }));
     const costPages = this.files.at(-1)?.isDirty ? BUSY_COST_PAGES : 0;
     return { state, costPages, synced: this.sync() };
   }

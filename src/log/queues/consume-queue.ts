@@ -35,8 +35,8 @@ export class ConsumeQueue {
   /** The queue has left the store, and its files are on their way out. */
   isDetached = false;
   // Made on first use: most queues of a large store are never touched.
-  private openEntries: QueueEntries | undefined;
-  private openExt: ConsumeQueueExt | undefined;
+  private entriesInUse: QueueEntries | undefined;
+  extInUse: ConsumeQueueExt | undefined;
 
   constructor(
     private readonly environment: QueueEnvironment,
@@ -46,26 +46,21 @@ export class ConsumeQueue {
 
   get entries(): QueueEntries {
     const { sizes, readOnly } = this.environment;
-    return (this.openEntries ??= new QueueEntries(this.filesUnder(QUEUE_DIRECTORY, sizes.queue), readOnly));
+    return (this.entriesInUse ??= new QueueEntries(this.filesUnder(QUEUE_DIRECTORY, sizes.queue), readOnly));
   }
 
   get ext(): ConsumeQueueExt {
-    return (this.openExt ??= new ConsumeQueueExt(this.filesUnder(EXT_DIRECTORY, this.environment.sizes.ext)));
-  }
-
-  /** The extension, if this process has used it. */
-  get extInUse(): ConsumeQueueExt | undefined {
-    return this.openExt;
+    return (this.extInUse ??= new ConsumeQueueExt(this.filesUnder(EXT_DIRECTORY, this.environment.sizes.ext)));
   }
 
   /** False while this process has not touched its files. */
   get isInUse(): boolean {
-    return this.openEntries !== undefined || this.openExt !== undefined;
+    return this.entriesInUse !== undefined || this.extInUse !== undefined;
   }
 
   /** True if a holder would delay unmapping. */
   get isHeld(): boolean {
-    return this.openEntries?.files.isHeld === true || this.openExt?.files.isHeld === true;
+    return this.entriesInUse?.files.isHeld === true || this.extInUse?.files.isHeld === true;
   }
 
   /** The length of the files that hold its entries. */
@@ -173,8 +168,8 @@ export class ConsumeQueue {
 
   /** Unmaps its files, for good. Holders get `intervalForciblyMs` to let go. */
   async shutdown(intervalForciblyMs: number): Promise<void> {
-    await this.openEntries?.files.shutdown(intervalForciblyMs);
-    await this.openExt?.files.shutdown(intervalForciblyMs);
+    await this.entriesInUse?.files.shutdown(intervalForciblyMs);
+    await this.extInUse?.files.shutdown(intervalForciblyMs);
   }
 
   /**
@@ -182,7 +177,7 @@ export class ConsumeQueue {
    * Invariant: only paths in the trash are removed. The old path may belong to a new topic by now.
    */
   async destroy(trashPaths: ReadonlyMap<string, string>, signal: AbortSignal): Promise<void> {
-    for (const files of [this.openEntries?.files, this.openExt?.files]) {
+    for (const files of [this.entriesInUse?.files, this.extInUse?.files]) {
       const trashPath = files && trashPaths.get(dirname(files.directory));
       if (files === undefined || trashPath === undefined) continue;
       files.relocate(`${trashPath}/${this.queueId}`);

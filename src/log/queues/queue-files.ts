@@ -1,5 +1,6 @@
 import { FILLER_SIZE, QUEUE_ENTRY, QUEUE_ENTRY_BYTES, readInt64, viewOf } from "../../format/index.js";
 import { withFileAsync, zeroRange } from "../../os/index.js";
+import { HOLD_LIMIT_MS } from "../commit-log.js";
 import type { LogScanner } from "../log-scanner.js";
 import type { ConsumeQueue } from "./consume-queue.js";
 
@@ -115,7 +116,6 @@ export function skipRemovedFiles(queue: ConsumeQueue): void {
 export async function removeDroppedFiles(
   queue: ConsumeQueue,
   minOffset: number,
-  intervalForciblyMs: number,
   discard: (path: string) => Promise<void>,
 ): Promise<void> {
   const keptOffset = Math.min(minOffset, queue.nextOffset - 1);
@@ -124,7 +124,7 @@ export async function removeDroppedFiles(
   if (extAddress !== undefined) streams.push({ files: queue.ext.files, keptFrom: extAddress });
   for (const { files, keptFrom } of streams) {
     for (const base of files.list().filter((each) => each + files.fileSizeBytes <= keptFrom)) {
-      await files.unmapFile(base, intervalForciblyMs);
+      await files.unmapFile(base, HOLD_LIMIT_MS);
       // Once the topic is deleted, this path may come to be a new topic's.
       if (queue.isDetached) return;
       await discard(files.pathOf(base));
