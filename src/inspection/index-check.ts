@@ -50,7 +50,12 @@ export class IndexCheck {
     }
     if (missing.size === 0) return;
     const { path = this.index.directory, position = 0 } = this.next ?? this.last ?? {};
-    this.report(path, position, `A key of the record at log offset ${physicalOffset} is not indexed.`);
+    this.faults.addOncePerFile(
+      "index",
+      path,
+      position,
+      `A key of the record at log offset ${physicalOffset} is not indexed.`,
+    );
   }
 
   finish(): void {
@@ -61,13 +66,8 @@ export class IndexCheck {
     this.next = this.entries.next().value;
   }
 
-  private report(path: string, position: number, problem: string): void {
-    this.faults.addOncePerFile("index", path, position, problem);
-  }
-
   private *readAll(): Generator<Entry, undefined> {
     for (const file of this.index.files) yield* this.readFile(file);
-    return undefined;
   }
 
   /** Also checks that each entry and slot leads where putting the same keys again would make it lead. */
@@ -81,7 +81,8 @@ export class IndexCheck {
         const keyHash = view.getInt32(at + INDEX_ENTRY.keyHash);
         const position = entryPosition(geometry, entry);
         if (view.getInt32(at + INDEX_ENTRY.previousEntry) !== newestInSlot[keyHash % geometry.slots]) {
-          this.report(path, position, `Entry ${entry} does not lead to the one before it in its slot.`);
+          const problem = `Entry ${entry} does not lead to the one before it in its slot.`;
+          this.faults.addOncePerFile("index", path, position, problem);
         }
         newestInSlot[keyHash % geometry.slots] = entry;
         yield { path, position, keyHash, physicalOffset: readInt64(view, at + INDEX_ENTRY.physicalOffset) };
@@ -93,7 +94,8 @@ export class IndexCheck {
       return found !== entry && (this.isStopped || found < header.nextEntry);
     });
     if (wrongSlot < 0) return;
-    this.report(path, slotPosition(geometry, wrongSlot), `Slot ${wrongSlot} does not lead to its newest entry.`);
+    const position = slotPosition(geometry, wrongSlot);
+    this.faults.addOncePerFile("index", path, position, `Slot ${wrongSlot} does not lead to its newest entry.`);
   }
 
   private read(path: string, position: number, lengthBytes: number): DataView {

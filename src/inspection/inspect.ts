@@ -26,7 +26,7 @@ export interface Inspected extends Pick<Environment, "disk" | "clock" | "paths">
   evidence: { state: LoadedState | undefined; damagedStateFiles: string[]; journal: JournalLoad };
   queuesSyncedEnd: number;
   lostEndBytes: number;
-  whyRebuilt: string | undefined;
+  whyRebuilt?: string;
 }
 
 type OnProgress = ((progress: { doneBytes: number; totalBytes: number }) => void) | undefined;
@@ -103,26 +103,18 @@ async function checkLog(
 
 function checkLogFiles({ disk, log, report, lostEndBytes }: Inspected, faults: FaultList): void {
   const { files, endOffset } = log;
+  const { fileSizeBytes } = files;
   for (const base of files.list().filter((each) => each >= log.keptFrom && each < endOffset)) {
-    const sizeBytes = disk.stat(files.pathOf(base))?.sizeBytes ?? files.fileSizeBytes;
-    if (sizeBytes < files.fileSizeBytes)
-      faults.addAt(
-        "log",
-        files,
-        base + sizeBytes,
-        `The file has ${sizeBytes} bytes instead of ${files.fileSizeBytes}.`,
-      );
+    const sizeBytes = disk.stat(files.pathOf(base))?.sizeBytes ?? fileSizeBytes;
+    if (sizeBytes < fileSizeBytes)
+      faults.addAt("log", files, base + sizeBytes, `The file has ${sizeBytes} bytes instead of ${fileSizeBytes}.`);
   }
   // Beside a running writer, what looked torn was a record being written.
   if (log.scan(endOffset).next()) return;
-  const { tornTail } = report;
   if (lostEndBytes > 0)
     faults.addAt("log", files, endOffset, `The last ${lostEndBytes} bytes that were synced hold no sound record.`);
-  else if (tornTail)
-    faults.addAt(
-      "torn-tail",
-      files,
-      tornTail.physicalOffset,
-      `${tornTail.bytes} bytes lie beyond the last whole record.`,
-    );
+  else if (report.tornTail) {
+    const { physicalOffset, bytes } = report.tornTail;
+    faults.addAt("torn-tail", files, physicalOffset, `${bytes} bytes lie beyond the last whole record.`);
+  }
 }

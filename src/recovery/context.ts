@@ -38,5 +38,5 @@ export interface Recovery extends RecoveryParts {
   queuesSyncedEnd: number;
   /** How much shorter the log is than it was known to be. */
   lostEndBytes: number;
-  whyRebuilt: string | undefined;
+  whyRebuilt?: string;
 }

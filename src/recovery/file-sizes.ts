@@ -2,6 +2,7 @@ import { EXT_DIRECTORY, LAYOUT, QUEUE_DIRECTORY, QUEUE_ENTRY_BYTES } from "../fo
 import type { FileSizes } from "../log/index.js";
 import { listSegments, segmentName } from "../mapped/index.js";
 import type { Disk } from "../os/index.js";
+import { listDirectories } from "./queue-directories.js";
 
 /** Enough files to outvote a damaged one. */
 const SAMPLE_FILES = 32;
@@ -30,10 +31,8 @@ export function findFileSizes(
 }
 
 function* queueDirectories(disk: Disk, parent: string): Generator<string> {
-  for (const topic of disk.list(parent) ?? []) {
-    for (const queue of topic.isDirectory ? (disk.list(`${parent}/${topic.name}`) ?? []) : []) {
-      if (queue.isDirectory) yield `${parent}/${topic.name}/${queue.name}`;
-    }
+  for (const topic of listDirectories(disk, parent)) {
+    for (const queue of listDirectories(disk, `${parent}/${topic}`)) yield `${parent}/${topic}/${queue}`;
   }
 }
 

@@ -60,10 +60,8 @@ export async function walkLog(
     await clock.nextTurn();
     if (scanner.position < progressAt) continue;
     progressAt = scanner.position + PROGRESS_BYTES;
-    logger.info(
-      { physicalOffset: scanner.position, scannedBytes: scanner.position - from },
-      "Recovery is scanning the log",
-    );
+    const physicalOffset = scanner.position;
+    logger.info({ physicalOffset, scannedBytes: physicalOffset - from }, "Recovery is scanning the log");
   }
   report.scannedBytes += end.endOffset - from;
   return end;

@@ -65,13 +65,9 @@ function assess(parts: RecoveryParts, evidence: Evidence, lock: StoreLock | unde
     warnings,
     durationMs: 0,
   };
-  const progress = {
-    isDirty: isUnclean || isTakeover,
-    queuesSyncedEnd: Infinity,
-    lostEndBytes: 0,
-    whyRebuilt: undefined,
-  };
-  return { ...parts, evidence, lock, tableLoads, report, isTakeover, ...progress };
+  const isDirty = isUnclean || isTakeover;
+  const found = { evidence, tableLoads, report, isTakeover, isDirty };
+  return { ...parts, ...found, lock, queuesSyncedEnd: Infinity, lostEndBytes: 0 };
 }
 
 function checkOwnFiles({ paths, evidence, report }: Recovery, acceptsJournalLoss: boolean): void {

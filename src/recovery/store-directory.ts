@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import { JettisonError, quote } from "../api/index.js";
+import { errorCode, JettisonError, quote } from "../api/index.js";
 import { EXT_DIRECTORY, LAYOUT, type Paths } from "../format/index.js";
 import { allFinished, type Disk } from "../os/index.js";
 import { refuseOtherStores } from "./java/other-stores.js";
@@ -47,7 +47,7 @@ export async function syncAncestors(disk: Disk, root: string): Promise<void> {
     try {
       await disk.syncDirectory(dirname(path));
     } catch (error) {
-      if (!["EACCES", "EPERM", "EROFS", "EINVAL"].includes((error as { code?: string }).code ?? "")) throw error;
+      if (!["EACCES", "EPERM", "EROFS", "EINVAL"].includes(errorCode(error) ?? "")) throw error;
       return;
     }
   }
