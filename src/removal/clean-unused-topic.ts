@@ -31,15 +31,14 @@ export class UnusedTopicCleaner {
    */
   async cleanUnusedTopic(): Promise<Map<string, Promise<ReclaimTimings>>> {
     const { catalog, log, unfinished } = this;
-    const destroyed = new Map<string, Promise<ReclaimTimings>>();
     // A deleted topic may have directories and no queue in the table, as after a crash.
     for (const topic of findUnusedTopics(catalog, log, catalog.unfinishedDeletions)) {
       // Only the journal can tell that a config is deleted, and not merely lost.
       if (!catalog.unfinishedDeletions.has(topic) || unfinished.has(topic)) continue;
-      const deletion = { removed: log.removeQueueFromTopicQueueTable(topic), destroyed: defer<ReclaimTimings>() };
-      unfinished.set(topic, deletion);
-      destroyed.set(topic, deletion.destroyed.promise);
+      unfinished.set(topic, { removed: log.removeQueueFromTopicQueueTable(topic), destroyed: defer() });
     }
+    // Earlier ones too: whoever deletes such a name again must not be told that its files are gone.
+    const destroyed = new Map(Array.from(unfinished, ([topic, deletion]) => [topic, deletion.destroyed.promise]));
     if (unfinished.size <= MAX_RENAMES_BEFORE_REPLY) await this.tryToFinish();
     else
       await catalog.saveRemovals().then(

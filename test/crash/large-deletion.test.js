@@ -73,3 +73,16 @@ test.each(["topics.json", "consumequeue"])("a refusal at %s is reported and retr
   await Promise.all(results.map(({ reclaimed }) => reclaimed));
   expect([namesIn(disk, "consumequeue"), store.stats().reclaimError]).toEqual([["kept"], undefined]);
 });
+
+test("deleting a name again while its files are stuck does not report them gone", async () => {
+  const { disk, clock, store } = await filled();
+  const lift = disk.fail({ code: "EIO", when: ({ call, path }) => call === "rename" && path.includes("consumequeue") });
+  await store.deleteTopic(REUSED);
+  const { reclaimed } = await store.deleteTopic(REUSED);
+  const leftWhenReclaimed = reclaimed.then(() => namesIn(disk, "consumequeue"));
+  await disk.idle();
+
+  lift();
+  await clock.advance(1000);
+  expect(await leftWhenReclaimed).not.toContain(REUSED);
+});
