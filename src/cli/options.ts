@@ -40,6 +40,12 @@ export function addCommand(parent: Command, usage: string, description: string, 
     .addHelpText("after", examples(...shown));
 }
 
+/** The way to add a verb to a command. Its examples leave out that command's name. */
+export function verbsOf(parent: Command): (usage: string, description: string, ...shown: string[]) => Command {
+  const inFull = (example: string): string => `${parent.name()} ${example}`;
+  return (usage, description, ...shown) => addCommand(parent, usage, description, shown.map(inFull));
+}
+
 export function withStoreFlags(command: Command): Command {
   return command
     .option("--dir <dir>", `the store's directory (default: ${DEFAULT_DIR})`, place)

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { fail } from "../exit.js";
-import { addCommand, type TargetFlags, withClusterFlags } from "../options.js";
+import { type TargetFlags, verbsOf, withClusterFlags } from "../options.js";
 import { show } from "../output.js";
 import { table, text } from "../tables.js";
 import { withClient } from "../target.js";
@@ -8,11 +8,9 @@ import { NONE, someOf } from "../units.js";
 
 export function register(program: Command): void {
   const cluster = program.command("cluster").description("look at the brokers behind the name servers");
-  withClusterFlags(
-    addCommand(cluster, "list", "list brokers; exit 1 if one does not answer", [
-      "cluster list --namesrv 127.0.0.1:9876",
-    ]),
-  ).action(list);
+  const verb = verbsOf(cluster);
+  verb("list", "list brokers; exit 1 if one does not answer", "list --namesrv 127.0.0.1:9876").action(list);
+  cluster.commands.forEach(withClusterFlags);
 }
 
 async function list(flags: TargetFlags): Promise<void> {

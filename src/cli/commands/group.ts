@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { checkGroupName, JettisonError, quote } from "../../api/index.js";
 import type { Backend, Change, Group } from "../backend.js";
 import { destroy } from "../confirm.js";
-import { addCommand, type TargetFlags, withConfirmFlags, withTargetFlags } from "../options.js";
+import { type TargetFlags, verbsOf, withConfirmFlags, withTargetFlags } from "../options.js";
 import { BEST_EFFORT, describeOutcomes, evenIfPartial } from "../outcomes.js";
 import { oneLine, show } from "../output.js";
 import { brokerColumn, fields, numeric, paragraphs, table, text } from "../tables.js";
@@ -13,15 +13,14 @@ import { count, someOf } from "../units.js";
 export function register(program: Command): void {
   const group = program.command("group").description("look at consumer groups and their lag, and delete them");
   group.hook("preAction", (_, { args }) => args.forEach(checkGroupName));
-  addCommand(group, "list", "list groups, the furthest behind first", ["group list --namesrv 127.0.0.1:9876"])
+  const verb = verbsOf(group);
+  verb("list", "list groups, the furthest behind first", "list --namesrv 127.0.0.1:9876")
     .addOption(new Option("--sort <by>", "the order").choices(["lag", "name"]).default("lag"))
     .option("--reverse", "reverse the order")
     .option("--names", "only the names, one a line")
     .action(list);
-  addCommand(group, "info <name>", "show a group's offsets and lag in each queue", ["group info billing"]).action(info);
-  withConfirmFlags(
-    addCommand(group, "delete <name>", "delete a group's settings and offsets", ["group delete billing"]),
-  )
+  verb("info <name>", "show a group's offsets and lag in each queue", "info billing").action(info);
+  withConfirmFlags(verb("delete <name>", "delete a group's settings and offsets", "delete billing"))
     .option("--if-exists", "a group that does not exist is no error")
     .action(deleteGroup);
   group.commands.forEach(withTargetFlags);

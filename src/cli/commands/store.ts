@@ -5,7 +5,7 @@ import { type InspectOptions, repairStore, type Store, verifyStore } from "../..
 import { checkCanAsk, confirm } from "../confirm.js";
 import { storeLocation, unfinishedWork, withStore } from "../embedded.js";
 import { fail } from "../exit.js";
-import { addCommand, type ConfirmFlags, type StoreFlags, withConfirmFlags, withStoreFlags } from "../options.js";
+import { type ConfirmFlags, type StoreFlags, verbsOf, withConfirmFlags, withStoreFlags } from "../options.js";
 import { show } from "../output.js";
 import { progressBar } from "../progress.js";
 import { fields, lines, numeric, paragraphs, table, text } from "../tables.js";
@@ -15,14 +15,13 @@ const LAST_STOP = { new: "never opened", clean: "clean", unclean: "not clean, or
 
 export function register(program: Command): void {
   const store = program.command("store").description("look at, check and repair a store's files");
-  const verb = (name: string, description: string, ...shown: string[]): Command =>
-    withStoreFlags(addCommand(store, name, description, shown));
-  verb("info", "show a store's size and state", "store info --dir /var/mq").action(info);
-  verb("verify", "check every record, queue and table; exit 1 on a fault", "store verify --json").action(verify);
-  const repairs = ["store repair --dry-run", "store repair --dir /var/mq --force"];
-  withConfirmFlags(verb("repair", "repair a stopped store, keeping a copy of whatever is cut", ...repairs)).action(
-    repair,
-  );
+  const verb = verbsOf(store);
+  verb("info", "show a store's size and state", "info --dir /var/mq").action(info);
+  verb("verify", "check every record, queue and table; exit 1 on a fault", "verify --json").action(verify);
+  const repairs = ["repair --dry-run", "repair --dir /var/mq --force"];
+  const repairing = verb("repair", "repair a stopped store, keeping a copy of whatever is cut", ...repairs);
+  store.commands.forEach(withStoreFlags);
+  withConfirmFlags(repairing).action(repair);
 }
 
 const info = (flags: StoreFlags): Promise<void> => withStore(flags, "look", (store) => showStore(store, flags));

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { checkTopicName, MAX_QUEUES_PER_TOPIC } from "../../format/index.js";
-import { addCommand, collect, place, wholeNumber, withConfirmFlags, withTargetFlags } from "../options.js";
+import { collect, place, verbsOf, wholeNumber, withConfirmFlags, withTargetFlags } from "../options.js";
 import { durationMs, durationMsOrOff } from "../quantities.js";
 import { cleanUnused, eraseDeleted, purge } from "../topic/clear.js";
 import { create, protect, unprotect, update } from "../topic/configure.js";
@@ -18,13 +18,7 @@ export function register(program: Command): void {
   const topic = program.command("topic").description("create, look at, purge and delete topics");
   // Before anything is opened, so that a bad name leaves no new store behind.
   topic.hook("preAction", (_, { args }) => args.forEach(checkTopicName));
-  const verb = (usage: string, description: string, ...shown: string[]): Command =>
-    addCommand(
-      topic,
-      usage,
-      description,
-      shown.map((example) => `topic ${example}`),
-    );
+  const verb = verbsOf(topic);
 
   verb("create <name>", "create a topic, and the store if there is none", "create orders --queues 8 --retention 7d")
     .option("--queues <n>", "how many queues, on each broker (default: 4)", queueCount)

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { mapLimited, sum } from "../../client/index.js";
+import { unwatched } from "../../os/index.js";
 import type { Backend, Reclaimed, Removal } from "../backend.js";
 import { fail, failInterrupted, interruption } from "../exit.js";
 import type { TargetFlags } from "../options.js";
@@ -66,9 +67,8 @@ export async function awaitBackground<Done>(
   work: Promise<Done>,
 ): Promise<Done | undefined> {
   const signal = interruption();
-  const finished = work.then((value) => ({ value }));
   // Once this function gives up, closing the backend rejects `work`, with nobody left to tell.
-  finished.catch(() => {});
+  const finished = unwatched(work.then((value) => ({ value })));
   const bar = await progressBar("Erasing", { withoutTerminal: flags.wait === true });
   let totalBytes = 0;
   let obstacle: string | undefined;
@@ -76,10 +76,8 @@ export async function awaitBackground<Done>(
     for (let pauseMs = 1, soundAtMs = performance.now(); ; pauseMs = POLL_MS) {
       const done = await Promise.race([finished, sleep(pauseMs)]);
       const stats = done ? [] : [await backend.stats(QUIETLY)].flat();
-      totalBytes = Math.max(
-        totalBytes,
-        sum(stats, ({ erasure }) => erasure.totalBytes),
-      );
+      const passBytes = sum(stats, ({ erasure }) => erasure.totalBytes);
+      totalBytes = Math.max(totalBytes, passBytes);
       const leftBytes = sum(stats, ({ erasure }) => erasure.totalBytes - erasure.scannedBytes);
       bar.update({ doneBytes: totalBytes - leftBytes, totalBytes });
       if (done) return done.value;
