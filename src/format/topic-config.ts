@@ -1,3 +1,5 @@
+import { asNumber, asObject } from "./fastjson/fields.js";
+
 export const PERM_INHERIT = 1;
 export const PERM_WRITE = 2;
 export const PERM_READ = 4;
@@ -14,6 +16,18 @@ export interface TopicConfig {
   readonly topicSysFlag: number;
   readonly order: boolean;
   readonly attributes: Readonly<Record<string, string>>;
+}
+
+/** A table's data version, in its file and on the wire. */
+export type DataVersionFields = Record<"counter" | "stateVersion" | "timestamp", number>;
+
+export function asDataVersion(value: unknown): DataVersionFields {
+  const { counter, stateVersion, timestamp } = asObject(value, "dataVersion");
+  return {
+    counter: asNumber(counter, "counter", 0),
+    stateVersion: asNumber(stateVersion, "stateVersion", 0),
+    timestamp: asNumber(timestamp, "timestamp", 0),
+  };
 }
 
 export function newTopicConfig(topicName: string, queues: number): TopicConfig {

@@ -1,4 +1,5 @@
 import { JettisonError, quote } from "../api/index.js";
+import { asDataVersion } from "../format/index.js";
 import {
   type Command,
   decodeBody,
@@ -11,7 +12,7 @@ import {
   textField,
 } from "../remoting/index.js";
 import { type KvConfigManager, ORDER_TOPIC_NAMESPACE } from "./kv-config-manager.js";
-import { asDataVersion, readChanges, readIdentity, readRegistration } from "./registration-body.js";
+import { readChanges, readIdentity, readRegistration } from "./registration-body.js";
 import type { RouteInfoManager } from "./route-info-manager.js";
 import type { LiveBroker } from "./types.js";
 

@@ -1,7 +1,7 @@
 // Reads what brokers send, and checks all of it before any table changes.
 import { inflateSync } from "node:zlib";
 import { errorMessage, quote } from "../api/index.js";
-import { asList, asNumber, asObject, asObjects, malformed, maskedCrc } from "../format/index.js";
+import { asDataVersion, asList, asNumber, asObject, asObjects, malformed, maskedCrc } from "../format/index.js";
 import {
   booleanField,
   type BrokerIdentity,
@@ -18,10 +18,10 @@ import {
   SESSION_FIELD,
   textField,
 } from "../remoting/index.js";
-import type { BrokerDataVersion, BrokerRegistration, TopicQueues, TopicTable } from "./types.js";
+import type { BrokerRegistration, TopicQueues, TopicTable } from "./types.js";
 
 export interface TopicChanges extends Omit<RegistrationChanges, "changed" | "dataVersion"> {
-  dataVersion: BrokerDataVersion;
+  dataVersion: BrokerRegistration["dataVersion"];
   changed: TopicTable;
 }
 
@@ -65,18 +65,14 @@ export function readRegistration(request: Command, defaultTimeoutMs: number): Br
 
 export function readChanges(request: Command): TopicChanges {
   const body = decodeBody(request);
+  const changed = asObjects(body.changed, "changed", { required: true });
   return {
     brokerAddr: asName(body.brokerAddr),
     baseSequence: asNumber(body.baseSequence, "baseSequence"),
     session: asName(body.session),
     sequence: asNumber(body.sequence, "sequence"),
-    dataVersion: asDataVersion(body.dataVersion),
-    changed: new Map(
-      asObjects(body.changed, "changed", { required: true }).map((config) => [
-        asName(config.topicName),
-        asQueues(config),
-      ]),
-    ),
+    dataVersion: asDataVersion(body.dataVersion ?? {}),
+    changed: new Map(changed.map((config) => [asName(config.topicName), asQueues(config)])),
     deleted: asList(body.deleted, "deleted", { required: true }).map(asName),
   };
 }
@@ -87,7 +83,7 @@ function readPlainTable(request: Command): Table {
   const wrapper = asObject(body.topicConfigSerializeWrapper ?? body, "topicConfigSerializeWrapper");
   const configs = asObject(wrapper.topicConfigTable, "topicConfigTable");
   const topics = new Map(Object.keys(configs).map((name) => [asName(name), asQueues(configs[name])]));
-  return { dataVersion: asDataVersion(wrapper.dataVersion), topics };
+  return { dataVersion: asDataVersion(wrapper.dataVersion ?? {}), topics };
 }
 
 /** A length and the version's JSON; a count; for each topic a length and "name read write perm …". The rest is unused. */
@@ -117,15 +113,6 @@ function inflate(body: Buffer): Buffer {
       `The registration does not inflate to ${MAX_INFLATED_BYTES} bytes or less: ${errorMessage(error)}.`,
     );
   }
-}
-
-export function asDataVersion(value: unknown): BrokerDataVersion {
-  const { counter, stateVersion, timestamp } = asObject(value ?? {}, "dataVersion");
-  return {
-    counter: asNumber(counter, "counter", 0),
-    stateVersion: asNumber(stateVersion, "stateVersion", 0),
-    timestamp: asNumber(timestamp, "timestamp", 0),
-  };
 }
 
 export function asQueues(value: unknown): TopicQueues {

@@ -1,3 +1,4 @@
+import type { DataVersionFields } from "../format/index.js";
 import type { BrokerIdentity, QueueData, RegistrationOrder } from "../remoting/index.js";
 
 /** What the route tables need of a connection. A later one has a higher id. */
@@ -10,18 +11,12 @@ export interface Channel {
 export type TopicQueues = Omit<QueueData, "brokerName">;
 export type TopicTable = ReadonlyMap<string, TopicQueues>;
 
-export interface BrokerDataVersion {
-  counter: number;
-  stateVersion: number;
-  timestamp: number;
-}
-
 export interface BrokerRegistration {
   identity: BrokerIdentity;
   haServerAddr: string | undefined;
   enableActingMaster: boolean;
   timeoutMs: number;
-  dataVersion: BrokerDataVersion;
+  dataVersion: DataVersionFields;
   topics: TopicTable;
   /** Only a Jettison broker gives this. It also means that `topics` is all there is. */
   order: RegistrationOrder | undefined;

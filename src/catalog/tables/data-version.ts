@@ -1,4 +1,4 @@
-import { asNumber, asObject } from "../../format/index.js";
+import { asDataVersion, type DataVersionFields } from "../../format/index.js";
 
 /** Tells one state of a table from another. Name servers and replicas compare it for equality. */
 export class DataVersion {
@@ -14,18 +14,14 @@ export class DataVersion {
 
   /** Takes on the value in a table. 4.x tables may have none. */
   load(value: unknown): void {
-    if (value === undefined) return;
-    const fields = asObject(value, "dataVersion");
-    this.counter = asNumber(fields.counter, "counter", 0);
-    this.stateVersion = asNumber(fields.stateVersion, "stateVersion", 0);
-    this.timestamp = asNumber(fields.timestamp, "timestamp", 0);
+    if (value !== undefined) Object.assign(this, asDataVersion(value));
   }
 
   get value(): { counter: number; timestamp: number } {
     return { counter: this.counter, timestamp: this.timestamp };
   }
 
-  get fields(): { counter: number; stateVersion: number; timestamp: number } {
+  get fields(): DataVersionFields {
     return { counter: this.counter, stateVersion: this.stateVersion, timestamp: this.timestamp };
   }
 }
