@@ -52,19 +52,14 @@ function lz4Bound(frame: Buffer): number {
   return bound;
 }
 
-type Zstd = typeof import("@bokuweb/zstd-wasm");
-let zstd: Promise<Zstd> | undefined;
-
-function loadZstd(): Promise<Zstd> {
-  const library = loadPackage<Zstd>("@bokuweb/zstd-wasm", "UNSUPPORTED");
-  return library.init().then(() => library);
-}
+let zstdReady: Promise<void> | undefined;
 
 async function fromZstd(body: Buffer, maxBytes: number): Promise<Buffer> {
   const bound = zstdBound(body);
   if (bound > maxBytes) throw tooLarge(maxBytes);
-  zstd ??= loadZstd();
-  const output = (await zstd).decompress(body, { defaultHeapSize: bound });
+  const zstd = loadPackage<typeof import("@bokuweb/zstd-wasm")>("@bokuweb/zstd-wasm", "UNSUPPORTED");
+  await (zstdReady ??= zstd.init());
+  const output = zstd.decompress(body, { defaultHeapSize: bound });
   return Buffer.from(output.buffer, output.byteOffset, output.length);
 }
 

@@ -133,10 +133,8 @@ export class LogScanner {
     if (physicalOffset >= this.chunkStart && physicalOffset + lengthBytes <= this.chunkEnd) {
       return physicalOffset - this.chunkStart;
     }
-    const chunkBytes = Math.min(
-      Math.max(this.chunkBytes, lengthBytes),
-      this.fileEndOf(physicalOffset) - physicalOffset,
-    );
+    const leftBytes = this.fileEndOf(physicalOffset) - physicalOffset;
+    const chunkBytes = Math.min(Math.max(this.chunkBytes, lengthBytes), leftBytes);
     this.chunkBytes = Math.min(4 * this.chunkBytes, MAX_CHUNK_BYTES);
     if (chunkBytes > this.record.region.bytes.length) {
       this.record = new RecordCursor(new Region(Buffer.allocUnsafe(chunkBytes)));

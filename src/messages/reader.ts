@@ -88,14 +88,8 @@ export class MessageReader {
     this.checkQueue(options);
     const { topic, queueId, offset = 0, max = DEFAULT_MAX_MESSAGES, maxBytes = DEFAULT_MAX_BYTES } = options;
     const tags = typeof options.tag === "string" ? [options.tag] : options.tag;
-    const query = {
-      topic,
-      queueId,
-      offset,
-      max,
-      maxBytes: Math.min(maxBytes, MAX_READ_BYTES),
-      tagsCodes: tags && topic !== SCHEDULE_TOPIC ? new Set(tags.map((tag) => javaHash(tag))) : undefined,
-    };
+    const tagsCodes = tags && topic !== SCHEDULE_TOPIC ? new Set(tags.map((tag) => javaHash(tag))) : undefined;
+    const query = { topic, queueId, offset, max, maxBytes: Math.min(maxBytes, MAX_READ_BYTES), tagsCodes };
     const messages: Message[] = [];
     const { nextOffset, minOffset, maxOffset, damaged } = this.records.read(query, (record) => {
       const message = decodeMessage(record);

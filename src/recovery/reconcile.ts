@@ -14,9 +14,8 @@ export function loadTables(
   for (const [table, { source, damaged }] of loads) {
     const outcome = source === "backup" ? "Its backup is used." : "It has no sound backup.";
     for (const { path, problem } of damaged) {
-      warnings.push(
-        `${relative(paths.root, path)} is damaged (${problem}).${path === table.path ? ` ${outcome}` : ""}`,
-      );
+      const damage = `${relative(paths.root, path)} is damaged (${problem}).`;
+      warnings.push(path === table.path ? `${damage} ${outcome}` : damage);
     }
     if (source === "backup" && damaged.length === 0)
       warnings.push(`${relative(paths.root, table.path)} is missing. ${outcome}`);

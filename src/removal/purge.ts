@@ -30,15 +30,8 @@ export class Purger {
       checkRemovable(catalog, [topic], "purge");
       const config = catalog.topicConfigs.configs.get(topic);
       if (config === undefined) throw topicNotFound(topic);
-      const { messages, bytes } = this.reader.sizeOfTopic(topic);
-      const details = {
-        topic,
-        timeMs: clock.nowMs(),
-        caller: callerOf(options),
-        queues: queueCount(config),
-        messages,
-        bytes,
-      };
+      const size = { ...this.reader.sizeOfTopic(topic), queues: queueCount(config) };
+      const details = { topic, timeMs: clock.nowMs(), caller: callerOf(options), ...size };
 
       await catalog.commit([{ kind: "purge", ...details }, ...(erase ? erasureOf(topic, { isInUse: true }) : [])]);
 
@@ -47,7 +40,7 @@ export class Purger {
       logger.info({ ...details, fence: catalog.ledger.of(topic).records, erase }, "Purged a topic");
       eraser.start();
       const reclaimed = whenReclaimed(clock, files, erase ? eraser.whenErased(topic) : undefined, startMs);
-      return { topic, messages, bytes, reclaimed };
+      return { topic, messages: size.messages, bytes: size.bytes, reclaimed };
     });
   }
 

@@ -32,11 +32,8 @@ export class ConsumerOffsetManager extends ConfigManager {
     return this.byTopic.get(topic) ?? NONE;
   }
 
-  /** By topic. */
-  ofGroup(group: string): Map<string, QueueOffsets> {
-    const found = new Map<string, QueueOffsets>();
-    for (const [topic, groups] of this.byTopic) if (groups.has(group)) found.set(topic, groups.get(group)!);
-    return found;
+  topicsOf(group: string): string[] {
+    return [...this.byTopic].flatMap(([topic, groups]) => (groups.has(group) ? topic : []));
   }
 
   *entries(): Generator<{ topic: string; group: string; offsets: QueueOffsets }> {

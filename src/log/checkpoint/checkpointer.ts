@@ -62,10 +62,8 @@ export class Checkpointer {
     const { sizes } = log.options;
     health.checkNotFailed();
     const projections = log.projections.map((projection) => ({ name: projection.name, ...projection.checkpoint() }));
-    const projected = Object.fromEntries(projections.map(({ name, state }) => [name, state])) as Pick<
-      StoreState,
-      Projection["name"]
-    >;
+    const states = projections.map(({ name, state }) => [name, state]);
+    const projected = Object.fromEntries(states) as Pick<StoreState, Projection["name"]>;
     const indexMs =
       projected.index.findLast(({ header }) => header.nextEntry === sizes.index.entries)?.header.lastTimestamp ?? 0;
     // Later records may share the last one's millisecond, and Java must not count those as synced.
@@ -85,10 +83,8 @@ export class Checkpointer {
     const content = encodeState(state, log.topicQueueTable);
 
     const queues = log.allQueues().filter((queue) => queue.syncedOffset < queue.nextOffset);
-    const cost = projections.reduce(
-      (sum, { costPages }) => sum + costPages,
-      queues.length + content.length / STATE_BYTES_AS_QUEUE,
-    );
+    const queuePages = queues.length + content.length / STATE_BYTES_AS_QUEUE;
+    const cost = projections.reduce((sum, { costPages }) => sum + costPages, queuePages);
     const stretch = 1 + Math.floor(cost / QUEUES_PER_INTERVAL);
 
     // Invariant: no `await` lies between taking the state and starting the syncs that make it true.
