@@ -81,12 +81,9 @@ export class TopicAdmin {
       checkNumber(config.readQueueNums, "readQueueNums", 0, MAX_QUEUES_PER_TOPIC);
       checkNumber(config.writeQueueNums, "writeQueueNums", 0, MAX_QUEUES_PER_TOPIC);
     }
-    const decide =
-      (config: TopicConfig): Decide =>
-      (current) => ({ config: current && ifAbsent ? current : config });
-    await this.env.health.change(() =>
-      Promise.all(configs.map((config) => this.request(config.topicName, decide(config)))),
-    );
+    const put = (config: TopicConfig): Promise<Outcome> =>
+      this.request(config.topicName, (current) => ({ config: current && ifAbsent ? current : config }));
+    await this.env.health.change(() => Promise.all(configs.map(put)));
   }
 
   private check(name: string, options: CreateTopicOptions, action: string): void {

@@ -51,11 +51,11 @@ async function walkAgain(recovery: Recovery, whyRebuild: string | undefined, pro
   const { log, report } = recovery;
   const { keptFrom, endOffset } = log;
   const queuesFrom = whyRebuild === undefined ? Infinity : keptFrom;
-  const nextOffsets = whyRebuild === undefined ? [] : await discardQueues(recovery);
+  const discarded = whyRebuild === undefined ? [] : await discardQueues(recovery);
   const from = Math.min(queuesFrom, projectFrom);
   if (from < endOffset)
     await replay(recovery, { from, syncedEnd: endOffset, limit: endOffset }, { queuesFrom, projectFrom });
-  restoreNextOffsets(log, nextOffsets);
+  restoreNextOffsets(log, discarded);
   if (whyRebuild === undefined || endOffset === keptFrom) return;
   recovery.isDirty = report.rebuiltQueues = true;
   // That is a precaution and no fault of the queues. The log's loss is reported already.

@@ -1,5 +1,5 @@
 import { EXT_DIRECTORY, QUEUE_DIRECTORY } from "../format/index.js";
-import type { CommitLog } from "../log/index.js";
+import type { CommitLog, ConsumeQueue } from "../log/index.js";
 import { writeDurably } from "../os/index.js";
 import type { Parts } from "./context.js";
 import { listTopicDirectories } from "./queue-directories.js";
@@ -7,34 +7,29 @@ import { listTopicDirectories } from "./queue-directories.js";
 /** The directories whose content the log can give again. */
 export const DERIVED_DIRECTORIES = [QUEUE_DIRECTORY, EXT_DIRECTORY];
 
-type NextOffsets = { topic: string; queueId: number; nextOffset: number }[];
-
 /** Half-built files look whole, so this stays until the checkpoint that follows a rebuild. */
 export async function markRebuilding({ disk, paths }: Parts<"disk" | "paths">): Promise<void> {
   await writeDurably(disk, paths.rebuilding, Buffer.alloc(0));
   await disk.syncDirectory(paths.own);
 }
 
-/** Empties the queue table and moves all queue files aside. Returns what only the queues knew. */
+/** Empties the queue table and moves all queue files aside. Returns the queues whose next offsets still hold. */
 export async function discardQueues(
   parts: Parts<"disk" | "paths" | "readOnly" | "log" | "catalog" | "trash">,
-): Promise<NextOffsets> {
+): Promise<ConsumeQueue[]> {
   const { paths, log, trash } = parts;
-  const nextOffsets = log
-    .allQueues()
-    .filter((queue) => queue.lastRecordOffset < log.endOffset)
-    .map(({ topic, queueId, nextOffset }) => ({ topic, queueId, nextOffset }));
+  const discarded = log.allQueues().filter((queue) => queue.lastRecordOffset < log.endOffset);
   const onDisk = DERIVED_DIRECTORIES.flatMap((kind) => listTopicDirectories(parts, `${paths.root}/${kind}`));
   const names = [...new Set([...log.topicQueueTable.keys(), ...onDisk])];
   const removed = names.map((name) => log.removeQueueFromTopicQueueTable(name));
   if (!parts.readOnly) await trash.moveIn(removed, DERIVED_DIRECTORIES);
   for (const topic of removed) void trash.destroy(topic);
-  return nextOffsets;
+  return discarded;
 }
 
 /** An offset that was given out is never given out again, even if its record has expired or is damaged. */
-export function restoreNextOffsets(log: CommitLog, nextOffsets: NextOffsets): void {
-  for (const { topic, queueId, nextOffset } of nextOffsets.filter((queue) => queue.nextOffset > 0)) {
+export function restoreNextOffsets(log: CommitLog, discarded: readonly ConsumeQueue[]): void {
+  for (const { topic, queueId, nextOffset } of discarded.filter((queue) => queue.nextOffset > 0)) {
     const queue = log.queueFor(topic, queueId);
     if (queue.nextOffset >= nextOffset) continue;
     if (queue.isEmpty) queue.restartAt(nextOffset);

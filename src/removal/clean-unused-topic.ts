@@ -39,12 +39,10 @@ export class UnusedTopicCleaner {
     }
     // Earlier ones too: whoever deletes such a name again must not be told that its files are gone.
     const destroyed = new Map(Array.from(unfinished, ([topic, deletion]) => [topic, deletion.destroyed.promise]));
-    if (unfinished.size <= MAX_RENAMES_BEFORE_REPLY) await this.tryToFinish();
-    else
-      await catalog.saveRemovals().then(
-        () => this.finishAfterReply(),
-        () => this.tryToFinish(),
-      );
+    const finishNow = (): Promise<void> => this.tryToFinish();
+    const finishAfterReply = (): void => void catalog.line.run(() => this.env.clock.nextTurn().then(finishNow));
+    if (unfinished.size <= MAX_RENAMES_BEFORE_REPLY) await finishNow();
+    else await catalog.saveRemovals().then(finishAfterReply, finishNow);
     return destroyed;
   }
 
@@ -92,10 +90,6 @@ export class UnusedTopicCleaner {
   abandon(reason: unknown): void {
     this.retryTimer?.cancel();
     for (const { destroyed } of this.unfinished.values()) destroyed.reject(reason);
-  }
-
-  private finishAfterReply(): void {
-    void this.catalog.line.run(() => this.env.clock.nextTurn().then(() => this.tryToFinish()));
   }
 
   private retryLater(): void {

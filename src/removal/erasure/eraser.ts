@@ -85,12 +85,8 @@ export class Eraser {
       const ownBytes = pass.erasedBytes.get(topic) ?? 0;
       // A freed block may have held several topics, so each gets its share.
       const share = erasedBytes === 0 ? 1 / targets.size : ownBytes / erasedBytes;
-      outcome.resolve({
-        erasedBytes: ownBytes,
-        freedBytes: Math.round(freedBytes * share),
-        holesSupported,
-        damagedBytes,
-      });
+      const ownFreedBytes = Math.round(freedBytes * share);
+      outcome.resolve({ erasedBytes: ownBytes, freedBytes: ownFreedBytes, holesSupported, damagedBytes });
       return false;
     });
   }
