@@ -57,7 +57,8 @@ let zstdReady: Promise<void> | undefined;
 async function fromZstd(body: Buffer, maxBytes: number): Promise<Buffer> {
   const bound = zstdBound(body);
   if (bound > maxBytes) throw tooLarge(maxBytes);
-  const zstd = loadPackage<typeof import("@bokuweb/zstd-wasm")>("@bokuweb/zstd-wasm", "UNSUPPORTED");
+  // A second `init` of one copy, by us or by the host, leaves its functions on one memory and its views on another.
+  const zstd = loadPackage<typeof import("@bokuweb/zstd-wasm")>("@bokuweb/zstd-wasm", "UNSUPPORTED", { ownCopy: true });
   await (zstdReady ??= zstd.init());
   const output = zstd.decompress(body, { defaultHeapSize: bound });
   return Buffer.from(output.buffer, output.byteOffset, output.length);

@@ -53,7 +53,8 @@ function loadKoffi(): typeof Koffi {
     const message = `A Jettison store does not run on ${platform} ${arch}. Use Linux or macOS, on x64 or arm64.`;
     throw new JettisonError("UNSUPPORTED_PLATFORM", message);
   }
-  return loadPackage("koffi", "MAPPER_UNAVAILABLE", "Install again on this machine, without --omit=optional.");
+  const remedy = "Install again on this machine, without --omit=optional.";
+  return loadPackage("koffi", "MAPPER_UNAVAILABLE", { remedy });
 }
 
 function bind(koffi: typeof Koffi) {

@@ -31,7 +31,7 @@ function loadAddon(): MmapIo {
   process.argv = argv.slice(0, 2);
   try {
     const remedy = `Run "npm install ${PACKAGE}", which needs Node 20 or 22 and a C++ compiler, or use the default mapper, libc.`;
-    return loadPackage(PACKAGE, "MAPPER_UNAVAILABLE", remedy);
+    return loadPackage(PACKAGE, "MAPPER_UNAVAILABLE", { remedy });
   } finally {
     process.argv = argv;
   }

@@ -1,6 +1,7 @@
 import * as zstd from "@bokuweb/zstd-wasm";
 import fc from "fast-check";
 import { compressFrameSync } from "lz4-napi";
+import { execFileSync } from "node:child_process";
 import { deflateSync } from "node:zlib";
 import { beforeAll, describe, expect, test } from "vitest";
 import { decompressBody } from "../../src/format/compression.js";
@@ -8,10 +9,7 @@ import { decompressBody } from "../../src/format/compression.js";
 const text = Buffer.from(Array.from({ length: 40_000 }, (_, line) => `order ${line % 977}\n`).join(""));
 const withCode = (code) => expect.objectContaining({ code });
 
-beforeAll(async () => {
-  // The library can be started only once, and the code under test does that.
-  await decompressBody({ body: streamedZstd(1), compression: "zstd" });
-});
+beforeAll(() => zstd.init());
 
 /** A frame that does not state its size, like Java's: `blocks` runs of 128 KiB of the letter x. */
 function streamedZstd(blocks) {
@@ -63,4 +61,24 @@ test("a zstd frame that does not state its size is read, within the limit", asyn
 
 test("a body that is not compressed is returned as it is", async () => {
   expect(await decompressBody({ body: text, compression: undefined })).toBe(text);
+});
+
+test.each(["before", "after"])("a host that starts zstd-wasm %s us harms no body, and is not harmed", (when) => {
+  const program = `
+    import { setTimeout as sleep } from "node:timers/promises";
+    import { decompressBody } from "jettison-mq";
+    const body = Buffer.from("28b52ffd200421000070616964", "hex");
+    const ours = async () => console.log(String(await decompressBody({ body, compression: "zstd" })));
+    if (process.argv[1] === "after") await ours();
+    const zstd = await import("@bokuweb/zstd-wasm");
+    const theirs = () => console.log(String(Buffer.from(zstd.decompress(body))));
+    await zstd.init();
+    theirs();
+    await ours();
+    // A repeated init resolves before it has done its harm.
+    await sleep(300);
+    theirs();
+    await ours();`;
+  const output = execFileSync(process.execPath, ["--input-type=module", "-e", program, when], { encoding: "utf8" });
+  expect(output).toBe("paid\n".repeat(when === "after" ? 5 : 4));
 });
