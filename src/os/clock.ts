@@ -1,3 +1,7 @@
+import { performance } from "node:perf_hooks";
+import * as timers from "node:timers";
+import { scheduler } from "node:timers/promises";
+
 export interface Timer {
   cancel(): void;
 }
@@ -17,15 +21,19 @@ export interface Clock {
 /** Node runs a longer timer at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
+const { clearTimeout, setTimeout } = timers;
+
+/** It uses no timer that a test framework's fake timers replace, or a call would wait for a timer that never fires. */
 export const systemClock: Clock = {
-  nowMs: Date.now,
+  // Looked up each time: a fake `Date` that was in place at loading would otherwise stay for good.
+  nowMs: () => Date.now(),
   monotonicMs: () => performance.now(),
   after(delayMs, callback, options) {
     const timer = setTimeout(callback, Math.min(delayMs, MAX_TIMER_MS));
     if (!options?.keepAlive) timer.unref();
     return { cancel: () => clearTimeout(timer) };
   },
-  nextTurn: () => new Promise((resolve) => setImmediate(resolve)),
+  nextTurn: () => scheduler.yield(),
 };
 
 /** Calls `work` each time the interval has passed, until it is cancelled. */

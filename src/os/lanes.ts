@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { systemClock } from "./clock.js";
 
 /** Node's pool has four threads by default, so two stay free for flushes. */
 const NARROW_WIDTH = 2;
@@ -46,7 +47,7 @@ export class YieldingLane {
 }
 
 /** Unmapping, unlinking and punching. */
-export const background = new YieldingLane(() => performance.now());
+export const background = new YieldingLane(() => systemClock.monotonicMs());
 
 /** Wider than the thread pool, and well inside koffi's limit. */
 const foreground = pLimit(64);

@@ -1,6 +1,6 @@
-import { setImmediate as nextLoopTurn } from "node:timers/promises";
 import { runInNewContext } from "node:vm";
 import { errorMessage, JettisonError } from "../api/index.js";
+import { systemClock } from "./clock.js";
 import { C, libc } from "./libc.js";
 import { loadPackage } from "./load-package.js";
 import { mapFailure, type Mapper, type MapRequest, type Region } from "./system-mapping.js";
@@ -67,7 +67,7 @@ function regionOf(memory: Buffer, transfer: Transfer): Region {
     async unmap() {
       transfer.call(memory.buffer, 0);
       // Node runs the addon's finalizer, which calls munmap, ahead of the next turn's immediates.
-      await nextLoopTurn();
+      await systemClock.nextTurn();
     },
     unmapNow() {
       // The finalizer will unmap this address range later, so the range must not be given to another file before then.
