@@ -95,6 +95,11 @@ export function callOnPool(native: NativeFunction, ...args: number[]): Promise<n
   });
 }
 
+/** Lets go of the file that is mapped here, and keeps the addresses taken for whoever will unmap them. */
+export function putPlaceholder(address: number, sizeBytes: number): boolean {
+  return libc().mmap(address, sizeBytes, C.PROT_NONE, C.MAP_FIXED | C.MAP_PRIVATE | C.MAP_ANONYMOUS, -1, 0) !== -1;
+}
+
 /** An error shaped like those of `node:fs`. */
 export function systemError(errno: number, syscall: string, path: string): NodeJS.ErrnoException {
   const known = getSystemErrorMap().get(-errno);

@@ -1,7 +1,7 @@
 import { runInNewContext } from "node:vm";
 import { errorMessage, JettisonError } from "../api/index.js";
 import { systemClock } from "./clock.js";
-import { C, libc } from "./libc.js";
+import { C, libc, putPlaceholder } from "./libc.js";
 import { loadPackage } from "./load-package.js";
 import { mapFailure, type Mapper, type MapRequest, type Region } from "./system-mapping.js";
 
@@ -71,8 +71,8 @@ function regionOf(memory: Buffer, transfer: Transfer): Region {
     },
     unmapNow() {
       // The finalizer will unmap this address range later, so the range must not be given to another file before then.
-      // A placeholder lets go of the file now, and keeps the range. If it fails, the file stays for that one turn.
-      libc().mmap(address, memory.length, C.PROT_NONE, C.MAP_FIXED | C.MAP_PRIVATE | C.MAP_ANONYMOUS, -1, 0);
+      // If the placeholder fails, the file stays for that one turn.
+      putPlaceholder(address, memory.length);
       transfer.call(memory.buffer, 0);
     },
   };
