@@ -75,6 +75,7 @@ function bind(koffi: typeof Koffi) {
       posixFallocate: declare("int posix_fallocate(int fd, int64_t offset, int64_t length)"),
       fallocate: declare("int fallocate(int fd, int mode, int64_t offset, int64_t length)"),
       syncfs: declare("int syncfs(int fd)"),
+      statvfs: declare("int statvfs(const char *path, void *status)"),
     }),
   };
 }

@@ -11,6 +11,9 @@ import { SystemFile, toFileStatus } from "./system-file.js";
 import type { Mapper } from "./system-mapping.js";
 import { withDescriptor } from "./with-file.js";
 
+/** Room to spare for a `struct statvfs`, which has 14 words in glibc and in musl. */
+const STATVFS_WORDS = 32;
+
 /** The real disk. Throws UNSUPPORTED_PLATFORM or MAPPER_UNAVAILABLE at once, before anything is touched. */
 export function systemDisk(mapper: MapperName = "libc"): Disk {
   const { syncfs } = libc();
@@ -72,6 +75,14 @@ function syncFileSystem(syncfs: NativeFunction, path: string): Promise<void> {
 }
 
 function space(path: string): { freeBytes: number; totalBytes: number } {
-  const { bavail, blocks, bsize } = fs.statfsSync(path);
-  return { freeBytes: bavail * bsize, totalBytes: blocks * bsize };
+  const { koffi, statvfs } = libc();
+  if (!statvfs) {
+    const { bavail, blocks, bsize } = fs.statfsSync(path);
+    return { freeBytes: bavail * bsize, totalBytes: blocks * bsize };
+  }
+  // Linux counts in `frsize`, which Node does not give. Its `bsize` can be 256 times that on a shared folder.
+  const status = new BigUint64Array(STATVFS_WORDS);
+  if (statvfs(path, status) === -1) throw systemError(koffi.errno(), "statvfs", path);
+  const [, frsize, blocks, , bavail] = status;
+  return { freeBytes: Number(bavail! * frsize!), totalBytes: Number(blocks! * frsize!) };
 }

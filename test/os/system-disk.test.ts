@@ -96,9 +96,19 @@ describe("names", () => {
   });
 
   test("space is that of the directory's file system", () => {
-    const { freeBytes, totalBytes } = disk.space(scratchDirectory());
+    const dir = scratchDirectory();
+    const { freeBytes, totalBytes } = disk.space(dir);
+    const dfKib = execFileSync("df", ["-Pk", dir], { encoding: "utf8" }).split("\n")[1].split(/ +/)[1];
+    expect(Math.ceil(totalBytes / 1024)).toBe(Number(dfKib));
     expect(freeBytes).toBeGreaterThan(MIB);
     expect(totalBytes).toBeGreaterThanOrEqual(freeBytes);
+    expect(() => disk.space(join(dir, "missing"))).toThrow(withCode("ENOENT"));
+  });
+
+  test("space is counted in the file system's own unit, not in its preferred size for transfers", () => {
+    const [bsize, frsize, blocks, bfree, bavail] = [BigInt(MIB), 4096n, 1000n, 30n, 20n];
+    replaceNative("statvfs", (_path, status) => (status.set([bsize, frsize, blocks, bfree, bavail]), 0));
+    expect(disk.space(scratchDirectory())).toEqual({ freeBytes: 20 * 4096, totalBytes: 1000 * 4096 });
   });
 });
 
