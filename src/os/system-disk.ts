@@ -7,6 +7,7 @@ import { callOnPool, libc, type NativeFunction, systemError } from "./libc.js";
 import { libcMapper } from "./libc-mapper.js";
 import { loadMmapIoMapper } from "./mmap-io-mapper.js";
 import { pin, removeFile, removeTree } from "./removal.js";
+import { makeDirectory } from "./system-creation.js";
 import { SystemFile, toFileStatus } from "./system-file.js";
 import type { Mapper } from "./system-mapping.js";
 import { withDescriptor } from "./with-file.js";
@@ -22,7 +23,7 @@ export function systemDisk(mapper: MapperName = "libc"): Disk {
     list,
     stat,
     readFile: (path) => unlessMissing(() => fs.readFileSync(path)),
-    makeDirectory: (path) => fs.ensureDirSync(path),
+    makeDirectory,
     open: (path, mode) => new SystemFile(path, mode, map),
     // Not `moveSync`: it removes the target first, and a crash there would leave neither file under the name.
     rename: (from, to) => fs.renameSync(from, to),

@@ -3,11 +3,10 @@ import { constants } from "node:os";
 import type { FileStatus, Mapping, OpenFile } from "./disk.js";
 import { background } from "./lanes.js";
 import { C, callOnPool, libc, systemError } from "./libc.js";
+import { createFile } from "./system-creation.js";
 import { type Mapper, SystemMapping } from "./system-mapping.js";
 
 const { EACCES, EAGAIN, EINTR, ENOSYS, EOPNOTSUPP } = constants.errno;
-const { O_CREAT, O_RDONLY, O_RDWR } = fs.constants;
-const OPEN_FLAGS = { read: O_RDONLY, write: O_RDWR, create: O_RDWR | O_CREAT };
 const STAT_BLOCK_BYTES = 512;
 const REWRITE_STEP_BYTES = 1024 * 1024;
 /** Refused by every call, whereas the old number may by now be another file's. */
@@ -30,10 +29,10 @@ export class SystemFile implements OpenFile {
 
   constructor(
     private readonly path: string,
-    mode: keyof typeof OPEN_FLAGS,
+    mode: "read" | "write" | "create",
     private readonly mapper: Mapper,
   ) {
-    this.#fd = fs.openSync(path, OPEN_FLAGS[mode]);
+    this.#fd = mode === "create" ? createFile(path) : fs.openSync(path, mode === "read" ? "r" : "r+");
   }
 
   stat(): FileStatus {
