@@ -42,7 +42,10 @@ export function watchOutput(): void {
 
 let interrupted: AbortSignal | undefined;
 
-/** From this call on, the first SIGINT or SIGTERM aborts the signal, with its name, and a second ends the process. */
+/**
+ * From this call on, the first SIGINT, SIGTERM or SIGHUP aborts the signal, with its name. After that, SIGINT or SIGTERM
+ * ends the process. SIGHUP never does, since a terminal that closes can send it twice.
+ */
 export function interruption(): AbortSignal {
   if (interrupted) return interrupted;
   const controller = new AbortController();
@@ -50,7 +53,7 @@ export function interruption(): AbortSignal {
     process.off("SIGINT", onSignal).off("SIGTERM", onSignal);
     controller.abort(name);
   };
-  process.on("SIGINT", onSignal).on("SIGTERM", onSignal);
+  process.on("SIGINT", onSignal).on("SIGTERM", onSignal).on("SIGHUP", onSignal);
   return (interrupted = controller.signal);
 }
 

@@ -63,6 +63,16 @@ test("serve takes the store's verbs over the network, logs in JSON, and stops cl
   expect(await inStore(dir, (store) => store.recovery.lastStop)).toBe("clean");
 });
 
+test("serve stops cleanly on SIGHUP, also when a second one comes while it stops", async () => {
+  const dir = await storeWith({ orders: 5 });
+  const { child, ended, waitFor } = await server("serve --namesrv-port 0", { dir });
+  child.kill("SIGHUP");
+  await waitFor("stderr", "Stopping");
+  child.kill("SIGHUP");
+  expect((await ended).stderr).toContain("Stopped");
+  expect(await inStore(dir, (store) => store.recovery.lastStop)).toBe("clean");
+});
+
 test("a broker reads broker.conf, lets flags win, names the keys it ignores, and unregisters on SIGINT", async () => {
   const dir = await storeWith({});
   const { namesrv } = await server("namesrv --scan-interval-ms 1000 --broker-timeout-ms 60000");
