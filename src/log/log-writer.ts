@@ -1,6 +1,5 @@
 import { BLANK_BYTES, MAGIC_BLANK, RECORD, type Region } from "../format/index.js";
-import type { Hold, MappedFile, MappedFileQueue } from "../mapped/index.js";
-import { alignedToFolios, FOLIO_BYTES } from "./folios.js";
+import { alignedToFolios, FOLIO_BYTES, type Hold, type MappedFile, type MappedFileQueue } from "../mapped/index.js";
 
 /** How far a busy writer's pages are reserved and faulted in ahead of it. A quiet one reserves a folio at a time. */
 const MAX_LEAD_BYTES = 8 * FOLIO_BYTES;
@@ -112,7 +111,12 @@ export class LogWriter {
 
   private reserve(offset: number, lengthBytes: number): { file: MappedFile; end: number } {
     const baseOffset = this.files.baseOf(offset);
-    const [start, end] = alignedToFolios(offset - baseOffset, lengthBytes, this.files.fileSizeBytes);
+    const [start, end] = alignedToFolios(
+      this.files.pool.disk,
+      offset - baseOffset,
+      lengthBytes,
+      this.files.fileSizeBytes,
+    );
     return { file: this.files.fileForWriting(baseOffset + start, end - start), end: baseOffset + end };
   }
 

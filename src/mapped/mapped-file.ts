@@ -1,13 +1,14 @@
 import { errorMessage, JettisonError, quote } from "../api/index.js";
 import { Region } from "../format/index.js";
 import { type Mapping, type OpenFile, withFile } from "../os/index.js";
+import { alignedToFolios, PAGE_BYTES } from "./folios.js";
 import type { MappingPool } from "./mapping-pool.js";
 import { type Reference, ReferenceResource } from "./reference-resource.js";
 import { retryUntilDone } from "./retry.js";
 
 /** Unmapping this much takes less time than handing the job to another thread. */
 const MAX_INLINE_UNMAP_BYTES = 8 * 1024 * 1024;
-const ZERO_PAGE = Buffer.alloc(4096);
+const ZERO_PAGE = Buffer.alloc(PAGE_BYTES);
 
 export interface MappedFileOptions {
   path: string;
@@ -91,13 +92,14 @@ export class MappedFile extends ReferenceResource {
     return this.copy(position, lengthBytes);
   }
 
-  /** Reserves disk blocks first, so that a full disk is an ENOSPC error and not a signal. */
+  /** Reserves disk blocks for its whole folios first, so that a full disk is an ENOSPC error and not a signal. */
   write(position: number, bytes: Uint8Array): void {
     if (!this.writable) throw new JettisonError("STORE_READ_ONLY", `${quote(this.path)} is mapped for reading only.`);
     if (!this.isAvailable) throw this.gone();
     this.checkRange(position, bytes.length);
     if (bytes.length === 0) return;
-    this.reserve(position, bytes.length);
+    const [start, end] = alignedToFolios(this.pool.disk, position, bytes.length, this.sizeBytes);
+    this.reserve(start, end - start);
     this.mapping.view(position, bytes.length).set(bytes);
   }
 

@@ -26,6 +26,9 @@ export interface Disk {
   /** Makes all files and names on the file system of `path` durable. Absent where the system has no such call. */
   syncFileSystem?: (path: string) => Promise<void>;
   space(path: string): { freeBytes: number; totalBytes: number };
+  /** The system's page, and the largest run of pages that it caches as one. By default 4 KiB and 2 MiB. */
+  readonly pageBytes?: number | undefined;
+  readonly folioBytes?: number | undefined;
   /** Told of each step of a deletion, so that a simulated disk can lose power there. */
   reached?(step: DeletionStep): void;
 }

@@ -14,10 +14,11 @@ import { withDescriptor } from "./with-file.js";
 
 /** Room to spare for a `struct statvfs`, which has 14 words in glibc and in musl. */
 const STATVFS_WORDS = 32;
+const MAX_FOLIO_PAGES = 2048;
 
 /** The real disk. Throws UNSUPPORTED_PLATFORM or MAPPER_UNAVAILABLE at once, before anything is touched. */
 export function systemDisk(mapper: MapperName = "libc"): Disk {
-  const { syncfs } = libc();
+  const { pageBytes, syncfs } = libc();
   const map = loadMapper(mapper);
   return {
     list,
@@ -33,6 +34,9 @@ export function systemDisk(mapper: MapperName = "libc"): Disk {
     syncDirectory: (path) => syncThroughDescriptor(path, (fd) => fs.fsync(fd)),
     syncFileSystem: syncfs && ((path) => syncFileSystem(syncfs, path)),
     space,
+    pageBytes,
+    // As many pages as one page table holds, at 8 bytes each, and never more than Linux's page cache allows.
+    folioBytes: process.platform === "linux" ? pageBytes * Math.min(pageBytes / 8, MAX_FOLIO_PAGES) : undefined,
   };
 }
 

@@ -9,8 +9,8 @@ import {
   slotPosition,
   viewOf,
 } from "../../format/index.js";
+import { PAGE_BYTES } from "../../mapped/index.js";
 import type { OpenFile } from "../../os/index.js";
-import { PAGE_BYTES } from "../folios.js";
 
 const CHUNK_ENTRIES = 32_768;
 

@@ -11,9 +11,8 @@ import {
   viewOf,
   writeInt64,
 } from "../../format/index.js";
-import { MappedFile, type MappingPool } from "../../mapped/index.js";
+import { alignedToFolios, MappedFile, type MappingPool } from "../../mapped/index.js";
 import { type Disk, withFile, withFileAsync } from "../../os/index.js";
-import { alignedToFolios } from "../folios.js";
 import { relinkSlots } from "./index-chains.js";
 
 const WIDE_FIELDS = ["firstTimestamp", "lastTimestamp", "firstPhysicalOffset", "lastPhysicalOffset"] as const;
@@ -62,7 +61,7 @@ export class IndexFile {
     const end = entryPosition(this.geometry, this.header.nextEntry + count);
     if (end <= this.reservedEnd) return;
     const sizeBytes = indexFileBytes(this.geometry);
-    const [position, alignedEnd] = alignedToFolios(this.reservedEnd, end - this.reservedEnd, sizeBytes);
+    const [position, alignedEnd] = alignedToFolios(this.pool.disk, this.reservedEnd, end - this.reservedEnd, sizeBytes);
     const reserve = { position, lengthBytes: alignedEnd - position };
     if (this.mapped) this.mapped.file.reserve(reserve.position, reserve.lengthBytes);
     else {

@@ -1,6 +1,5 @@
 import { Region } from "../../format/index.js";
-import type { MappedFile, MappedFileQueue } from "../../mapped/index.js";
-import { PAGE_BYTES, reservedEndFor } from "../folios.js";
+import { type MappedFile, type MappedFileQueue, PAGE_BYTES, reservedEndFor } from "../../mapped/index.js";
 
 const MAX_STEP_BYTES = 256 * 1024;
 const READ_WINDOW_BYTES = 64 * 1024;
@@ -35,7 +34,10 @@ export function openWriteWindow(files: MappedFileQueue, offset: number, lengthBy
   const position = offset - files.baseOf(offset);
   const pagesEnd = Math.ceil((position + Math.max(lengthBytes, stepBytes)) / PAGE_BYTES) * PAGE_BYTES;
   const windowBytes = Math.min(pagesEnd, files.fileSizeBytes) - position;
-  const file = files.fileForWriting(offset, reservedEndFor(position + windowBytes, files.fileSizeBytes) - position);
+  const file = files.fileForWriting(
+    offset,
+    reservedEndFor(files.pool.disk, position + windowBytes, files.fileSizeBytes) - position,
+  );
   return new Window(file.region(position, windowBytes), offset, file);
 }
 
@@ -54,7 +56,8 @@ export function growHeapWindow(offset: number, lengthBytes: number, last: Window
 /** Gives disk blocks to a range of the stream, in as many files as it crosses. */
 export function reserveRange(files: MappedFileQueue, offset: number, endOffset: number): void {
   for (let start = offset; start < endOffset;) {
-    const end = files.baseOf(start) + reservedEndFor(endOffset - files.baseOf(start), files.fileSizeBytes);
+    const end =
+      files.baseOf(start) + reservedEndFor(files.pool.disk, endOffset - files.baseOf(start), files.fileSizeBytes);
     files.fileForWriting(start, end - start);
     start = end;
   }
