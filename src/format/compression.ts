@@ -1,7 +1,7 @@
 import { promisify } from "node:util";
 import { inflate } from "node:zlib";
 import { errorCode, errorMessage, JettisonError, type Message } from "../api/index.js";
-import { loadPackage } from "../os/index.js";
+import { isOutOfDescriptors, loadPackage } from "../os/index.js";
 
 /** RocketMQ's producers refuse a body over 4 MiB, before they compress it, unless told otherwise. */
 export const MAX_DECOMPRESSED_BYTES = 64 * 1024 * 1024;
@@ -17,7 +17,7 @@ export async function decompressBody(
   try {
     return await DECOMPRESSORS[compression](body, maxBytes);
   } catch (cause) {
-    if (cause instanceof JettisonError) throw cause;
+    if (cause instanceof JettisonError || isOutOfDescriptors(cause)) throw cause;
     if (errorCode(cause) === "ERR_BUFFER_TOO_LARGE") throw tooLarge(maxBytes);
     const message = `The body is marked as ${compression}, but does not decompress: ${errorMessage(cause)}`;
     throw new JettisonError("MALFORMED_DATA", message, { cause });
@@ -59,7 +59,12 @@ async function fromZstd(body: Buffer, maxBytes: number): Promise<Buffer> {
   if (bound > maxBytes) throw tooLarge(maxBytes);
   // A second `init` of one copy, by us or by the host, leaves its functions on one memory and its views on another.
   const zstd = loadPackage<typeof import("@bokuweb/zstd-wasm")>("@bokuweb/zstd-wasm", "UNSUPPORTED", { ownCopy: true });
-  await (zstdReady ??= zstd.init());
+  zstdReady ??= zstd.init().catch((error: unknown) => {
+    // Reading its file needs a descriptor, which the next call may find.
+    zstdReady = undefined;
+    throw error;
+  });
+  await zstdReady;
   const output = zstd.decompress(body, { defaultHeapSize: bound });
   return Buffer.from(output.buffer, output.byteOffset, output.length);
 }

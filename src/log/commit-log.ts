@@ -54,6 +54,7 @@ export class CommitLog {
     this.writer = new LogWriter(this.files, flush);
     this.syncedMark = new SyncedMark(disk, paths.synced);
     this.flusher = new LogFlusher(this, this.writer, {
+      closing: health.signal,
       onFailure: (error) => health.fail(error),
       onDurable: (physicalOffset) => {
         this.durableOffset = physicalOffset;

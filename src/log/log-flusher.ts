@@ -1,7 +1,10 @@
 import type { MappedFileQueue } from "../mapped/index.js";
+import { untilDescriptor } from "../os/index.js";
 import type { LogWriter } from "./log-writer.js";
 
 export interface FlushEvents {
+  /** Ends the wait for a descriptor. */
+  closing: AbortSignal;
   onDurable(physicalOffset: number): void;
   /** Returns the error that the waiting callers get. */
   onFailure(error: unknown): Error;
@@ -62,8 +65,12 @@ export class LogFlusher {
     writer.hasNewFile = false;
     try {
       const { durableOffset } = this.log;
-      await files.flush(durableOffset, await writer.extendSync(durableOffset, endOffset));
-      if (hasNewFile) await files.pool.disk.syncDirectory(files.directory);
+      const syncEnd = await writer.extendSync(durableOffset, endOffset);
+      // These records are in the log and will be served, so their appends can no longer be refused.
+      await untilDescriptor(files.pool.clock, this.events.closing, async () => {
+        await files.flush(durableOffset, syncEnd);
+        if (hasNewFile) await files.pool.disk.syncDirectory(files.directory);
+      });
     } catch (error) {
       throw (this.failure = this.events.onFailure(error));
     } finally {

@@ -21,7 +21,10 @@ export interface Projection<State = unknown> {
   reserve(entries: number): void;
   apply(record: ProjectedRecord, physicalOffset: number): void;
 
-  /** Its state now, which is true of the disk once `synced` resolves, and about how many pages that writes. */
+  /**
+   * Its state now, which is true of the disk once `synced` resolves, and about how many pages that writes.
+   * If `synced` rejects, the next call must sync what this one did not.
+   */
   checkpoint(): { state: State; synced: Promise<void>; costPages: number };
   /** Takes on a saved state. False if its files are not as that says: it must then be built again. */
   restore(state: State, keptFrom: number): boolean;

@@ -36,7 +36,7 @@ import {
   withoutSeal,
 } from "../format/index.js";
 import { type CommitLog, type Environment, type NewRecord, tagsCodeOf } from "../log/index.js";
-import { isDiskFull, type Timer, toStoreError } from "../os/index.js";
+import { insistOnDescriptor, isDiskFull, type Timer, toStoreError } from "../os/index.js";
 import type { Watchers } from "./watchers.js";
 
 /** With the size, tag and keys at hand, so that they need not be worked out again. */
@@ -200,7 +200,7 @@ export class Appender {
     try {
       this.checkReserve();
       if (drafts.length > 0) this.log.reserveFor(drafts);
-      for (const draft of drafts) results.push(this.put(draft));
+      for (const draft of drafts) results.push(insistOnDescriptor(() => this.put(draft)));
       return results;
     } catch (error) {
       throw results.length === 0 ? this.refusal(error) : this.env.health.fail(error);

@@ -5,6 +5,11 @@ export function isDiskFull(error: unknown): boolean {
   return ["ENOSPC", "EDQUOT", "DISK_FULL"].includes(errorCode(error) ?? "");
 }
 
+/** The process or the system has no descriptor to spare. A call that fails so has done nothing, and can be repeated. */
+export function isOutOfDescriptors(error: unknown): boolean {
+  return ["EMFILE", "ENFILE"].includes(errorCode(error) ?? "");
+}
+
 /** Gives a system error our code, and a remedy. Anything else is returned as it is. */
 export function toStoreError(error: unknown, root: string): unknown {
   if (error instanceof JettisonError || !/^E[A-Z]+$/.test(errorCode(error) ?? "")) return error;
@@ -12,7 +17,10 @@ export function toStoreError(error: unknown, root: string): unknown {
     const message = `The disk under ${quote(root)} is full. Free some space, or erase a topic: writes resume by themselves.`;
     return new JettisonError("DISK_FULL", message, { cause: error });
   }
-  const message = `Cannot use ${quote(root)}: ${errorMessage(error)}. Check the disk and its permissions, then try again.`;
+  const remedy = isOutOfDescriptors(error)
+    ? "Close some files or connections, or raise the limit (ulimit -n)"
+    : "Check the disk and its permissions";
+  const message = `Cannot use ${quote(root)}: ${errorMessage(error)}. ${remedy}, then try again.`;
   return new JettisonError("IO_ERROR", message, { cause: error });
 }
 

@@ -1,7 +1,7 @@
 // The disk and the clock, behind interfaces that tests replace. Owns a store's health and its reserve of disk space.
 export { type Clock, every, systemClock, type Timer } from "./clock.js";
 export type { DeletionStep, DirectoryEntry, Disk, FileStatus, MapperName, Mapping, OpenFile } from "./disk.js";
-export { Health, isDiskFull, toStoreError } from "./health.js";
+export { Health, isDiskFull, isOutOfDescriptors, toStoreError } from "./health.js";
 export { allFinished, forEachAtOnce } from "./lanes.js";
 export { loadPackage } from "./load-package.js";
 export { Pacer } from "./pacer.js";
@@ -10,5 +10,5 @@ export { replaceFiles, replaceWithBackup, writeDurably } from "./replace-file.js
 export { SpaceReserve } from "./space-reserve.js";
 export { systemDisk } from "./system-disk.js";
 export { sleep, type WaitOptions, Wakeup, within } from "./wakeup.js";
-export { syncFile, withFile, withFileAsync } from "./with-file.js";
+export { insistOnDescriptor, syncFile, untilDescriptor, withFile, withFileAsync } from "./with-file.js";
 export { isAllZero, zeroRange } from "./zero-range.js";

@@ -1,10 +1,11 @@
-import { errorCode } from "../api/index.js";
-import { systemClock } from "./clock.js";
+import { type Clock, systemClock } from "./clock.js";
 import type { Disk, OpenFile } from "./disk.js";
+import { isOutOfDescriptors } from "./health.js";
 import { sleep } from "./wakeup.js";
 
 const DESCRIPTOR_WAIT_MS = 50;
-const DESCRIPTOR_TRIES = 600;
+const DESCRIPTOR_TRIES = 100;
+const BLOCKING_TRIES = 20;
 
 type Mode = Parameters<Disk["open"]>[1];
 
@@ -30,10 +31,7 @@ export function withFileAsync<T>(
   );
 }
 
-/**
- * A sync that fails stops the store, and a moment at the descriptor limit is no reason for that. So this waits for a
- * descriptor. If there is one at once, `use` begins before this returns.
- */
+/** Waits out a moment at the descriptor limit. If there is a descriptor at once, `use` begins before this returns. */
 export async function withDescriptor<D, T>(
   open: () => D,
   close: (opened: D) => void,
@@ -44,7 +42,7 @@ export async function withDescriptor<D, T>(
     try {
       opened = open();
     } catch (error) {
-      if (triesLeft === 0 || !["EMFILE", "ENFILE"].includes(errorCode(error) ?? "")) throw error;
+      if (triesLeft === 0 || !isOutOfDescriptors(error)) throw error;
       await sleep(systemClock, DESCRIPTOR_WAIT_MS);
     }
   }
@@ -52,6 +50,33 @@ export async function withDescriptor<D, T>(
     return await use(opened);
   } finally {
     close(opened);
+  }
+}
+
+/** For work that cannot be refused. It is repeated for as long as descriptors are short, or until the signal fires. */
+export async function untilDescriptor(clock: Clock, signal: AbortSignal, work: () => Promise<void>): Promise<void> {
+  for (;;) {
+    try {
+      return await work();
+    } catch (error) {
+      if (signal.aborted || !isOutOfDescriptors(error)) throw error;
+      await sleep(clock, DESCRIPTOR_WAIT_MS, signal);
+    }
+  }
+}
+
+/**
+ * The same for work that cannot give way either, so this blocks the thread, for a second at most. It is for a step
+ * that follows one which had a descriptor: only another thread or process can have taken that since.
+ */
+export function insistOnDescriptor<T>(work: () => T): T {
+  for (let triesLeft = BLOCKING_TRIES; ; triesLeft--) {
+    try {
+      return work();
+    } catch (error) {
+      if (triesLeft === 0 || !isOutOfDescriptors(error)) throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, DESCRIPTOR_WAIT_MS);
+    }
   }
 }
 

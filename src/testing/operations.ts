@@ -1,4 +1,4 @@
-import { type Disk, type OpenFile, systemClock } from "../os/index.js";
+import { type Disk, isOutOfDescriptors, type OpenFile, systemClock } from "../os/index.js";
 import { Random } from "./random.js";
 
 /** The calls that can fail. `syncRange` is a mapping's `sync`; `removeTree` shows as one `unlink` for each name. */
@@ -14,8 +14,12 @@ export interface DiskOperation {
   completing: boolean;
 }
 
+export const FAULT_CODES = ["EIO", "ENOSPC", "EACCES", "EMFILE", "ENFILE"] as const;
+const OPENING_CALLS: readonly DiskCall[] = ["list", "readFile", "open", "syncDirectory", "syncFileSystem"];
+
 export interface DiskFault {
-  code: "EIO" | "ENOSPC" | "EACCES";
+  /** EMFILE and ENFILE fail only the calls that need a new descriptor, and those then do nothing. */
+  code: (typeof FAULT_CODES)[number];
   /** Default: every call. */
   when?: ((operation: DiskOperation) => boolean) | undefined;
   /** Default: until it is lifted. */
@@ -53,6 +57,7 @@ export class Operations {
   /** `start` runs now. What it returns runs when the call completes, and is told whether the call fails. */
   async run<T>(call: DiskCall, path: string, start: () => (fails: boolean) => T): Promise<T> {
     const error = this.#faultFor(this.#announce(call, path, false));
+    if (error !== undefined && isOutOfDescriptors(error)) throw error;
     const complete = start();
     await this.latency();
     this.#announce(call, path, true);
@@ -84,6 +89,7 @@ export class Operations {
 
   #faultFor(operation: DiskOperation): Error | undefined {
     for (const fault of this.faults) {
+      if (isOutOfDescriptors(fault) && !OPENING_CALLS.includes(operation.call)) continue;
       if (fault.when !== undefined && !fault.when(operation)) continue;
       if (fault.times !== undefined && --fault.times <= 0) this.faults.delete(fault);
       return systemError(fault.code, operation.call, operation.path);

@@ -4,7 +4,7 @@ import { DirectoryTree } from "./directory-tree.js";
 import { BLOCK_BYTES, type FileContent } from "./file-content.js";
 import { FileSystem } from "./file-system.js";
 import { Inode, POISON } from "./inode.js";
-import { type DiskFault, type DiskOperation, Operations } from "./operations.js";
+import { type DiskFault, type DiskOperation, FAULT_CODES, Operations } from "./operations.js";
 import { Random } from "./random.js";
 
 export interface SimulatedDiskOptions {
@@ -118,7 +118,7 @@ export class SimulatedDisk extends FileSystem {
   /** Makes calls fail. Returns the way to lift the fault. */
   fail(fault: DiskFault): () => void {
     const { code, times = 1 } = fault;
-    check(["EIO", "ENOSPC", "EACCES"].includes(code), `Cannot fail with ${quote(code)}. Use EIO, ENOSPC or EACCES.`);
+    check(FAULT_CODES.includes(code), `Cannot fail with ${quote(code)}. Use one of ${FAULT_CODES.join(", ")}.`);
     check(times >= 1, `Cannot fail ${quote(times)} times. Give 1 or more.`);
     const own = { ...fault };
     this.state.operations.faults.add(own);

@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { allFinished, replaceWithBackup } from "../../os/index.js";
+import { allFinished, isOutOfDescriptors, replaceWithBackup } from "../../os/index.js";
 import type { CommitLog } from "../commit-log.js";
 import type { Environment } from "../environment.js";
 import type { Projection } from "../projection.js";
@@ -89,11 +89,13 @@ export class Checkpointer {
 
     // Invariant: no `await` lies between taking the state and starting the syncs that make it true.
     const logSynced = log.sync().then(() => clock.monotonicMs());
-    try {
-      await allFinished([logSynced, syncQueues(disk, paths.root, queues), ...projections.map(({ synced }) => synced)]);
-    } catch (error) {
-      throw health.fail(error);
-    }
+    const syncs = [logSynced, syncQueues(disk, paths.root, queues), ...projections.map(({ synced }) => synced)];
+    // A sync that found no descriptor never began, and the next checkpoint makes up for it. Each outcome is looked at,
+    // so that this hides no real failure.
+    const stopStore = (error: unknown): never => {
+      throw isOutOfDescriptors(error) ? error : health.fail(error);
+    };
+    await allFinished(syncs.map((sync) => sync.catch(stopStore)));
     const extraMs = clock.monotonicMs() - (await logSynced);
     this.last = { ...this.last, stretch, endedMs: clock.monotonicMs(), extraMs };
     await reserve.lend(async () => {

@@ -113,6 +113,9 @@ export class IndexFile {
       this.writeHeader(viewOf(header));
       file.write(header, 0);
       return file.sync();
+    }).catch((error: unknown) => {
+      this.isDirty = true;
+      throw error;
     });
   }
 

@@ -23,7 +23,9 @@ export class KeyIndex implements Projection<IndexFileState[]> {
   /** The last files, which have room. There is more than one only when a batch needs them. */
   private open: IndexFile[] = [];
   private reservedEntries = 0;
-  private hasNewFile = false;
+  /** How many files have had their first entry, and how many of their names are durable. */
+  private filesBegun = 0;
+  private namesSynced = 0;
 
   constructor(
     private readonly pool: MappingPool,
@@ -72,7 +74,7 @@ export class KeyIndex implements Projection<IndexFileState[]> {
   apply({ topic, keys, storeTimestamp }: ProjectedRecord, physicalOffset: number): void {
     for (const key of keys) {
       const file = this.open[0]!;
-      if (file.header.nextEntry === 1) this.hasNewFile = true;
+      if (file.header.nextEntry === 1) this.filesBegun += 1;
       file.put(indexKeyHash(topic, key), physicalOffset, storeTimestamp);
       if (file.freeEntries === 0) this.open.shift();
     }
@@ -150,13 +152,13 @@ export class KeyIndex implements Projection<IndexFileState[]> {
   }
 
   private async sync(): Promise<void> {
-    const { hasNewFile } = this;
-    this.hasNewFile = false;
+    const { filesBegun } = this;
     for (const file of [...this.files]) {
       await file.sync();
       if (file.freeEntries === 0 && !file.isDirty) await file.unmap();
     }
-    if (hasNewFile) await this.pool.disk.syncDirectory(this.directory);
+    if (filesBegun > this.namesSynced) await this.pool.disk.syncDirectory(this.directory);
+    this.namesSynced = filesBegun;
   }
 
   private load(states: readonly IndexFileState[]): void {

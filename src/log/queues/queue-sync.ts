@@ -15,11 +15,21 @@ interface DirtyRange {
   end: number;
 }
 
-/**
- * Makes durable the entries that these queues have at the moment of the call. The queues then count as synced
- * whatever comes of it, so a failure must stop the store.
- */
+/** Makes durable the entries that these queues have at the moment of the call. After a failure they count as unsynced. */
 export async function syncQueues(disk: Disk, root: string, queues: readonly ConsumeQueue[]): Promise<void> {
+  const marks = queues.map((queue) => ({ queue, offset: queue.syncedOffset, address: queue.extInUse?.syncedAddress }));
+  try {
+    await syncEntries(disk, root, queues);
+  } catch (error) {
+    for (const { queue, offset, address } of marks) {
+      queue.syncedOffset = Math.min(queue.syncedOffset, offset);
+      if (address !== undefined) queue.ext.syncedAddress = Math.min(queue.ext.syncedAddress, address);
+    }
+    throw error;
+  }
+}
+
+async function syncEntries(disk: Disk, root: string, queues: readonly ConsumeQueue[]): Promise<void> {
   const syncsAtOnce = queues.length > MAX_SEPARATE_SYNCS && disk.syncFileSystem !== undefined;
   const ranges: DirtyRange[] = [];
   for (const queue of queues) {

@@ -67,8 +67,9 @@ export class Eraser {
     const { pool, health, disk, logger } = this.env;
     const { throughSeq, targets } = pass;
     const entries = Array.from(targets.keys(), (topic): JournalEntry => ({ kind: "erased", topic, throughSeq }));
-    if (resumes) pass.resume();
     await retryUntilDone(pool, health.writesEnded, async () => {
+      if (resumes) pass.resume();
+      resumes = false;
       await pass.run();
       await this.catalog.line.run(() => this.catalog.commit(entries));
     });
