@@ -52,6 +52,7 @@ export class CommitLog {
     this.files = new MappedFileQueue(pool, { directory: paths.commitLog, fileSizeBytes: sizes.commitLog, readOnly });
     this.queueEnvironment = { pool, root: paths.root, readOnly, sizes, writesExt };
     this.writer = new LogWriter(this.files, flush);
+    health.watchFile(() => this.files.checkInPlace(this.durableOffset));
     this.syncedMark = new SyncedMark(disk, paths.synced);
     this.flusher = new LogFlusher(this, this.writer, {
       closing: health.signal,

@@ -1,5 +1,5 @@
 import { JettisonError, quote } from "../api/index.js";
-import { syncFile, withFile } from "../os/index.js";
+import { checkInPlace, syncFile, withFile } from "../os/index.js";
 import { MappedFile, type MappedFileOptions } from "./mapped-file.js";
 import type { MappingPool } from "./mapping-pool.js";
 import { retryUntilDone } from "./retry.js";
@@ -33,6 +33,8 @@ export class MappedFileQueue {
   private readonly access: MappedFileOptions["access"];
   /** Made on first use: most queues of a large store are never touched. */
   private mapped: Map<number, MappedFile> | undefined;
+  /** By base offset, the id that each file had when it was first written to. It outlasts an eviction. */
+  private written: Map<number, string | undefined> | undefined;
   private isShutDown = false;
 
   constructor(
@@ -76,9 +78,24 @@ export class MappedFileQueue {
   fileForWriting(offset: number, lengthBytes: number): MappedFile {
     if (this.readOnly) throw new JettisonError("STORE_READ_ONLY", `${quote(this.directory)} is open for reading only.`);
     const reserve = { position: offset - this.baseOf(offset), lengthBytes };
-    const file = this.mappedFileAt(offset);
+    let file = this.mappedFileAt(offset);
     file?.reserve(reserve.position, reserve.lengthBytes);
-    return file ?? this.map(offset, "create", reserve);
+    file ??= this.map(offset, "create", reserve);
+    this.written ??= new Map();
+    if (!this.written.has(this.baseOf(offset))) this.written.set(this.baseOf(offset), file.fileId);
+    return file;
+  }
+
+  /**
+   * Throws unless the files that were written to are still in their places. Those that lie wholly below `syncedOffset`
+   * are not looked at again.
+   * @internal
+   */
+  checkInPlace(syncedOffset: number): void {
+    for (const [baseOffset, fileId] of this.written ?? []) {
+      checkInPlace(this.pool.disk, this.pathOf(baseOffset), { fileId, sizeBytes: this.fileSizeBytes });
+      if (baseOffset + this.fileSizeBytes <= syncedOffset) this.written?.delete(baseOffset);
+    }
   }
 
   /** Reads without a mapping, which is the safe way where a range may be a hole. Past the file's end it reads zeros. */
@@ -110,6 +127,7 @@ export class MappedFileQueue {
   async unmapFile(offset: number, intervalForciblyMs: number): Promise<void> {
     const baseOffset = this.baseOf(offset);
     const file = this.mapped?.get(baseOffset);
+    this.written?.delete(baseOffset);
     await file?.shutdownAndCleanUp(intervalForciblyMs);
     if (this.mapped?.get(baseOffset) === file) this.mapped?.delete(baseOffset);
   }

@@ -33,6 +33,8 @@ export class MappedFile extends ReferenceResource {
   /** Changes when a directory above the file is renamed. */
   path: string;
   readonly sizeBytes: number;
+  /** @internal */
+  fileId: string | undefined;
   private readonly writable: boolean;
   private readonly mapping: Mapping;
   private unmapsAtOnce = false;
@@ -50,7 +52,8 @@ export class MappedFile extends ReferenceResource {
     this.writable = mode !== "read";
     pool.makeRoom();
     this.mapping = withFile(pool.disk, path, mode, (file) => {
-      const foundBytes = file.stat().sizeBytes;
+      const { sizeBytes: foundBytes, fileId } = file.stat();
+      this.fileId = fileId;
       if (foundBytes < sizeBytes) this.lengthen(file, foundBytes, mode);
       // Writing a new file's first page reserves it too, and caches it, and leaves choosing its block for later. A
       // queue that is deleted before then has none to free.

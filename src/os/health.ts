@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { errorCode, errorMessage, JettisonError, type Logger, quote } from "../api/index.js";
+import { LOST_FILE } from "./in-place.js";
 
 export function isDiskFull(error: unknown): boolean {
   return ["ENOSPC", "EDQUOT", "DISK_FULL"].includes(errorCode(error) ?? "");
@@ -27,6 +28,9 @@ export function toStoreError(error: unknown, root: string): unknown {
 /** Whether the store takes calls, and whether it takes writes. */
 export class Health {
   failure: JettisonError | undefined;
+  /** A file that the store writes to was replaced or removed, so even what was acknowledged may be gone. */
+  hasLostFile = false;
+  private readonly fileChecks: (() => void)[] = [];
   private readonly closer = new AbortController();
   private readonly writeEnder = new AbortController();
   /** The same as `signal.aborted`, which is too slow to read for each message. */
@@ -96,10 +100,29 @@ export class Health {
     if (this.failure !== undefined) throw this.failure;
   }
 
+  /** The owner of a file that is written throughout gives a way to check it, which calls `checkInPlace`. */
+  watchFile(check: () => void): void {
+    this.fileChecks.push(check);
+  }
+
+  /** Fails the store if one of those files is lost. Any other error is left for a write to meet. */
+  lookAtFiles(): void {
+    for (const check of this.fileChecks) {
+      try {
+        check();
+      } catch (error) {
+        if (errorCode(error) === LOST_FILE) this.fail(error);
+      }
+    }
+  }
+
   /** Stops all writes for good. Once we cannot tell what is on the disk, only recovery can find out. */
   fail(cause: unknown): JettisonError {
+    this.hasLostFile ||= errorCode(cause) === LOST_FILE;
     if (this.failure === undefined) {
-      const message = `${quote(this.root)} takes no more writes after a disk error: ${errorMessage(cause)}. Check the disk, then reopen the store.`;
+      const message = this.hasLostFile
+        ? `${quote(this.root)} takes no more writes: ${errorMessage(cause)}. The latest ones may be lost. Stop whatever changes its files, then reopen the store.`
+        : `${quote(this.root)} takes no more writes after a disk error: ${errorMessage(cause)}. Check the disk, then reopen the store.`;
       this.failure = new JettisonError("STORE_FAILED", message, { cause });
       this.logger.error({ error: errorMessage(cause) }, "A write could not be made durable. The store takes no more");
       this.writeEnder.abort(this.failure);

@@ -1,5 +1,5 @@
 import { JettisonError, quote } from "../api/index.js";
-import type { Disk, OpenFile } from "../os/index.js";
+import { checkInPlace, type Disk, type OpenFile } from "../os/index.js";
 
 /**
  * Java writes "lock" into the lock file, durably, each time it starts. We keep another word there while we have the
@@ -16,7 +16,11 @@ export function readLockWord(disk: Disk, path: string): LockWord {
 }
 
 export class StoreLock {
-  private constructor(private readonly file: OpenFile) {}
+  private constructor(
+    private readonly disk: Disk,
+    private readonly path: string,
+    private readonly file: OpenFile,
+  ) {}
 
   static take(disk: Disk, path: string, root: string): StoreLock {
     const file = disk.open(path, "create");
@@ -26,11 +30,16 @@ export class StoreLock {
     } finally {
       if (!isLocked) file.close();
     }
-    if (isLocked) return new StoreLock(file);
+    if (isLocked) return new StoreLock(disk, path, file);
     throw new JettisonError(
       "STORE_LOCKED",
       `Cannot open ${quote(root)}: its lock is held. Stop the broker or program that has it open, or open it read-only.`,
     );
+  }
+
+  /** Once the file has lost its name, a second writer can lock a new one. This also fails if the store is moved. */
+  checkInPlace(): void {
+    checkInPlace(this.disk, this.path, this.file.stat());
   }
 
   async write(word: "java" | "ours"): Promise<void> {

@@ -38,13 +38,16 @@ export class Housekeeping {
 
   private tick(): void {
     const { catalog, checkpointer, retention } = this;
-    const { clock, reserve } = this.env;
+    const { clock, health, reserve } = this.env;
     const { topicConfigs, offsets, groups, delayOffsets, line } = catalog;
     // On a full disk there are no appends to catch up with, and the reserve is for deletions.
     if (checkpointer.isDue && !reserve.isShort) this.run("checkpoint", () => checkpointer.save());
     if (clock.monotonicMs() - this.lastSlowMs < SLOW_TICK_MS) return;
     this.lastSlowMs = clock.monotonicMs();
 
+    // An idle store makes no checkpoints.
+    health.lookAtFiles();
+    if (health.failure !== undefined) return;
     reserve.refill();
     this.run("reserve", () => reserve.sync());
     // The topic table is saved by the change that touches it, so this is only for one that failed.

@@ -16,6 +16,7 @@ export class Lifecycle {
     private readonly lock: StoreLock | undefined,
   ) {
     const { env, catalog, checkpointer, retention, settings } = rooms;
+    if (lock) env.health.watchFile(() => lock.checkInPlace());
     this.housekeeping = new Housekeeping(env, catalog, checkpointer, settings.background ? retention : undefined);
   }
 
@@ -83,10 +84,11 @@ export class Lifecycle {
   private async saveAll(lock: StoreLock): Promise<void> {
     const { env, settings, log, catalog, checkpointer, cleaner } = this.rooms;
     const { health, disk, paths, logger } = env;
+    health.lookAtFiles();
     // Leaving the stop unclean makes the next start look at everything.
     if (health.failure !== undefined) {
       // With async flush, nobody may have heard yet that appends which were acknowledged are not on the disk.
-      if (settings.flush === "async" && log.durableOffset < log.endOffset) throw health.failure;
+      if (health.hasLostFile || (settings.flush === "async" && log.durableOffset < log.endOffset)) throw health.failure;
       return;
     }
     await log.sync();
@@ -99,6 +101,7 @@ export class Lifecycle {
       await disk.unlink(paths.abort);
       await lock.write("java");
     } catch (error) {
+      if (health.hasLostFile) throw error;
       logger.warn({ error: errorMessage(error) }, "All data is saved, but the next start will have to recover");
     }
   }

@@ -19,7 +19,8 @@ export function statsOf({ env, log, trash, catalog, appender, queueReader, clean
     appendedBytes: appender.appendedBytes,
     damagedReads: queueReader.damagedReads,
     erasure: eraser.stats,
-    disk: disk.space(paths.root),
+    // A store whose directory is gone must still be able to say that it has failed.
+    disk: disk.stat(paths.root) ? disk.space(paths.root) : { freeBytes: 0, totalBytes: 0 },
     health: env.readOnly ? "read-only" : writerHealth,
   };
 }

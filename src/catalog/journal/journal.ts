@@ -1,6 +1,6 @@
 import { encodeLine } from "../../format/index.js";
 import type { Environment } from "../../log/index.js";
-import { replaceWithBackup, syncFile, withFile, withFileAsync } from "../../os/index.js";
+import { checkInPlace, replaceWithBackup, syncFile, withFile, withFileAsync } from "../../os/index.js";
 import { encodeChange, JOURNAL_VERSION, type JournalLine, type JournalLoad } from "./journal-reader.js";
 import type { JournalEntry, LedgerSnapshot } from "./ledger.js";
 
@@ -16,6 +16,8 @@ export class Journal {
   private readonly path: string;
   private compactedBytes: number;
   private isMirrorSynced = true;
+  /** By path, the id of each copy since it was last written afresh. */
+  private readonly fileIds = new Map<string, string | undefined>();
 
   constructor(
     private readonly env: Pick<Environment, "disk" | "paths" | "health" | "reserve">,
@@ -26,6 +28,7 @@ export class Journal {
     this.path = env.paths.journal;
     this.endByte = load.soundBytes;
     this.compactedBytes = load.baseBytes;
+    env.health.watchFile(() => this.checkInPlace());
   }
 
   get sizeBytes(): number {
@@ -35,6 +38,7 @@ export class Journal {
   /** The change is durable when this resolves, and if it rejects with anything but STORE_FAILED, it never happened. */
   async append(seq: number, entries: readonly JournalEntry[]): Promise<void> {
     const line = encodeChange(seq, entries);
+    this.env.health.lookAtFiles();
     this.env.health.checkNotFailed();
     if (this.endByte === undefined) await this.rewrite();
     await this.env.reserve.lend(() => this.appendDurably(line));
@@ -71,6 +75,18 @@ export class Journal {
     await this.env.reserve.lend(() => replaceWithBackup(this.env.disk, this.path, content));
     this.endByte = this.compactedBytes = content.length;
     this.isMirrorSynced = true;
+    this.fileIds.clear();
+    this.env.health.lookAtFiles();
+  }
+
+  /** An older copy lacks committed changes. The files are not kept open, so one can have the same id, but is shorter. */
+  private checkInPlace(): void {
+    const { disk } = this.env;
+    if (this.endByte === undefined) return;
+    for (const path of [this.path, `${this.path}.bak`]) {
+      if (!this.fileIds.has(path)) this.fileIds.set(path, disk.stat(path)?.fileId);
+      checkInPlace(disk, path, { fileId: this.fileIds.get(path), sizeBytes: this.endByte });
+    }
   }
 
   private appendDurably(line: Buffer): Promise<void> {

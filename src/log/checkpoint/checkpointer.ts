@@ -89,7 +89,7 @@ export class Checkpointer {
 
     // Invariant: no `await` lies between taking the state and starting the syncs that make it true.
     const logSynced = log.sync().then(() => clock.monotonicMs());
-    const syncs = [logSynced, syncQueues(disk, paths.root, queues), ...projections.map(({ synced }) => synced)];
+    const syncs = [logSynced, syncQueues(this.env, queues), ...projections.map(({ synced }) => synced)];
     // A sync that found no descriptor never began, and the next checkpoint makes up for it. Each outcome is looked at,
     // so that this hides no real failure.
     const stopStore = (error: unknown): never => {
@@ -98,6 +98,9 @@ export class Checkpointer {
     await allFinished(syncs.map((sync) => sync.catch(stopStore)));
     const extraMs = clock.monotonicMs() - (await logSynced);
     this.last = { ...this.last, stretch, endedMs: clock.monotonicMs(), extraMs };
+    // The state must describe the files that the next start will find, and must not overwrite a second writer's.
+    health.lookAtFiles();
+    health.checkNotFailed();
     await reserve.lend(async () => {
       await writeJavaCheckpoint(disk, paths.checkpoint, times, isClosing);
       await replaceWithBackup(disk, paths.state, content);

@@ -12,7 +12,7 @@ import {
   writeInt64,
 } from "../../format/index.js";
 import { alignedToFolios, MappedFile, type MappingPool } from "../../mapped/index.js";
-import { type Disk, withFile, withFileAsync } from "../../os/index.js";
+import { checkInPlace, type Disk, withFile, withFileAsync } from "../../os/index.js";
 import { relinkSlots } from "./index-chains.js";
 
 const WIDE_FIELDS = ["firstTimestamp", "lastTimestamp", "firstPhysicalOffset", "lastPhysicalOffset"] as const;
@@ -107,6 +107,7 @@ export class IndexFile {
 
   async sync(): Promise<void> {
     if (!this.isDirty) return;
+    if (this.mapped) checkInPlace(this.pool.disk, this.path, this.mapped.file);
     this.isDirty = false;
     await withFileAsync(this.pool.disk, this.path, "write", (file) => {
       const header = Buffer.alloc(INDEX_HEADER_BYTES);

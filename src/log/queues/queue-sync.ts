@@ -2,7 +2,8 @@ import { dirname } from "node:path";
 import { errorCode } from "../../api/index.js";
 import { EXT_DIRECTORY, QUEUE_DIRECTORY, QUEUE_ENTRY_BYTES } from "../../format/index.js";
 import type { MappedFileQueue } from "../../mapped/index.js";
-import type { Disk } from "../../os/index.js";
+import { type Disk, Pacer } from "../../os/index.js";
+import type { Environment } from "../environment.js";
 import type { ConsumeQueue } from "./consume-queue.js";
 
 /** Beyond this many files, one sync of the file system is quicker than one for each. */
@@ -16,10 +17,20 @@ interface DirtyRange {
 }
 
 /** Makes durable the entries that these queues have at the moment of the call. After a failure they count as unsynced. */
-export async function syncQueues(disk: Disk, root: string, queues: readonly ConsumeQueue[]): Promise<void> {
+export async function syncQueues(
+  { disk, clock, paths }: Pick<Environment, "disk" | "clock" | "paths">,
+  queues: readonly ConsumeQueue[],
+): Promise<void> {
   const marks = queues.map((queue) => ({ queue, offset: queue.syncedOffset, address: queue.extInUse?.syncedAddress }));
   try {
-    await syncEntries(disk, root, queues);
+    await syncEntries(disk, paths.root, queues);
+    const pacer = new Pacer(clock);
+    for (const queue of queues) {
+      if (pacer.isDue) await pacer.giveWay();
+      if (queue.isDetached) continue;
+      queue.entries.files.checkInPlace(queue.syncedOffset * QUEUE_ENTRY_BYTES);
+      queue.extInUse?.files.checkInPlace(queue.ext.syncedAddress);
+    }
   } catch (error) {
     for (const { queue, offset, address } of marks) {
       queue.syncedOffset = Math.min(queue.syncedOffset, offset);
