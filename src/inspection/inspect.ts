@@ -1,6 +1,6 @@
 import type { RecoveryReport, VerifyReport } from "../api/index.js";
 import type { Catalog, ConfigManager, JournalLoad, TableLoad } from "../catalog/index.js";
-import type { CommitLog, Environment, KeyIndex, LoadedState, Overwriter } from "../log/index.js";
+import type { CommitLog, Environment, KeyIndex, LoadedState } from "../log/index.js";
 import { isAlive } from "../messages/index.js";
 import { FaultList } from "./fault-list.js";
 import { IndexCheck } from "./index-check.js";
@@ -19,7 +19,6 @@ export interface Inspection {
 export interface Inspected extends Pick<Environment, "disk" | "clock" | "paths"> {
   log: CommitLog;
   index: KeyIndex;
-  overwriter: Pick<Overwriter, "readIntent">;
   catalog: Catalog;
   report: RecoveryReport;
   tableLoads: ReadonlyMap<ConfigManager, TableLoad>;
@@ -64,7 +63,7 @@ function checkSmallFiles(
 }
 
 async function checkLog(
-  { disk, clock, paths, log, index: keyIndex, overwriter, catalog, report, queuesSyncedEnd, whyRebuilt }: Inspected,
+  { disk, clock, paths, log, index: keyIndex, catalog, report, queuesSyncedEnd, whyRebuilt }: Inspected,
   faults: FaultList,
   onProgress: OnProgress,
 ): Promise<{ records: number; damagedBytes: number }> {
@@ -72,9 +71,6 @@ async function checkLog(
   const index = new IndexCheck(disk, keyIndex, faults, report.lastStop === "clean");
   const totals = { records: 0, damagedBytes: 0 };
   const onDamage = (offset: number, bytes: number): void => {
-    // An erasure leaves records torn for a moment, or until the next start.
-    const erasing = overwriter.readIntent()?.records ?? [];
-    if (erasing.some(({ physicalOffset: at, sizeBytes }) => offset >= at && offset < at + sizeBytes)) return;
     totals.damagedBytes += bytes;
     faults.addAt("log", log.files, offset, `${bytes} bytes from log offset ${offset} hold no sound record.`);
   };

@@ -1,5 +1,5 @@
 import { decodeVersioned, encodeErasedRecord, encodeLine, type ErasedRecord } from "../format/index.js";
-import { Pacer, replaceFiles, withFileAsync } from "../os/index.js";
+import { Pacer, replaceFiles, stampOf, withFileAsync } from "../os/index.js";
 import type { CommitLog } from "./commit-log.js";
 import type { Environment } from "./environment.js";
 
@@ -54,6 +54,22 @@ export class Overwriter {
   async redo(intent: Intent): Promise<void> {
     await this.write(intent);
     await this.saveIntent({ ...intent, records: [] });
+  }
+
+  /**
+   * What `redo` is for a read-only store: from now on, it reads the log as if the current intent were carried out. So it
+   * never sees a record half overwritten, whether the writer is at work or has crashed.
+   */
+  redoInMemory(): void {
+    const { disk, paths } = this.env;
+    let known = { stamp: stampOf(undefined), records: [] as ErasedRecord[] };
+    this.log.files.filterReads((bytes, offset) => {
+      const stamp = stampOf(disk.stat(paths.erasing));
+      const isCurrent = stamp === known.stamp;
+      if (isCurrent) for (const record of known.records) overlay(record, bytes, offset);
+      else known = { stamp, records: this.readIntent()?.records ?? [] };
+      return isCurrent;
+    });
   }
 
   readIntent(): Intent | undefined {
@@ -118,5 +134,19 @@ export class Overwriter {
       }
     });
     return outcome;
+  }
+}
+
+/** Puts into `bytes`, which were read at `offset`, what they will hold of this erased record. */
+function overlay(record: ErasedRecord, bytes: Uint8Array, offset: number): void {
+  const [start, end] = [record.physicalOffset - offset, record.physicalOffset + record.sizeBytes - offset];
+  if (end <= 0 || start >= bytes.length) return;
+  const { head, tail } = encodeErasedRecord(record);
+  bytes.fill(0, Math.max(0, start), end);
+  for (const [part, at] of [
+    [head, start],
+    [tail, end - tail.length],
+  ] as const) {
+    if (at < bytes.length) part.copy(bytes, Math.max(0, at), Math.min(part.length, Math.max(0, -at)));
   }
 }

@@ -11,6 +11,9 @@ export interface MappedFileQueueOptions {
   access?: "sequential" | "random" | undefined;
 }
 
+/** Sees what was read from this stream position, and may change it. If it gives false, the range is read again. */
+type AfterRead = (bytes: Uint8Array, offset: number) => boolean;
+
 /** A file is named for the stream position of its first byte, in 20 digits. */
 export function segmentName(baseOffset: number): string {
   return String(baseOffset).padStart(20, "0");
@@ -28,6 +31,7 @@ export function listSegments(pool: Pick<MappingPool, "disk">, directory: string)
 /** Files of one size that form one stream. Each is mapped when it is first needed, and may be evicted when idle. */
 export class MappedFileQueue {
   readonly fileSizeBytes: number;
+  private afterRead: AfterRead | undefined;
   private currentDirectory: string;
   private readonly readOnly: boolean;
   private readonly access: MappedFileOptions["access"];
@@ -101,8 +105,18 @@ export class MappedFileQueue {
   /** Reads without a mapping, which is the safe way where a range may be a hole. Past the file's end it reads zeros. */
   readInto(target: Uint8Array, offset: number): void {
     const position = offset - this.baseOf(offset);
-    const readBytes = withFile(this.pool.disk, this.pathOf(offset), "read", (file) => file.read(target, position));
-    target.fill(0, readBytes);
+    withFile(this.pool.disk, this.pathOf(offset), "read", (file) => {
+      do target.fill(0, file.read(target, position));
+      while (this.afterRead?.(target, offset) === false);
+    });
+  }
+
+  /**
+   * Applies to every later `readInto`.
+   * @internal
+   */
+  filterReads(afterRead: AfterRead): void {
+    this.afterRead = afterRead;
   }
 
   /** Makes a range of the stream durable, whether or not its files are still mapped. */

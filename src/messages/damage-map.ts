@@ -24,7 +24,7 @@ export class DamageMap {
   private readonly byQueue = new WeakMap<ConsumeQueue, QueueDamage>();
 
   constructor(
-    private readonly env: Pick<Environment, "logger" | "paths">,
+    private readonly env: Pick<Environment, "logger" | "paths" | "readOnly" | "health">,
     private readonly log: Pick<CommitLog, "files" | "scan" | "spans">,
     private readonly catalog: Pick<Catalog, "floorOf">,
   ) {}
@@ -45,12 +45,16 @@ export class DamageMap {
     // A record that was found before, and fails now, has been damaged since.
     if (known !== undefined) damage.found.delete(queueOffset);
     const next = known === undefined ? this.findFrom(queue, queueOffset, damage) : undefined;
+    if (this.env.readOnly) this.checkStillThere(queue, queueOffset);
     if (next?.queueOffset === queueOffset) damage.found.set(queueOffset, next);
     else damage.lost.push([queueOffset, next?.queueOffset ?? (known ? queueOffset + 1 : queue.nextOffset)]);
 
     const outcome = lookUp(damage, queueOffset)!;
     const { logger, paths } = this.env;
-    const { physicalOffset } = queue.entries.load(queueOffset);
+    const { physicalOffset, sizeBytes } = queue.entries.load(queueOffset);
+    // The entry was right, and the record is sound now: another process was erasing it.
+    if (outcome !== "lost" && outcome.physicalOffset === physicalOffset && outcome.sizeBytes === sizeBytes)
+      return outcome;
     const fields = { topic: queue.topic, queueId: queue.queueId, queueOffset, physicalOffset };
     if (outcome !== "lost") logger.error(fields, "A queue entry is damaged. Its message is safe. Run store repair");
     else {
@@ -58,6 +62,14 @@ export class DamageMap {
       logger.error({ ...fields, file }, "A record is damaged and is passed over. Run store verify");
     }
     return outcome;
+  }
+
+  /** The writer may have removed the message since this read began. Then it is no damage, and the read starts again. */
+  private checkStillThere(queue: ConsumeQueue, queueOffset: number): void {
+    const isRemoved = (): boolean =>
+      queue.isDetached || queueOffset < queue.offsetFrom(this.catalog.floorOf(queue.topic));
+    if (this.env.health.look(isRemoved))
+      throw Object.assign(new Error("The writer is removing it"), { code: "ENOENT" });
   }
 
   /** The queue's first sound record with this offset or a later one. */

@@ -41,7 +41,7 @@ export class QueueReader {
   private readonly copier: MappedCopier;
 
   constructor(
-    private readonly env: Pick<Environment, "logger" | "paths" | "readOnly">,
+    private readonly env: Pick<Environment, "logger" | "paths" | "readOnly" | "health">,
     private readonly log: Pick<CommitLog, "files" | "sealed" | "readableOffset" | "findQueue" | "scan" | "spans">,
     private readonly catalog: Pick<Catalog, "ledger" | "floorOf">,
     private readonly overwriter: Pick<Overwriter, "isOverwriting">,

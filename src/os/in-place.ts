@@ -14,3 +14,8 @@ export function checkInPlace(disk: Disk, path: string, seen: Pick<FileStatus, "f
   const message = `${quote(path)} was ${found ? "replaced" : "moved or removed"} while the store was using it`;
   throw Object.assign(new Error(message), { code: LOST_FILE });
 }
+
+/** Changes when the file is written, replaced or removed. */
+export function stampOf(status: FileStatus | undefined): string {
+  return `${status?.fileId} ${status?.sizeBytes} ${status?.modifiedMs}`;
+}

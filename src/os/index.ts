@@ -2,7 +2,7 @@
 export { type Clock, every, systemClock, type Timer } from "./clock.js";
 export type { DeletionStep, DirectoryEntry, Disk, FileStatus, MapperName, Mapping, OpenFile } from "./disk.js";
 export { Health, isDiskFull, isOutOfDescriptors, toStoreError } from "./health.js";
-export { checkInPlace } from "./in-place.js";
+export { checkInPlace, stampOf } from "./in-place.js";
 export { allFinished, forEachAtOnce } from "./lanes.js";
 export { loadPackage } from "./load-package.js";
 export { Pacer } from "./pacer.js";

@@ -7,7 +7,7 @@ import type { Evidence } from "./evidence.js";
 import { Takeover } from "./java/takeover.js";
 import { hasJavaRun } from "./java/traces.js";
 import { loadTables, reconcile } from "./reconcile.js";
-import { redoErasure } from "./redo-erasure.js";
+import { redoErasure, redoErasureInMemory } from "./redo-erasure.js";
 import { removeStaleQueueFiles } from "./stale-files.js";
 import { startFromCheckpoint } from "./start-point.js";
 import { storeDirectories, syncDirectories } from "./store-directory.js";
@@ -28,6 +28,7 @@ export async function recover(
   checkOwnFiles(recovery, options.acceptJournalLoss ?? false);
   if (!options.acceptJournalLoss) checkLogIsThere(recovery);
   if (lock) await prepare(recovery);
+  else redoErasureInMemory(recovery, recovery.isTakeover);
 
   const state = recovery.isTakeover ? undefined : evidence.state;
   // Until the first sync, a power cut can keep a later file's name and lose the first one's. That is a torn tail.

@@ -11,3 +11,9 @@ export async function redoErasure(
   if (isTakeover && isOverwrittenByJava(log, intent)) return overwriter.clearIntent();
   await overwriter.redo({ ...intent, resume: isTakeover ? undefined : intent.resume });
 }
+
+/** A read-only store changes no file, and its writer may begin another batch at any time. */
+export function redoErasureInMemory({ log, overwriter }: Parts<"log" | "overwriter">, isTakeover: boolean): void {
+  const intent = isTakeover ? overwriter.readIntent() : undefined;
+  if (!intent?.records.length || !isOverwrittenByJava(log, intent)) overwriter.redoInMemory();
+}

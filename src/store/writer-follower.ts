@@ -1,6 +1,10 @@
 import { errorCode } from "../api/index.js";
 import type { Catalog } from "../catalog/index.js";
 import { type CommitLog, type Environment, skipRemovedFiles, type Trash } from "../log/index.js";
+import { stampOf } from "../os/index.js";
+
+/** The writer can overtake a look more than once, but a file that stays missing is damage. */
+const MAX_ATTEMPTS = 5;
 
 /** Lets a read-only store keep up with what the writer deletes, purges and expires after it was opened. */
 export class WriterFollower {
@@ -20,14 +24,14 @@ export class WriterFollower {
 
   /** Costs two calls of `stat` if nothing has changed. */
   private whenCaughtUp<T>(look: () => T): T {
-    try {
-      this.catchUp();
-      return look();
-    } catch (error) {
-      if (errorCode(error) !== "ENOENT") throw error;
-      this.catchUp();
-      for (const queue of this.log.allQueues()) skipRemovedFiles(queue);
-      return look();
+    for (let attempt = 1; ; attempt++) {
+      try {
+        this.catchUp();
+        if (attempt > 1) for (const queue of this.log.allQueues()) skipRemovedFiles(queue);
+        return look();
+      } catch (error) {
+        if (errorCode(error) !== "ENOENT" || attempt === MAX_ATTEMPTS) throw error;
+      }
     }
   }
 
@@ -37,8 +41,7 @@ export class WriterFollower {
     if (log.keptFrom < log.endOffset && disk.stat(log.files.pathOf(log.keptFrom)) === undefined) {
       log.startAt(Math.min(log.files.list()[0] ?? Infinity, log.endOffset));
     }
-    const status = disk.stat(paths.journal);
-    const stamp = `${status?.sizeBytes} ${status?.modifiedMs}`;
+    const stamp = stampOf(disk.stat(paths.journal));
     if (stamp === this.seenStamp) return;
     this.forget(this.catalog.readJournalAgain());
     this.seenStamp = stamp;
