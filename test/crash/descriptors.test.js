@@ -47,7 +47,7 @@ async function work(store, refusals) {
 
 async function expectWhole(disk, bodies) {
   const store = await openStore({ ...OPTIONS, disk });
-  expect(store.recovery).toMatchObject({ damage: [], rebuiltQueues: false });
+  expect(store.recovery).toMatchObject({ damage: [], rebuiltQueues: false, rebuiltIndex: false });
   expect(bodiesOf(store, "kept")).toEqual(bodies);
   expect(texts(bodies.flatMap((key) => store.queryByKey({ topic: "kept", key })))).toEqual(bodies);
   await store.close();
@@ -76,6 +76,26 @@ test.each([
     await expectWhole(image, numbered("m", 11));
   }
   expect(Math.min(skip, refusals.length)).toBeGreaterThan(50);
+});
+
+test.each([
+  ["open", "/store/index/"],
+  ["syncDirectory", "/store/index"],
+  ["syncDirectory", "/store/consumequeue/kept"],
+])("when a checkpoint's %s of %s finds no descriptor, the next one makes up for it", async (failing, prefix) => {
+  hurry();
+  const disk = new SimulatedDisk();
+  const store = await openStore({ ...OPTIONS, disk });
+  for (const name of ["kept", "erased"]) await store.createTopic(name, { queues: 1 });
+  await fill(store, "kept", ["m0", "m1"]);
+  let failures = 0;
+  disk.fail({ code: "EMFILE", when: ({ call, path }) => call === failing && path.startsWith(prefix) && failures++ < 101 });
+  await store.deleteTopic("erased", { erase: true });
+  await store.reclaimed();
+  const images = Array.from({ length: 8 }, () => disk.afterPowerLoss());
+  await store.close();
+  expect(failures).toBeGreaterThan(100);
+  for (const image of images) await expectWhole(image, ["m0", "m1"]);
 });
 
 test("a batch is stored whole or not at all, whichever of its calls finds no descriptor", async () => {
