@@ -12,7 +12,14 @@ export function libcMapper(request: MapRequest): Region {
 function map(request: MapRequest, fixedAddress = 0): Region {
   const { koffi, mmap, munmap } = libc();
   const { path, fd, sizeBytes, protection } = request;
-  const address = mmap(fixedAddress, sizeBytes, protection, C.MAP_SHARED | (fixedAddress === 0 ? 0 : C.MAP_FIXED), fd, 0);
+  const address = mmap(
+    fixedAddress,
+    sizeBytes,
+    protection,
+    C.MAP_SHARED | (fixedAddress === 0 ? 0 : C.MAP_FIXED),
+    fd,
+    0,
+  );
   if (address === -1) throw mapFailure(koffi.errno(), request);
   return {
     address,

@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { errorMessage, JettisonError, type Logger } from "../api/index.js";
-import type { Clock, Timer } from "../os/index.js";
+import { type Clock, systemClock, type Timer } from "../os/index.js";
 import { formatAddress } from "./address.js";
 import {
   type Command,
@@ -145,9 +145,9 @@ export class Connection {
     const gone = new Promise((resolve) => this.socket.once("close", resolve));
     // Closing with unread input resets the connection, which can discard our last replies. So read on, briefly.
     this.socket.resume().end();
-    const timer = setTimeout(() => this.socket.destroy(), CLOSE_GRACE_MS);
+    const timer = systemClock.after(CLOSE_GRACE_MS, () => this.socket.destroy(), { keepAlive: true });
     await gone;
-    clearTimeout(timer);
+    timer.cancel();
   }
 
   destroy(reason: string): void {
@@ -162,7 +162,7 @@ export class Connection {
       if (!unread || this.closed) return;
       this.socket.pause().unshift(unread);
       // Once a turn, however many releases it has: each waiter has to look at its frame again.
-      void this.options.budget?.released.wait().then(() => setImmediate(() => this.socket.resume()));
+      void this.options.budget?.released.wait().then(() => systemClock.nextTurn().then(() => this.socket.resume()));
     } catch (error) {
       const reason = errorMessage(error);
       this.options.logger.warn({ peer: this.remoteAddress, reason }, "Closing a connection that sent a bad frame");

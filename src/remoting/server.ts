@@ -1,7 +1,7 @@
 import type { Server as HttpServer } from "node:http";
 import { createServer, type Socket } from "node:net";
 import { JettisonError, quote } from "../api/index.js";
-import { Wakeup } from "../os/index.js";
+import { systemClock, Wakeup } from "../os/index.js";
 import { formatAddress } from "./address.js";
 import type { Command, Reply } from "./command.js";
 import { Connection, type ConnectionOptions, type Handlers } from "./connection.js";
@@ -147,7 +147,7 @@ export class RemotingServer {
   private async shutDown(): Promise<void> {
     const stopped = new Promise((resolve) => this.listener.close(resolve));
     // Handlers whose promises have just resolved get this turn to reply.
-    await new Promise(setImmediate);
+    await systemClock.nextTurn();
     await Promise.all([...this.connections].map((connection) => connection.close()));
     this.monitoring?.close().closeAllConnections();
     await stopped;

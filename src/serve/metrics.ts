@@ -1,5 +1,6 @@
 import type { StoreStats } from "../api/index.js";
 import type { Context } from "../doors/remoting/index.js";
+import { systemClock } from "../os/index.js";
 import type { Metric, MonitoringSource } from "../remoting/index.js";
 
 const STORE_METRICS: [name: string, help: string, read: (stats: StoreStats) => number][] = [
@@ -28,7 +29,7 @@ export function monitoringOf(context: Context): MonitoringSource {
   // One scrape reads all its metrics in one turn, and they share one look at the store.
   let shared: StoreStats | undefined;
   const stats = (): StoreStats => {
-    if (shared === undefined) setImmediate(() => (shared = undefined));
+    if (shared === undefined) void systemClock.nextTurn().then(() => (shared = undefined));
     return (shared ??= store.stats());
   };
   return {

@@ -89,7 +89,10 @@ test.each([
   for (const name of ["kept", "erased"]) await store.createTopic(name, { queues: 1 });
   await fill(store, "kept", ["m0", "m1"]);
   let failures = 0;
-  disk.fail({ code: "EMFILE", when: ({ call, path }) => call === failing && path.startsWith(prefix) && failures++ < 101 });
+  disk.fail({
+    code: "EMFILE",
+    when: ({ call, path }) => call === failing && path.startsWith(prefix) && failures++ < 101,
+  });
   await store.deleteTopic("erased", { erase: true });
   await store.reclaimed();
   const images = Array.from({ length: 8 }, () => disk.afterPowerLoss());

@@ -30,3 +30,17 @@ describe.each(["before", "after"])("with fake timers turned on %s the package is
     },
   );
 });
+
+test("with fake timers, servers and a client start, pass a message and close", { timeout: 20_000 }, async () => {
+  onTestFinished(() => void vi.useRealTimers());
+  vi.resetModules();
+  const { connect, startBroker, startNameServer } = await import("../../src/index.js");
+  vi.useFakeTimers();
+  const namesrv = await startNameServer({ port: 0 });
+  const broker = await startBroker({ dir: scratchDirectory(), port: 0, namesrv: namesrv.address });
+  const client = await connect({ namesrv: namesrv.address });
+  await client.createTopic("orders", { queues: 1 });
+  await client.append({ topic: "orders", body: "paid" });
+  expect((await client.read({ topic: "orders", queueId: 0, offset: 0 })).messages).toHaveLength(1);
+  for (const started of [client, broker, namesrv]) await started.close();
+});
