@@ -3,6 +3,7 @@ import * as v from "valibot";
 import { JettisonError, quote } from "./errors.js";
 import {
   aBoolean,
+  aFunction,
   aString,
   aTime,
   aWholeNumber,
@@ -82,6 +83,8 @@ export const VERB_OPTIONS = {
     caller: v.optional(aString),
   },
   history: { topic: v.optional(aString) },
+  /** A store takes this too, so that one program can list either. It has no broker that could fail. */
+  list: { onFailure: v.optional(aFunction<(failure: never) => void>()) },
   holdQueueFile: { topic, queueId, offset: v.optional(aWholeNumber(0)) },
 };
 
@@ -128,6 +131,12 @@ export function optionChecker<Verbs extends Record<string, v.ObjectEntries>>(ver
 }
 
 export const checkOptions: OptionChecker<typeof VERB_OPTIONS> = optionChecker(VERB_OPTIONS);
+
+/** For a removal that has no options, where ignoring a `dryRun` would do harm. `Array.map` passes an index here. */
+export function checkNoOptions(options: unknown): void {
+  const given = isObject(options) && Object.keys(options).find((name) => options[name] !== undefined);
+  if (given) throw new JettisonError("INVALID_ARGUMENT", `${quote(given)} is not an option. This call takes none.`);
+}
 
 export function checkGroupName(name: unknown): asserts name is string {
   if (typeof name === "string" && name.length <= MAX_GROUP_LENGTH && /^[\w%|-]+$/.test(name)) return;

@@ -85,14 +85,14 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
     committedOffset: (options) => committedOffset(context, options),
     listGroups: (options) => listGroups(context, options),
     groupInfo: (name, options) => groupInfo(context, name, options),
-    deleteGroup: (name) => deleteGroup(context, name),
+    deleteGroup: (name, options?: unknown) => deleteGroup(context, name, options),
 
     deleteTopic: async (name, options) =>
       requireComplete("The deletion", (await deleteTopics(context, [name], options))[0]!),
     deleteTopics: async (names, options) =>
       requireComplete("The deletion", await deleteTopics(context, names, options)),
     purgeTopic: (name, options) => purgeTopic(context, name, options),
-    eraseDeleted: (name) => eraseDeleted(context, name),
+    eraseDeleted: (name, options?: unknown) => eraseDeleted(context, name, options),
     cleanUnusedTopic: (options) => cleanUnusedTopic(context, options),
     listUnusedTopics: (options) => listUnusedTopics(context, options),
     history: (options) => history(context, options),

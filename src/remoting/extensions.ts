@@ -1,5 +1,6 @@
 // Requests that only Jettison has. Each has a JSON object as its body, and another as its reply's. A Java broker
-// answers them with REQUEST_CODE_NOT_SUPPORTED. Both sides ignore members that they do not know.
+// answers them with REQUEST_CODE_NOT_SUPPORTED. Both sides ignore members that they do not know, except among the
+// options of a change: a broker that ignored a `dryRun` would delete.
 import type * as Store from "../api/index.js";
 import type { Request } from "./command.js";
 import { encodeBody } from "./fields.js";

@@ -2,8 +2,10 @@ import type * as Types from "../api/index.js";
 import {
   type AppendResult,
   checkArray,
+  checkNoOptions,
   checkNumber,
   checkOptions,
+  isObject,
   JettisonError,
   type Message,
   type MessageInput,
@@ -60,12 +62,12 @@ export class EmbeddedStore implements Store {
     });
   }
 
-  listTopics(): Types.TopicSummary[] {
-    return this.#look(({ inventory }) => inventory.listTopics());
+  listTopics(options?: unknown): Types.TopicSummary[] {
+    return this.#list(options, ({ inventory }) => inventory.listTopics());
   }
 
-  topicInfo(name: string): Types.TopicInfo | undefined {
-    return this.#look(({ inventory }) => inventory.topicInfo(name));
+  topicInfo(name: string, options?: unknown): Types.TopicInfo | undefined {
+    return this.#list(options, ({ inventory }) => inventory.topicInfo(name));
   }
 
   append(message: MessageInput): Promise<AppendResult> {
@@ -127,12 +129,13 @@ export class EmbeddedStore implements Store {
     });
   }
 
-  listGroups(): Types.GroupInfo[] {
-    return this.#look(({ inventory }) => inventory.listGroups());
+  listGroups(options?: unknown): Types.GroupInfo[] {
+    return this.#list(options, ({ inventory }) => inventory.listGroups());
   }
 
-  deleteGroup(name: string): Promise<{ existed: boolean }> {
+  deleteGroup(name: string, options?: unknown): Promise<{ existed: boolean }> {
     return this.#change(async ({ loops, catalog }) => {
+      checkNoOptions(options);
       if (loops.isRunning(name)) {
         throw new JettisonError(
           "GROUP_BUSY",
@@ -162,12 +165,15 @@ export class EmbeddedStore implements Store {
     });
   }
 
-  eraseDeleted(name: string): Promise<Types.EraseResult> {
-    return this.#change(({ purger }) => purger.eraseDeleted(name));
+  eraseDeleted(name: string, options?: unknown): Promise<Types.EraseResult> {
+    return this.#change(({ purger }) => {
+      checkNoOptions(options);
+      return purger.eraseDeleted(name);
+    });
   }
 
-  listUnusedTopics(): Types.UnusedTopic[] {
-    return this.#look(({ inventory }) => inventory.listUnusedTopics());
+  listUnusedTopics(options?: unknown): Types.UnusedTopic[] {
+    return this.#list(options, ({ inventory }) => inventory.listUnusedTopics());
   }
 
   cleanUnusedTopic(options: Types.DeleteOptions = {}): Promise<{ swept: string[] }> {
@@ -204,7 +210,8 @@ export class EmbeddedStore implements Store {
     });
   }
 
-  stats(): Types.StoreStats {
+  stats(options?: unknown): Types.StoreStats {
+    if (isObject(options)) checkOptions("list", options);
     try {
       return statsOf(this.#rooms);
     } catch (error) {
@@ -222,6 +229,11 @@ export class EmbeddedStore implements Store {
 
   #look<T>(look: (rooms: Rooms) => T): T {
     return this.#rooms.env.health.look(() => look(this.#rooms));
+  }
+
+  #list<T>(options: unknown, look: (rooms: Rooms) => T): T {
+    if (isObject(options)) checkOptions("list", options);
+    return this.#look(look);
   }
 
   #change<T>(change: (rooms: Rooms) => Promise<T>): Promise<T> {

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { connect, startBroker, startNameServer } from "../../src/index.js";
+import { extensionRequest } from "../../src/remoting/index.js";
 import { scratchDirectory } from "../os/mappers.js";
-import { withCode } from "../remoting/support.js";
+import { remotingClient, withCode } from "../remoting/support.js";
 import { startCluster } from "./support.js";
 
 test("a client and the servers refuse an unknown option, and do not show its value", async () => {
@@ -28,4 +29,22 @@ test("a client that is disposed of finishes its appends, and closes", async () =
   await client[Symbol.asyncDispose]();
   expect(brokers.a.store.topicInfo("t").messages).toBe(1);
   await expect(client.listTopics()).rejects.toEqual(withCode("CLIENT_CLOSED"));
+});
+
+test("a broker refuses the unknown options that the first release's client passes on", async () => {
+  const { client, brokers } = await startCluster();
+  await client.createTopic("t");
+  await client.append({ topic: "t", body: "kept" });
+  for (const [name, body] of [
+    ["PURGE_TOPIC", { topic: "t", erase: true, key: "u1" }],
+    ["DELETE_TOPICS", { topics: ["t"], dryRun: true }],
+    ["DELETE_TOPICS", { topics: ["t"], erased: true, checkOnly: true }],
+    ["CLEAN_UNUSED_TOPICS", { dryRun: true }],
+    ["CREATE_TOPIC", { topic: "u", protect: true }],
+    ["UPDATE_TOPIC", { topic: "t", retention: 5 }],
+  ]) {
+    const call = remotingClient().call(brokers.a.address, extensionRequest(name, body));
+    await expect(call, name).rejects.toEqual(withCode("INVALID_ARGUMENT"));
+  }
+  expect((await client.topicInfo("t")).messages).toBe(1);
 });

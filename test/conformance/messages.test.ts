@@ -51,7 +51,7 @@ onStoreAndClient((start) => {
     expect((await mq.read(progress)).messages).toMatchObject([{ queueOffset: 1, tag: "eu", keys: ["k"] }]);
   });
 
-  test("counts what a purge and a deletion remove", async () => {
+  test("counts what a purge and a deletion remove, and records who asked", async () => {
     const mq = await start(2);
     await send(mq, "t", numbered(3));
     expect(await mq.purgeTopic("t", { caller: "ada" })).toMatchObject({ topic: "t", messages: 3 });
@@ -62,8 +62,8 @@ onStoreAndClient((start) => {
     expect(await mq.topicInfo("t")).toBeUndefined();
     expect(await mq.deleteTopic("t")).toMatchObject({ existed: false });
     expect(await mq.history({ topic: "t" })).toMatchObject([
-      { action: "purge" },
-      { action: "delete", state: "erased" },
+      { action: "purge", caller: expect.stringMatching(/\bada$/) },
+      { action: "delete", caller: expect.stringMatching(/\bgrace$/), state: "erased" },
     ]);
   });
 

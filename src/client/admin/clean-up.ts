@@ -1,6 +1,5 @@
 // Purging, erasing, sweeping and deleting groups: what removes something without removing a route.
-import { checkGroupName, JettisonError, quote } from "../../api/index.js";
-import { checkTopicName } from "../../format/index.js";
+import { checkGroupName, checkNoOptions, JettisonError, quote } from "../../api/index.js";
 import { RequestCode } from "../../remoting/index.js";
 import { sum } from "../attempts.js";
 import type { Context } from "../context.js";
@@ -9,11 +8,11 @@ import { requireComplete } from "../outcomes.js";
 import type { Outcomes, RemoteEraseResult, RemotePurgeResult } from "../types.js";
 import { requireJettison } from "./java-admin.js";
 import { withReclaimed } from "./reclaiming.js";
-import { change, prepareChange, prepareTopicChange } from "./survey.js";
+import { change, checkUserTopic, prepareChange, prepareTopicChange } from "./survey.js";
 
 export async function purgeTopic(context: Context, topic: string, given: unknown = {}): Promise<RemotePurgeResult> {
   const options = checkRemoteOptions("deleteTopic", given);
-  checkTopicName(topic);
+  checkUserTopic(topic);
   const survey = await prepareTopicChange(context, topic, (admin) => {
     requireJettison(admin, `purge its part of ${quote(topic)}. Delete the topic and create it again`);
     return admin.ask("DELETE_TOPICS", { ...options, topics: [topic], checkOnly: true });
@@ -24,8 +23,9 @@ export async function purgeTopic(context: Context, topic: string, given: unknown
   return requireComplete("The purge", withReclaimed(context, { topic, ...totals, ...outcomes }, answers));
 }
 
-export async function eraseDeleted(context: Context, topic: string): Promise<RemoteEraseResult> {
-  checkTopicName(topic);
+export async function eraseDeleted(context: Context, topic: string, options: unknown): Promise<RemoteEraseResult> {
+  checkNoOptions(options);
+  checkUserTopic(topic);
   const survey = await prepareChange<unknown>(context, "masters", async (admin) => {
     requireJettison(admin, `erase what it may once have held of ${quote(topic)}`);
   });
@@ -43,7 +43,12 @@ export async function cleanUnusedTopic(context: Context, given: unknown = {}): P
   return requireComplete("The sweep", { swept: [...new Set(answers.flatMap(({ swept }) => swept))], ...outcomes });
 }
 
-export async function deleteGroup(context: Context, name: string): Promise<Outcomes & { existed: boolean }> {
+export async function deleteGroup(
+  context: Context,
+  name: string,
+  options: unknown,
+): Promise<Outcomes & { existed: boolean }> {
+  checkNoOptions(options);
   checkGroupName(name);
   const survey = await prepareChange(context, "all", async (admin) => {
     const group = (await admin.ask("LIST_GROUPS", {})).groups.find((candidate) => candidate.name === name);

@@ -1,5 +1,6 @@
 // Every administrative call starts by asking each broker something, and changes nothing until all have answered.
 import { JettisonError, quote } from "../../api/index.js";
+import { checkTopicName, isSystemTopic } from "../../format/index.js";
 import { decodeBody, expectSuccess, extensionRequest, MASTER_ID, ResponseCode } from "../../remoting/index.js";
 import { type Attempt, attemptEach, valuesOf } from "../attempts.js";
 import type { Context } from "../context.js";
@@ -20,6 +21,11 @@ export interface Survey<Value> {
 }
 
 type Question<Value> = (admin: BrokerAdmin) => Promise<Value>;
+
+export function checkUserTopic(name: string): void {
+  checkTopicName(name);
+  if (isSystemTopic(name)) throw new JettisonError("SYSTEM_TOPIC", `${quote(name)} is reserved. Choose another name.`);
+}
 
 /** Asked each time, since an address may be a Java broker's today and a Jettison broker's tomorrow. */
 export async function adminOf(context: Context, broker: Broker): Promise<BrokerAdmin> {

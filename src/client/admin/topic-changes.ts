@@ -1,5 +1,4 @@
 import { type CreateTopicOptions, JettisonError, quote } from "../../api/index.js";
-import { checkTopicName, isSystemTopic } from "../../format/index.js";
 import { sleep } from "../../os/index.js";
 import type { Context } from "../context.js";
 import { checkRemoteOptions, type OnBroker } from "../options.js";
@@ -9,7 +8,7 @@ import type { Outcomes, RemoteTopicSummary } from "../types.js";
 import type { BrokerAdmin } from "./broker-admin.js";
 import { requireJettison } from "./java-admin.js";
 import { topicInfo } from "./listing.js";
-import { change, prepareChange, prepareTopicChange } from "./survey.js";
+import { change, checkUserTopic, prepareChange, prepareTopicChange } from "./survey.js";
 
 const ROUTE_POLL_MS = 20;
 
@@ -55,11 +54,6 @@ export async function updateTopic(context: Context, name: string, given: unknown
   });
   const made = await change(survey, ({ admin }) => admin.ask("UPDATE_TOPIC", { ...changes, topic: name }));
   return settle(context, name, "Changing the topic", made);
-}
-
-function checkUserTopic(name: string): void {
-  checkTopicName(name);
-  if (isSystemTopic(name)) throw new JettisonError("SYSTEM_TOPIC", `${quote(name)} is reserved. Choose another name.`);
 }
 
 /** To lift what a Java broker never had is no error. */

@@ -1,5 +1,5 @@
 // The requests that only Jettison has: the store's own verbs, for our client and command line.
-import type { CreateTopicOptions, DeleteOptions } from "../../../api/index.js";
+import { checkOptions, type CreateTopicOptions, type DeleteOptions } from "../../../api/index.js";
 import { asFlag, asList, asNumber, asText, checkTopicName, type Fields } from "../../../format/index.js";
 import {
   decodeBody,
@@ -13,6 +13,8 @@ import {
 import { checkRemovable } from "../../../removal/index.js";
 import type { BrokerHandler, Context, RequestTable } from "../context.js";
 import { deleteTopics } from "./topics.js";
+
+const MAX_CALLER_CHARACTERS = 200;
 
 type Extension<Name extends ExtensionName> = (
   context: Context,
@@ -52,16 +54,17 @@ export const EXTENSION_REQUESTS: RequestTable = {
       context.logger.info({ topics: [topicOf(body)], changes, caller }, "Asked to create or update topics");
       return routed(context, context.store.updateTopic(topicOf(body), changes));
     },
-    DELETE_TOPICS: async (context, body, caller) => {
-      const names = asList(body.topics, "topics").map((name) => asText(name, "A topic"));
+    DELETE_TOPICS: async (context, { topics, checkOnly, ...given }, caller) => {
+      const names = asList(topics, "topics").map((name) => asText(name, "A topic"));
+      const options = deleteOptionsOf(given, caller);
       // A client finds out that one broker would refuse before it has deleted the topic from the others.
       checkRemovable(context.catalog, names, "delete");
-      if (asFlag(body.checkOnly, "checkOnly")) return { results: [] };
-      const results = await deleteTopics(context, names, deleteOptionsOf(body, caller));
+      if (asFlag(checkOnly, "checkOnly")) return { results: [] };
+      const results = await deleteTopics(context, names, options);
       return { results: results.map((result) => context.tickets.issue(result)) };
     },
-    PURGE_TOPIC: async ({ store, tickets }, body, caller) =>
-      tickets.issue(await store.purgeTopic(topicOf(body), deleteOptionsOf(body, caller))),
+    PURGE_TOPIC: async ({ store, tickets }, { topic, ...given }, caller) =>
+      tickets.issue(await store.purgeTopic(topicOf({ topic }), deleteOptionsOf(given, caller))),
     ERASE_DELETED: async ({ store, tickets, logger }, body, caller) => {
       logger.info({ topic: topicOf(body), caller }, "Asked to erase what was deleted");
       return tickets.issue(await store.eraseDeleted(topicOf(body)));
@@ -95,11 +98,12 @@ function topicOf({ topic }: Fields): string {
   return topic;
 }
 
-/** The store checks the values. */
 function topicOptionsOf(body: Fields): CreateTopicOptions {
-  return { queues: body.queues, protected: body.protected, retentionMs: body.retentionMs } as CreateTopicOptions;
+  return checkOptions("createTopic", { ...body, topic: undefined });
 }
 
-function deleteOptionsOf(body: Fields, caller: string): DeleteOptions {
-  return { erase: asFlag(body.erase, "erase"), caller };
+/** Who the broker saw comes first, so that what a client says of itself can neither replace that nor push it out. */
+function deleteOptionsOf(given: Fields, seen: string): DeleteOptions {
+  const { erase, caller } = checkOptions("deleteTopic", given);
+  return { erase, caller: caller ? `${seen} for ${caller.slice(0, MAX_CALLER_CHARACTERS)}` : seen };
 }
