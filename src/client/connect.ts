@@ -19,12 +19,13 @@ import { createTopic, updateTopic } from "./admin/topic-changes.js";
 import type { Client } from "./client.js";
 import { Consumers } from "./consuming/consumers.js";
 import type { Context } from "./context.js";
+import { queryByKey } from "./key-lookup.js";
 import { NameServers } from "./name-servers.js";
 import { commitOffset, committedOffset } from "./offsets.js";
 import { CONNECT_OPTIONS, type ConnectOptions } from "./options.js";
 import { requireComplete } from "./outcomes.js";
 import { Producer } from "./producer.js";
-import { offsetByTime, queryById, queryByKey, read } from "./reading.js";
+import { offsetByTime, queryById, read } from "./reading.js";
 import { Routes } from "./routes.js";
 
 /** Resolves once a name server has answered. Connections that are lost later are made again as they are needed. */

@@ -1,7 +1,6 @@
-import type { KeyQuery, OptionsOf, ReadOptions } from "../api/index.js";
-import { parseMessageId, PROPERTY } from "../format/index.js";
+import type { OptionsOf, ReadOptions } from "../api/index.js";
+import { parseMessageId } from "../format/index.js";
 import { expectSuccess, RequestCode, ResponseCode } from "../remoting/index.js";
-import { mapLimited } from "./attempts.js";
 import type { Context } from "./context.js";
 import { askOffset } from "./offsets.js";
 import { checkRemoteOptions, type OnBroker } from "./options.js";
@@ -11,7 +10,6 @@ import type { RemoteMessage, RemoteReadResult } from "./types.js";
 /** Every broker has this group for reading without consuming. */
 const READING_GROUP = "TOOLS_CONSUMER";
 const MAX_PER_PULL = 1024;
-const JAVA_INT_MAX = 2 ** 31 - 1;
 
 export async function read(context: Context, options: ReadOptions & OnBroker): Promise<RemoteReadResult> {
   const { max = 32 } = checkRemoteOptions("read", options);
@@ -46,29 +44,6 @@ export async function offsetByTime(context: Context, options: OptionsOf<"offsetB
   // RocketMQ 4 gives the message that is nearest in time, which may be the one before.
   const { messages } = await pull(context, queue, { group: READING_GROUP, offset, max: 1, tags: undefined, holdMs: 0 });
   return messages[0] && messages[0].storeTimestamp < timestamp ? offset + 1 : offset;
-}
-
-export async function queryByKey(context: Context, query: KeyQuery): Promise<RemoteMessage[]> {
-  const { topic, key, max = 64, fromMs = 0, toMs = Infinity } = checkRemoteOptions("queryByKey", query);
-  const fields = {
-    topic,
-    key,
-    maxNum: Math.min(max, JAVA_INT_MAX),
-    beginTimestamp: wireTime(fromMs),
-    endTimestamp: wireTime(toMs),
-  };
-  const found = await mapLimited((await context.routes.refresh(topic)).brokers, async ({ address, brokerName }) => {
-    const response = await context.remoting.request(address, { code: RequestCode.QUERY_MESSAGE, fields });
-    if (response.code === ResponseCode.QUERY_NOT_FOUND) return [];
-    return toMessages(expectSuccess(response, address).body, brokerName);
-  });
-  // A Java broker compares only hashes, and times only to the second.
-  const matching = found
-    .flat()
-    .filter((message) => message.topic === topic && message.storeTimestamp >= fromMs && message.storeTimestamp <= toMs)
-    .filter(({ keys, properties }) => keys.includes(key) || properties[PROPERTY.uniqueKey] === key)
-    .sort((a, b) => a.storeTimestamp - b.storeTimestamp || a.physicalOffset - b.physicalOffset);
-  return mapLimited(matching.slice(-max), decompressed);
 }
 
 /** An id holds an address, but it may come from anyone: only the cluster's own brokers are asked. */

@@ -6,6 +6,16 @@ import { isAlive, isBeingRemoved } from "./liveness.js";
 
 const DEFAULT_MAX_HITS = 64;
 
+/** Bounds on one answer to a lookup by key. */
+interface KeyPage {
+  /** Only records that start below this place in the log. */
+  belowOffset: number;
+  /** The newest match is given whatever its size. */
+  maxBytes: number;
+}
+
+const WHOLE_LOG: KeyPage = { belowOffset: Infinity, maxBytes: Infinity };
+
 /** Finds records by their place in the log and by key. What it returns is a copy. */
 export class Lookup {
   constructor(
@@ -22,7 +32,7 @@ export class Lookup {
   }
 
   messagesByKey(query: KeyQuery): Message[] {
-    return this.recordsByKey(query).flatMap((record) => decodeRecords(record));
+    return this.recordsByKey(query, WHOLE_LOG).records.flatMap((record) => decodeRecords(record));
   }
 
   /** Undefined unless a sound, live record starts there. */
@@ -45,8 +55,8 @@ export class Lookup {
     return !isAlive(record, ledger) || isBeingRemoved(record, this.catalog);
   }
 
-  /** The newest matches, oldest first. The caller has checked the topic. */
-  recordsByKey(query: KeyQuery): Buffer[] {
+  /** The newest matches, oldest first. It copies no more than it returns. The caller has checked the topic. */
+  recordsByKey(query: KeyQuery, { belowOffset, maxBytes }: KeyPage): { records: Buffer[]; hasMore: boolean } {
     const { topic, key, max = DEFAULT_MAX_HITS, fromMs = -Infinity, toMs = Infinity } = query;
     const isMatch = (record: RecordCursor): boolean =>
       record.hasTopic(topic) &&
@@ -56,27 +66,35 @@ export class Lookup {
       this.isServed(record);
 
     const floor = this.catalog.floorOf(topic);
-    const hits = this.searchUnindexed(floor, max, isMatch);
-    for (const physicalOffset of this.index.candidates(topic, key, floor, fromMs, toMs)) {
-      if (hits.size >= max) break;
-      const record = hits.has(physicalOffset) ? undefined : this.soundRecordAt(physicalOffset);
-      if (record !== undefined && isMatch(record)) hits.set(physicalOffset, copyOf(record));
+    const hits = new Map<number, Buffer>();
+    const result = (hasMore: boolean): { records: Buffer[]; hasMore: boolean } => {
+      return { records: [...hits].sort(([left], [right]) => left - right).map(([, record]) => record), hasMore };
+    };
+    let roomBytes = maxBytes;
+    const newestFirst = [this.searchUnindexed(floor, isMatch), this.index.candidates(topic, key, floor, fromMs, toMs)];
+    for (const candidates of newestFirst) {
+      for (const physicalOffset of candidates) {
+        if (physicalOffset >= belowOffset || hits.has(physicalOffset)) continue;
+        if (hits.size >= max) return result(true);
+        const record = this.soundRecordAt(physicalOffset);
+        if (record === undefined || !isMatch(record)) continue;
+        if ((roomBytes -= record.sizeBytes) < 0 && hits.size > 0) return result(true);
+        hits.set(physicalOffset, copyOf(record));
+      }
     }
-    return [...hits].sort(([left], [right]) => left - right).map(([, record]) => record);
+    return result(false);
   }
 
   /** A read-only store cannot add to the index, so it searches the part of the log that the index lacks. */
-  private searchUnindexed(floor: number, max: number, isMatch: (record: RecordCursor) => boolean): Map<number, Buffer> {
+  private searchUnindexed(floor: number, isMatch: (record: RecordCursor) => boolean): number[] {
     const { log, index } = this;
-    const hits = new Map<number, Buffer>();
-    if (index.unindexedFrom >= log.endOffset) return hits;
+    const offsets: number[] = [];
+    if (index.unindexedFrom >= log.endOffset) return offsets;
     const scanner = log.scan(Math.max(index.unindexedFrom, log.keptFrom));
     while (scanner.nextBelow(log.endOffset)) {
-      if (scanner.recordOffset < floor || !isMatch(scanner.record)) continue;
-      hits.set(scanner.recordOffset, copyOf(scanner.record));
-      if (hits.size > max) hits.delete(hits.keys().next().value!);
+      if (scanner.recordOffset >= floor && isMatch(scanner.record)) offsets.push(scanner.recordOffset);
     }
-    return hits;
+    return offsets.reverse();
   }
 
   private soundRecordAt(physicalOffset: number): RecordCursor | undefined {

@@ -25,6 +25,14 @@ export const ExtensionCode = {
   REGISTER_CHANGES: 24_100,
 } as const satisfies Record<keyof Extensions, number>;
 
+/** Fields that we add to RocketMQ's own requests and replies. Its brokers and clients pass over them. */
+export const ExtensionField = {
+  /** In a lookup by key: only records below this log offset. */
+  before: "jettisonBefore",
+  /** In its reply: older matches may have been left out. */
+  hasMore: "jettisonHasMore",
+} as const;
+
 export const EXTENSIONS_VERSION = 1;
 
 /** A client that is subscribed to a topic right now. */

@@ -11,6 +11,7 @@ onStoreAndClient((start) => {
     const [message] = (await mq.read(QUEUE)).messages;
     expect(message).toMatchObject({ ...sent, body: Buffer.from("paid"), tag: "eu", properties: { a: "b" } });
     expect(await mq.queryByKey({ topic: "t", key: "o-17" })).toEqual([message]);
+    expect(await mq.queryByKey({ topic: "t", key: "" })).toEqual([]);
     expect(await mq.queryById(sent.msgId)).toEqual(message);
     const at = message.storeTimestamp;
     for (const [timeMs, offset] of [
@@ -23,6 +24,7 @@ onStoreAndClient((start) => {
       expect([timeMs, await mq.offsetByTime({ ...QUEUE, timeMs })]).toEqual([timeMs, offset]);
       expect(await mq.queryByKey({ topic: "t", key: "o-17", fromMs: timeMs })).toHaveLength(1 - offset);
     }
+    expect(await mq.queryByKey({ topic: "t", key: "o-17", toMs: at - 0.5 })).toEqual([]);
   });
 
   test("bounds and filters a read", async () => {
@@ -49,6 +51,19 @@ onStoreAndClient((start) => {
     const [progress] = (await mq.listGroups())[0].offsets;
     expect(await mq.committedOffset({ ...queue, topic: "t", group: "g" })).toBe(1);
     expect((await mq.read(progress)).messages).toMatchObject([{ queueOffset: 1, tag: "eu", keys: ["k"] }]);
+  });
+
+  test("finds as many messages with one key as are asked for, the newest ones, oldest first", async () => {
+    const mq = await start();
+    await mq.appendBatch(numbered(3000).map((body) => ({ topic: "t", body, keys: "k" })));
+    expect(bodiesOf(await mq.queryByKey({ topic: "t", key: "k", max: 5000 }))).toEqual(numbered(3000));
+    expect(bodiesOf(await mq.queryByKey({ topic: "t", key: "k", max: 1500 }))).toEqual(numbered(3000).slice(1500));
+  });
+
+  test("finds messages with one key that together fit in no frame", async () => {
+    const mq = await start();
+    for (const tag of numbered(6)) await mq.append({ topic: "t", body: Buffer.alloc(4_000_000), tag, keys: "k" });
+    expect((await mq.queryByKey({ topic: "t", key: "k" })).map(({ tag }) => tag)).toEqual(numbered(6));
   });
 
   test("counts what a purge and a deletion remove, and records who asked", async () => {

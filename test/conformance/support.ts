@@ -9,7 +9,7 @@ const SIDES = ["store", "client"];
 export function onStoreAndClient(tests) {
   describe.each(SIDES)("the %s", (side) => {
     tests(async (queues = 1) => {
-      const options = { flush: "async", commitLogFileSize: 16 * 1024 * 1024 };
+      const options = { flush: "async", commitLogFileSize: 2 ** 24, consumeQueueFileSize: 60_000, indexEntries: 4096 };
       const mq = side === "store" ? await storeWith([], options) : (await startCluster()).client;
       await mq.createTopic("t", { queues });
       return mq;

@@ -1,4 +1,5 @@
 import fs from "node:fs";
+import { setTimeout } from "node:timers/promises";
 import { beforeAll, expect } from "vitest";
 import { connect } from "../../src/index.js";
 import { ADMIN, javaAccessControl, WRONG_SECRET } from "./support/accounts.js";
@@ -66,6 +67,21 @@ suiteForEachLine("servers", (line, sharedScope) => {
     expect(await client.listBrokers()).toMatchObject([
       { kind: "rocketmq", version: `V${line.servers.replaceAll(".", "_")}` },
     ]);
+  });
+
+  test("our client pages through a Java broker's lookups, or says that it cannot", async () => {
+    const topic = "pages";
+    await client.createTopic(topic, { queues: 1 });
+    const send = (key, texts) => Promise.all(texts.map((body) => client.append({ topic, body, keys: key })));
+    const find = async (key, max) => bodies(await client.queryByKey({ topic, key, max }));
+    const texts = Array.from({ length: 200 }, (_, index) => String(index));
+    await client.appendBatch(texts.map((body) => ({ topic, body, keys: "burst" })));
+    await send("spread", texts.slice(0, 50));
+    await setTimeout(2100);
+    await send("spread", texts.slice(50, 100));
+    await eventually(async () => expect((await find("spread", 5000)).sort()).toEqual(texts.slice(0, 100).sort()));
+    await expect(find("burst", 5000)).rejects.toMatchObject({ code: "UNSUPPORTED" });
+    expect(await find("burst", 64)).toEqual(texts.slice(-64));
   });
 
   test("our consumer reads what Java's producer compressed, and Java's consumer goes on where ours stopped", async ({

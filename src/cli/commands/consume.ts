@@ -19,6 +19,8 @@ interface ConsumeFlags
 
 const NOT_WITH_KEY = ["group", "follow", "tag", "queue", "from", "offset", "broker"];
 const LINE_END = Buffer.from("\n");
+/** Output is gathered up to this size only, since a few small records can decompress to gigabytes. */
+const WRITE_BYTES = 1024 * 1024;
 
 export function register(program: Command): void {
   const command = addCommand(program, "consume <topic>", "print a topic's messages, one a line", [
@@ -91,12 +93,17 @@ function printer(flags: ConsumeFlags): Sink {
   let left = flags.max ?? Infinity;
   return async (messages) => {
     const parts: Buffer[] = [];
-    for (const message of messages.slice(0, left)) {
-      parts.push(render(message.compression ? await decompressed(message) : message, flags));
-      if (!flags.raw) parts.push(LINE_END);
-      left--;
+    let partsBytes = 0;
+    const wanted = messages.slice(0, left);
+    for (const message of wanted) {
+      const rendered = render(message.compression ? await decompressed(message) : message, flags);
+      parts.push(rendered, ...(flags.raw ? [] : [LINE_END]));
+      partsBytes += rendered.length;
+      if (partsBytes < WRITE_BYTES && message !== wanted.at(-1)) continue;
+      if (!(await writeOut(Buffer.concat(parts.splice(0))))) return "unread";
+      partsBytes = 0;
     }
-    if (parts.length > 0 && !(await writeOut(Buffer.concat(parts)))) return "unread";
+    left -= wanted.length;
     return left > 0 ? "more" : "enough";
   };
 }

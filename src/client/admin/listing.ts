@@ -15,11 +15,11 @@ import type {
   RemoteTopicInfo,
   RemoteTopicSummary,
 } from "../types.js";
-import { adminOf, list } from "./survey.js";
+import { kindOf, list } from "./survey.js";
 
 export async function listBrokers(context: Context): Promise<BrokerInfo[]> {
   const attempts = await attemptEach(await context.nameServers.brokers(), async (broker) => {
-    const { kind } = await adminOf(context, broker);
+    const kind = await kindOf(context, broker.address);
     const response = await context.remoting.request(broker.address, { code: RequestCode.GET_BROKER_RUNTIME_INFO });
     // RocketMQ 4 fails this request in its first second, and is healthy all the same.
     if (response.code !== ResponseCode.SUCCESS) return { kind, version: undefined };

@@ -28,11 +28,16 @@ export function checkUserTopic(name: string): void {
 }
 
 /** Asked each time, since an address may be a Java broker's today and a Jettison broker's tomorrow. */
-export async function adminOf(context: Context, broker: Broker): Promise<BrokerAdmin> {
+export async function kindOf({ remoting }: Context, address: string): Promise<BrokerAdmin["kind"]> {
+  const response = await remoting.request(address, extensionRequest("ABOUT", {}));
+  if (response.code === ResponseCode.REQUEST_CODE_NOT_SUPPORTED) return "rocketmq";
+  expectSuccess(response, address);
+  return "jettison";
+}
+
+async function adminOf(context: Context, broker: Broker): Promise<BrokerAdmin> {
   const { remoting } = context;
-  const response = await remoting.request(broker.address, extensionRequest("ABOUT", {}));
-  if (response.code === ResponseCode.REQUEST_CODE_NOT_SUPPORTED) return javaAdmin(context, broker);
-  expectSuccess(response, broker.address);
+  if ((await kindOf(context, broker.address)) === "rocketmq") return javaAdmin(context, broker);
   const timeoutMs = Math.max(remoting.timeoutMs, MIN_ADMIN_TIMEOUT_MS);
   const ask: BrokerAdmin["ask"] = async (name, body) =>
     decodeBody(await remoting.call(broker.address, extensionRequest(name, body), timeoutMs));

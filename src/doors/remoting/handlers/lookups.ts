@@ -1,6 +1,7 @@
 import { JettisonError, quote } from "../../../api/index.js";
 import {
   type Command,
+  ExtensionField,
   integerField,
   optionalInteger,
   optionalText,
@@ -12,6 +13,8 @@ import {
 import type { Context, RequestTable } from "../context.js";
 
 const MAX_FOUND_MESSAGES = 1024;
+/** Each page walks the key's index entries from the newest, so a client that asks for pages gets long ones. */
+const MAX_PAGE_MESSAGES = 16_384;
 /** Within the largest frame that RocketMQ's clients take. */
 const MAX_REPLY_BYTES = 15 * 1024 * 1024;
 
@@ -27,23 +30,21 @@ function findByKey({ catalog, lookup, store, clock }: Context, request: Command)
   const key = textField(request, "key");
   const time = (name: string, fallback: number): number =>
     Math.min(Math.max(optionalInteger(request, name) ?? fallback, 0), Number.MAX_SAFE_INTEGER);
-  const max = Math.min(Math.max(optionalInteger(request, "maxNum") ?? 64, 1), MAX_FOUND_MESSAGES);
+  const before = optionalInteger(request, ExtensionField.before);
+  const most = before === undefined ? MAX_FOUND_MESSAGES : MAX_PAGE_MESSAGES;
+  const max = Math.min(Math.max(optionalInteger(request, "maxNum") ?? 64, 1), most);
   const query = { topic, key, max, fromMs: time("beginTimestamp", 0), toMs: time("endTimestamp", Infinity) };
-  const records = catalog.topicConfig(topic) === undefined ? [] : lookup.recordsByKey(query);
+  const page = { belowOffset: before ?? Infinity, maxBytes: MAX_REPLY_BYTES };
+  const { records = [], hasMore = false } = catalog.topicConfig(topic) ? lookup.recordsByKey(query, page) : {};
 
   // The index is written with each record, so it is never behind.
   const fields = {
     indexLastUpdateTimestamp: clock.nowMs(),
     indexLastUpdatePhyoffset: store.stats().commitLog.maxOffset,
+    ...(before !== undefined && { [ExtensionField.hasMore]: hasMore }),
   };
-  if (records.length > 0) return { fields, body: Buffer.concat(newestThatFit(records)) };
+  if (records.length > 0) return { fields, body: Buffer.concat(records) };
   return { code: ResponseCode.QUERY_NOT_FOUND, fields, remark: `No message in that time has the key ${quote(key)}.` };
-}
-
-function newestThatFit(records: Buffer[]): Buffer[] {
-  let sizeBytes = 0;
-  const lastLeftOut = records.findLastIndex((record) => (sizeBytes += record.length) > MAX_REPLY_BYTES);
-  return records.slice(Math.min(lastLeftOut + 1, records.length - 1));
 }
 
 function findByOffset({ lookup }: Context, request: Command): Reply {
