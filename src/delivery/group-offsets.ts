@@ -1,6 +1,6 @@
 import { checkNumber, type QueueAddress } from "../api/index.js";
 import type { ConsumerOffsetManager } from "../catalog/index.js";
-import type { MessageReader } from "../messages/index.js";
+import type { MessageReader, Watchers } from "../messages/index.js";
 import type { ReadPosition } from "./read-position.js";
 
 export interface GroupQueue extends QueueAddress {
@@ -14,6 +14,7 @@ export class GroupOffsets {
   constructor(
     private readonly table: Pick<ConsumerOffsetManager, "get" | "commit" | "persist">,
     private readonly reader: Pick<MessageReader, "bounds">,
+    private readonly watchers: Pick<Watchers, "notify">,
     private readonly flush: "sync" | "async",
   ) {}
 
@@ -44,6 +45,7 @@ export class GroupOffsets {
     checkNumber(offset, "offset", 0, this.reader.bounds(queue).maxOffset);
     this.table.commit(queue.topic, queue.group, queue.queueId, offset);
     for (const listener of this.moveListeners) listener(queue);
+    this.watchers.notify(queue);
   }
 
   /** Whoever keeps consumers' positions displaces them here. Returns the way to stop. */

@@ -20,7 +20,7 @@ const MAX_READ_BYTES = 1024 * 1024 * 1024;
 /** Reads by queue offset and by time, and tells how much a queue or a topic holds. */
 export class MessageReader {
   constructor(
-    private readonly log: Pick<CommitLog, "topicQueueTable" | "findQueue">,
+    private readonly log: Pick<CommitLog, "topicQueueTable" | "findQueue" | "readableOffset">,
     private readonly catalog: Pick<Catalog, "topics" | "floorOf">,
     private readonly records: QueueReader,
     private readonly delayLevels: number,
@@ -56,6 +56,12 @@ export class MessageReader {
 
   bounds({ topic, queueId }: QueueAddress): { minOffset: number; maxOffset: number } {
     return this.records.bounds(this.log.findQueue(topic, queueId));
+  }
+
+  /** Where in the log the queue says that a readable offset's message is. 0 if its entry is plainly damaged. */
+  logOffsetOf({ topic, queueId }: QueueAddress, offset: number): number {
+    const { physicalOffset } = this.log.findQueue(topic, queueId)!.entries.load(offset);
+    return physicalOffset >= 0 && physicalOffset < this.log.readableOffset ? physicalOffset : 0;
   }
 
   /** Zeros for a queue that was never written. */

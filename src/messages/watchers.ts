@@ -1,3 +1,4 @@
+import type { QueueAddress } from "../api/index.js";
 import type { CommitLog, ConsumeQueue } from "../log/index.js";
 import { type Clock, type WaitOptions, Wakeup } from "../os/index.js";
 
@@ -27,7 +28,7 @@ export class Watchers {
 
   /**
    * Calls `wake` when the queue, or without `queueId` any queue of the topic, has a new readable message. Also when
-   * the topic is deleted or the store closes. Returns the way to cancel.
+   * a group's offset there is moved, the topic is deleted or the store closes. Returns the way to cancel.
    */
   watch(topic: string, queueId: number | undefined, wake: () => void): () => void {
     const queues = this.byTopic.get(topic) ?? new Map<number | undefined, Set<Watcher>>();
@@ -41,7 +42,7 @@ export class Watchers {
     };
   }
 
-  notify({ topic, queueId }: ConsumeQueue): void {
+  notify({ topic, queueId }: QueueAddress): void {
     if (this.byTopic.size === 0 || !this.byTopic.has(topic)) return;
     this.wake(topic, queueId);
     this.wake(topic, undefined);

@@ -54,7 +54,7 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
   const reader = new MessageReader(log, catalog, queueReader, delayLevelsMs.length);
   const lookup = new Lookup(log, index, catalog);
 
-  const groupOffsets = new GroupOffsets(catalog.offsets, reader, flush);
+  const groupOffsets = new GroupOffsets(catalog.offsets, reader, watchers, flush);
   const loops = new ConsumerLoops(env, catalog, reader, watchers, groupOffsets);
   const delays = new DelayedDelivery(env, delayLevelsMs, log, catalog, reader, appender, watchers);
 

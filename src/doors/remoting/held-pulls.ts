@@ -10,7 +10,6 @@ const MAX_HOLD_MS = 60_000;
 export type Attempt = (last: boolean) => Reply | undefined;
 
 interface HeldPull {
-  topic: string;
   retry(last: boolean): void;
 }
 
@@ -52,7 +51,7 @@ export class HeldPulls {
         }
         release();
       };
-      const pull: HeldPull = { topic, retry };
+      const pull: HeldPull = { retry };
       let stopWatching = watch();
       const timer = this.clock.after(Math.min(timeoutMs, MAX_HOLD_MS), () => retry(true));
       const stopListening = connection.onClose(() => {
@@ -61,10 +60,6 @@ export class HeldPulls {
       });
       this.held.add(pull);
     });
-  }
-
-  wakeTopic(topic: string): void {
-    for (const pull of this.held) if (pull.topic === topic) this.wake(pull);
   }
 
   endAll(): void {

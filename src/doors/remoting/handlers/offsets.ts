@@ -113,7 +113,6 @@ async function resetOffsets(context: Context, request: Command, connection: Conn
   const queues = onlyQueueId < 0 ? all : [all[onlyQueueId]!];
   const offsetTable = new Map(queues.map((queue) => [queue, resetTarget(context, request, queue)]));
   for (const [{ queueId }, offset] of offsetTable) groupOffsets.move({ topic, group, queueId }, offset);
-  context.heldPulls.wakeTopic(topic);
   context.logger.info({ topic, group, caller: describeCaller(request, connection) }, "Reset a group's offsets");
   await groupOffsets.persist();
   return { body: encodeBody({ offsetTable }) };
