@@ -1,10 +1,12 @@
 import type { BrokerParts } from "./broker-parts.js";
+import type { ClientRegistry } from "./client-registry.js";
 
 /** Keeps the name servers and the clients' positions in step with the store, whoever changes it. Returns the way to stop. */
-export function followStore(parts: BrokerParts): () => void {
-  const { catalog, groupOffsets, deletions, positions, registrar, traffic } = parts;
+export function followStore(parts: BrokerParts & { clients: ClientRegistry }): () => void {
+  const { catalog, groupOffsets, deletions, clients, positions, registrar, traffic } = parts;
   const stopTopics = catalog.topics.onEvent(({ kind, topics }) => {
-    if (kind !== "purged") registrar.announce(topics);
+    if (kind === "fenced") return positions.outdate(topics);
+    registrar.announce(topics);
     if (kind !== "deleted") return;
     traffic.deletedTopics += topics.length;
     for (const topic of topics) for (const position of positions.of(topic)) position.displace();
@@ -12,10 +14,12 @@ export function followStore(parts: BrokerParts): () => void {
   const stopMoves = groupOffsets.onMove(({ topic, group, queueId }) => {
     for (const position of positions.of(topic, group)) position.displace([queueId]);
   });
+  const stopUses = groupOffsets.trackUse(() => [...clients.consumers.byGroup.keys(), ...positions.groupsWithLoops()]);
   deletions.takePopRetries(true);
   return () => {
     stopTopics();
     stopMoves();
+    stopUses();
     deletions.takePopRetries(false);
   };
 }

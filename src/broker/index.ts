@@ -12,3 +12,4 @@ export { BROKER_OPTIONS, HOUR_MS, type Settings } from "./settings.js";
 export { checkTagFilter, parseTags, type TagsCodes, tagsCodesOf } from "./tag-filter.js";
 export { autoCreateTopic, createMissing, noSuchTopic } from "./topic-creation.js";
 export { Tally, Traffic } from "./traffic.js";
+export { TopicMismatches } from "./topic-mismatches.js";

@@ -1,4 +1,5 @@
 import { ReadPosition } from "../delivery/index.js";
+import { holdsCopies } from "../messages/index.js";
 import type { Clock } from "../os/index.js";
 import type { Connection } from "../remoting/index.js";
 import { entryOf } from "./maps.js";
@@ -9,6 +10,8 @@ const RECONNECT_GRACE_MS = 600_000;
 interface Reader {
   /** By topic, then by group. */
   positions: Map<string, Map<string, ReadPosition>>;
+  /** The groups in which our own client runs a loop on this connection, as a member or not. */
+  loopGroups: Set<string>;
   clientId?: string;
   forgetAtMs?: number;
 }
@@ -29,12 +32,34 @@ export class ReadPositions {
     return this.find(connection, topic, group) ?? this.add(this.readerOf(connection), topic, group, new ReadPosition());
   }
 
+  noteLoop(connection: Connection, group: string): void {
+    this.readerOf(connection).loopGroups.add(group);
+  }
+
+  *groupsWithLoops(): Generator<string> {
+    for (const { loopGroups } of this.byConnection.values()) yield* loopGroups;
+  }
+
+  /** These topics have lost messages, and with them go their copies in other topics. */
+  outdate(topics: readonly string[]): void {
+    const names = new Set(topics);
+    for (const { positions, loopGroups } of this.byConnection.values()) {
+      for (const [topic, groups] of loopGroups.size > 0 ? positions : []) {
+        if (names.has(topic) || holdsCopies(topic)) for (const position of groups.values()) position.outdate();
+      }
+    }
+  }
+
   /** A client on a new connection still has the positions that it had on its last. */
   identify(connection: Connection, clientId: string): void {
     const reader = this.readerOf(connection);
     if (reader.clientId !== undefined) return;
     for (const [topic, groups] of this.byClientId.get(clientId)?.positions ?? []) {
-      for (const [group, position] of groups) this.add(reader, topic, group, position);
+      for (const [group, position] of groups) {
+        // What it has pulled since it connected was served without regard to the position that it had.
+        this.find(connection, topic, group)?.outdate();
+        this.add(reader, topic, group, position);
+      }
     }
     reader.clientId = clientId;
     this.byClientId.set(clientId, reader);
@@ -42,7 +67,9 @@ export class ReadPositions {
 
   /** The client has stopped its consumer, whose positions end with it. */
   leave(connection: Connection, group: string): void {
-    for (const groups of this.byConnection.get(connection)?.positions.values() ?? []) groups.delete(group);
+    const reader = this.byConnection.get(connection);
+    reader?.loopGroups.delete(group);
+    for (const groups of reader?.positions.values() ?? []) groups.delete(group);
   }
 
   disconnect(connection: Connection): void {
@@ -66,7 +93,10 @@ export class ReadPositions {
   }
 
   private readerOf(connection: Connection): Reader {
-    const reader = entryOf(this.byConnection, connection, () => ({ positions: new Map() }));
+    const reader = entryOf(this.byConnection, connection, () => ({
+      positions: new Map(),
+      loopGroups: new Set<string>(),
+    }));
     this.readers.add(reader);
     return reader;
   }

@@ -83,6 +83,10 @@ export class Catalog {
       for (const projection of this.log.projections) projection.dropTopic(entry.topic, entry.fence);
       if (endsTopic(entry) || entry.kind === "create") this.forgetTopic(entry.topic);
     }
+    const fenced = entries.flatMap((entry) =>
+      raisesFence(entry) && entry.kind !== "create" && "topic" in entry ? entry.topic : [],
+    );
+    this.topics.announce("fenced", fenced);
   }
 
   /** For recovery, which must go by some fences before it can commit them, and in a read-only store never can. */

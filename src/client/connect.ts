@@ -21,7 +21,7 @@ import { Consumers } from "./consuming/consumers.js";
 import type { Context } from "./context.js";
 import { queryByKey } from "./key-lookup.js";
 import { NameServers } from "./name-servers.js";
-import { commitOffset, committedOffset } from "./offsets.js";
+import { committedOffset } from "./offsets.js";
 import { CONNECT_OPTIONS, type ConnectOptions } from "./options.js";
 import { requireComplete } from "./outcomes.js";
 import { Producer } from "./producer.js";
@@ -82,11 +82,11 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
     offsetByTime: (options) => offsetByTime(context, options),
 
     consume: (options) => consumers.consume(options),
-    commitOffset: (options) => commitOffset(context, options),
+    commitOffset: (options) => consumers.commitOffset(options),
     committedOffset: (options) => committedOffset(context, options),
     listGroups: (options) => listGroups(context, options),
     groupInfo: (name, options) => groupInfo(context, name, options),
-    deleteGroup: (name, options?: unknown) => deleteGroup(context, name, options),
+    deleteGroup: (name, options?: unknown) => deleteGroup(context, name, options, consumers.runs(name)),
 
     deleteTopic: async (name, options) =>
       requireComplete("The deletion", (await deleteTopics(context, [name], options))[0]!),

@@ -1,14 +1,15 @@
-import { checkNumber, type OptionsOf } from "../api/index.js";
 import {
+  type Command,
   decodeBody,
   expectSuccess,
+  ExtensionField,
   integerField,
   type OutgoingFields,
   RequestCode,
   ResponseCode,
 } from "../remoting/index.js";
 import type { Context } from "./context.js";
-import { checkRemoteOptions, type OnBroker } from "./options.js";
+import { checkRemoteOptions } from "./options.js";
 import type { RoutedQueue } from "./routes.js";
 
 /** By "topic@group", and then by queue id. */
@@ -43,33 +44,27 @@ export async function offsetTable({ remoting }: Context, address: string): Promi
 }
 
 /** Of a group's first offsets on a topic, a Java broker can lose all but one if they arrive together. So one leads. */
-export async function storeOffset(context: Context, queue: RoutedQueue, group: string, offset: number): Promise<void> {
-  const key = `${queue.topic} ${group} ${queue.address}`;
-  const leader = context.leadingCommits.get(key);
-  if (leader) return leader.then(() => sendOffset(context, queue, group, offset));
-  const sent = sendOffset(context, queue, group, offset);
-  const settled = Promise.allSettled([sent]).then(() => context.leadingCommits.delete(key));
-  context.leadingCommits.set(key, settled);
-  return sent;
-}
-
-async function sendOffset(context: Context, queue: RoutedQueue, group: string, offset: number): Promise<void> {
-  const { address, topic, queueId } = queue;
-  const fields = { consumerGroup: group, topic, queueId, commitOffset: offset };
+export async function storeOffset(
+  { remoting, leadingCommits }: Context,
+  { address, topic, queueId }: RoutedQueue,
+  { group, offset, isMove }: { group: string; offset: number; isMove?: true },
+): Promise<Command> {
+  const fields = { consumerGroup: group, topic, queueId, commitOffset: offset, [ExtensionField.isMove]: isMove };
   const request = { code: RequestCode.UPDATE_CONSUMER_OFFSET, fields };
-  const response = await context.remoting.request(address, request);
-  if (response.code !== ResponseCode.SUBSCRIPTION_GROUP_NOT_EXIST) return void expectSuccess(response, address);
-  // RocketMQ 5 takes no offset for a new group, but creates the group, if it may, when it is asked about it.
-  await context.remoting.request(address, { code: RequestCode.GET_SUBSCRIPTIONGROUP_CONFIG, fields: { group } });
-  await context.remoting.call(address, request);
-}
-
-/** A Java broker would take an offset past the queue's end, and the group would then skip messages. */
-export async function commitOffset(context: Context, options: OptionsOf<"commitOffset"> & OnBroker): Promise<void> {
-  const { group, offset } = checkRemoteOptions("commitOffset", options);
-  const queue = await context.routes.queue(options);
-  checkNumber(offset, "offset", 0, await askOffset(context, queue, RequestCode.GET_MAX_OFFSET));
-  await storeOffset(context, queue, group, offset);
+  const send = async (): Promise<Command> => {
+    const response = await remoting.request(address, request);
+    if (response.code !== ResponseCode.SUBSCRIPTION_GROUP_NOT_EXIST) return expectSuccess(response, address);
+    // RocketMQ 5 takes no offset for a new group, but creates the group, if it may, when it is asked about it.
+    await remoting.request(address, { code: RequestCode.GET_SUBSCRIPTIONGROUP_CONFIG, fields: { group } });
+    return remoting.call(address, request);
+  };
+  const key = `${topic} ${group} ${address}`;
+  const leader = leadingCommits.get(key);
+  if (leader) return leader.then(send);
+  const sent = send();
+  const settled = Promise.allSettled([sent]).then(() => leadingCommits.delete(key));
+  leadingCommits.set(key, settled);
+  return sent;
 }
 
 export async function committedOffset(context: Context, given: unknown): Promise<number | undefined> {

@@ -1,6 +1,6 @@
-import { errorMessage, JettisonError, quote } from "../api/index.js";
+import { errorCode, errorMessage, JettisonError, quote } from "../api/index.js";
 import { decodeRecords, decompressBody, SYS_FLAG } from "../format/index.js";
-import { integerField, PullFlag, RequestCode, ResponseCode, responseError } from "../remoting/index.js";
+import { ExtensionField, integerField, PullFlag, RequestCode, ResponseCode, responseError } from "../remoting/index.js";
 import type { Context } from "./context.js";
 import type { RoutedQueue } from "./routes.js";
 import type { RemoteMessage, RemoteReadResult } from "./types.js";
@@ -13,6 +13,8 @@ export interface PullOptions {
   tags: readonly string[] | undefined;
   /** How long the broker may wait for a message. */
   holdMs: number;
+  /** The caller keeps the messages for a while, and wants to hear when they are deleted. */
+  takesNotices?: true;
 }
 
 /** Its messages are still compressed. `moved` means that the offset lies outside the queue. */
@@ -26,6 +28,8 @@ const ANSWERS = new Set<number>([
 ]);
 /** A Java broker looks at its held pulls only this often. */
 const HOLD_SLACK_MS = 5000;
+/** How Java's brokers and ours say it. */
+const PAUSED = /subscription group no permission|pulling message is forbidden|is closed to consumers/;
 /** A tag with a bar, or with white space or a control character at an end, would be misread in an expression. */
 const PLAIN_TAG = /^[!-{}~](?:[^|]*[!-{}~])?$/;
 
@@ -43,6 +47,7 @@ export async function pull(context: Context, queue: RoutedQueue, options: PullOp
     subscription: tagExpression(tags),
     subVersion: 0,
     expressionType: "TAG",
+    [ExtensionField.takesNotices]: options.takesNotices,
   };
   const timeoutMs = context.remoting.timeoutMs + (holdMs > 0 ? holdMs + HOLD_SLACK_MS : 0);
   const response = await context.remoting.request(queue.address, { code: RequestCode.PULL_MESSAGE, fields }, timeoutMs);
@@ -56,6 +61,11 @@ export async function pull(context: Context, queue: RoutedQueue, options: PullOp
     maxOffset: integerField(response, "maxOffset"),
     moved: response.code === ResponseCode.PULL_OFFSET_MOVED,
   };
+}
+
+/** An operator has closed the group, the topic or the broker to consumers. Its code is that of a refused account. */
+export function isPaused(error: unknown): boolean {
+  return errorCode(error) === "ACCESS_DENIED" && PAUSED.test(errorMessage(error));
 }
 
 export function tagList(tag: string | readonly string[] | undefined): string[] | undefined {

@@ -31,10 +31,11 @@ export class ConsumerLoops {
     offsets.onMove(({ topic, group, queueId }) => {
       for (const loop of this.loops) if (loop.topic === topic && loop.group === group) loop.queues.moved(queueId);
     });
+    offsets.trackUse(() => this.runningGroups());
   }
 
-  isRunning(group: string): boolean {
-    return [...this.loops].some((loop) => loop.group === group && !loop.signal?.aborted);
+  runningGroups(): Set<string> {
+    return new Set([...this.loops].filter(({ signal }) => !signal?.aborted).map(({ group }) => group));
   }
 
   async *consume(options: ConsumeOptions): AsyncGenerator<Message, void, undefined> {

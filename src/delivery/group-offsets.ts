@@ -1,4 +1,4 @@
-import { checkNumber, type QueueAddress } from "../api/index.js";
+import { checkNumber, JettisonError, type QueueAddress, quote } from "../api/index.js";
 import type { ConsumerOffsetManager } from "../catalog/index.js";
 import type { MessageReader, Watchers } from "../messages/index.js";
 import type { ReadPosition } from "./read-position.js";
@@ -7,9 +7,15 @@ export interface GroupQueue extends QueueAddress {
   group: string;
 }
 
+/** A group that is in use cannot be deleted: its consumers would bring its offsets back. */
+export function groupInUse(group: string): JettisonError {
+  return new JettisonError("GROUP_BUSY", `A loop is consuming for ${quote(group)}. End it before deleting the group.`);
+}
+
 /** The rules by which a group's offsets change, for the embedded loops and for every door. */
 export class GroupOffsets {
   private readonly moveListeners = new Set<(queue: GroupQueue) => void>();
+  private readonly users = new Set<() => Iterable<string>>();
 
   constructor(
     private readonly table: Pick<ConsumerOffsetManager, "get" | "commit" | "persist">,
@@ -52,6 +58,16 @@ export class GroupOffsets {
   onMove(listener: (queue: GroupQueue) => void): () => void {
     this.moveListeners.add(listener);
     return () => this.moveListeners.delete(listener);
+  }
+
+  /** Whoever runs consumers names their groups here. Returns the way to stop. */
+  trackUse(groupsInUse: () => Iterable<string>): () => void {
+    this.users.add(groupsInUse);
+    return () => this.users.delete(groupsInUse);
+  }
+
+  groupsInUse(): Set<string> {
+    return new Set([...this.users].flatMap((groupsInUse) => [...groupsInUse()]));
   }
 
   /** Resolves when the commits so far may be acknowledged, as the flush mode says. */

@@ -22,6 +22,12 @@ export class QueueCursor<M extends { queueOffset: number }> {
     this.handledCount = 0;
   }
 
+  /** Drops what is waiting, or all of it but the head, so that it is fetched again. */
+  dropWaiting({ keepHead }: { keepHead: boolean }): void {
+    const end = this.handledCount + (keepHead ? 1 : 0);
+    this.moveTo(this.messages[end]?.queueOffset ?? this.nextOffset, this.messages.slice(this.handledCount, end));
+  }
+
   /** If the cursor was moved meanwhile, the message is no longer the head, and nothing happens. */
   handled(message: M): void {
     if (this.head === message && ++this.handledCount === this.messages.length) this.moveTo(this.nextOffset);

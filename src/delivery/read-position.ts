@@ -11,8 +11,22 @@ export class ReadPosition {
   private otherLimits = Infinity;
   /** By queue: where its next pull will be. */
   readonly pullOffsets = new Map<number, number>();
+  /** Set with each pull of a consumer that wants to hear when what it holds is out of date. */
+  private onOutdated: (() => void) | undefined;
+
+  /** `tell` is called once at most: the consumer then drops all that it holds, and asks again with its next pull. */
+  whenOutdated(tell: () => void): void {
+    this.onOutdated = tell;
+  }
+
+  outdate(): void {
+    const tell = this.onOutdated;
+    this.onOutdated = undefined;
+    tell?.();
+  }
 
   displace(queueIds?: Iterable<number>): void {
+    this.outdate();
     this.pullOffsets.clear();
     if (queueIds === undefined) {
       this.limits.clear();

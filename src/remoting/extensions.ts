@@ -23,15 +23,25 @@ export const ExtensionCode = {
   STATS: 24_012,
   LIST_GROUPS: 24_013,
   REGISTER_CHANGES: 24_100,
+  PULL_AGAIN: 24_200,
 } as const satisfies Record<keyof Extensions, number>;
 
 /** Fields that we add to RocketMQ's own requests and replies. Its brokers and clients pass over them. */
 export const ExtensionField = {
+  /** In a pull: this is one of our client's loops, which understands PULL_AGAIN and says when it ends. */
+  takesNotices: "jettisonTakesNotices",
+  /** In a commit: the offset is set by hand, so running consumers must follow. In the reply: they will. */
+  isMove: "jettisonIsMove",
   /** In a lookup by key: only records below this log offset. */
   before: "jettisonBefore",
   /** In its reply: older matches may have been left out. */
   hasMore: "jettisonHasMore",
+  /** In the list of a group's members: they do not all consume the same topics. */
+  topicsDiffer: "jettisonTopicsDiffer",
 } as const;
+
+export const DIFFERENT_TOPICS_WARNING =
+  "The group's members consume different topics, so some queues go unread. Give each set of topics its own group";
 
 export const EXTENSIONS_VERSION = 1;
 
@@ -74,9 +84,12 @@ export interface Extensions {
   LIST_UNUSED_TOPICS: Exchange<Nothing, { topics: Store.UnusedTopic[] }>;
   CLEAN_UNUSED_TOPICS: Exchange<Store.DeleteOptions, { swept: string[] }>;
   STATS: Exchange<Nothing, Store.StoreStats>;
-  LIST_GROUPS: Exchange<Nothing, { groups: WithConsumers<Store.GroupInfo>[] }>;
+  /** `inUse` also names the groups whose loops are no members. The first release leaves it out. */
+  LIST_GROUPS: Exchange<Nothing, { groups: WithConsumers<Store.GroupInfo>[]; inUse?: string[] }>;
   /** From a broker to a name server. If it is not applied, the broker must register in full. */
   REGISTER_CHANGES: Exchange<RegistrationChanges, { applied: boolean }>;
+  /** From a broker to a client, one way: what it has pulled of this topic may be deleted, or its group has been moved. */
+  PULL_AGAIN: Exchange<{ topic: string; group: string }, Nothing>;
 }
 
 export type ExtensionName = keyof Extensions;

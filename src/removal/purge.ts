@@ -36,7 +36,6 @@ export class Purger {
       await catalog.commit([{ kind: "purge", ...details }, ...(erase ? erasureOf(topic, { isInUse: true }) : [])]);
 
       const files = this.deadFiles.trimQueuesOf([topic]).then((unlink) => ({ unmap: 0, unlink }));
-      catalog.topics.announce("purged", [topic]);
       logger.info({ ...details, fence: catalog.ledger.of(topic).records, erase }, "Purged a topic");
       eraser.start();
       const reclaimed = whenReclaimed(clock, files, erase ? eraser.whenErased(topic) : undefined, startMs);

@@ -6,6 +6,7 @@ import {
   REGION,
   Registrar,
   type Settings,
+  TopicMismatches,
   Traffic,
 } from "../broker/index.js";
 import { Retries, type RetryCluster } from "../delivery/index.js";
@@ -17,7 +18,7 @@ import { EmbeddedStore, type Store } from "../store/index.js";
 /** Starts nothing. */
 export function createContext(store: Store, settings: Settings, { clock, logger }: ListenSettings): Context {
   const { env, settings: storeSettings, ...rooms } = EmbeddedStore.roomsOf(store);
-  const { catalog, topicAdmin, appender, reader, lookup, watchers, groupOffsets, deletions } = rooms;
+  const { catalog, topicAdmin, appender, reader, lookup, watchers, groupOffsets, loops, deletions } = rooms;
   const registrar = new Registrar({ settings, store, catalog, clock, logger });
   const cluster: RetryCluster = {
     createMissing: (configs) => createMissing({ catalog, topicAdmin, registrar }, configs),
@@ -26,9 +27,10 @@ export function createContext(store: Store, settings: Settings, { clock, logger 
   const region = settings.traceTopic ? encodeProperty("MSG_REGION", REGION) : "";
   const context: Context = {
     ...{ settings, store, storeSettings, health: env.health, clock, logger, registrar },
-    ...{ catalog, topicAdmin, appender, reader, lookup, groupOffsets, deletions },
+    ...{ catalog, topicAdmin, appender, reader, lookup, groupOffsets, loops, deletions },
     retries: new Retries(clock, catalog, lookup, appender, cluster),
     clients: new ClientRegistry(clock, (group) => notifyMembers(context, group)),
+    mismatches: new TopicMismatches(clock, logger),
     positions: new ReadPositions(clock),
     heldPulls: new HeldPulls(watchers, clock, settings.maxHeldPulls),
     replyMemory: new ReplyMemory(),

@@ -9,8 +9,8 @@ import {
   JettisonError,
   type Message,
   type MessageInput,
-  quote,
 } from "../api/index.js";
+import { groupInUse } from "../delivery/index.js";
 import { QUEUE_ENTRY_BYTES } from "../format/index.js";
 import type { Hold } from "../mapped/index.js";
 import { allFinished, toStoreError } from "../os/index.js";
@@ -134,14 +134,9 @@ export class EmbeddedStore implements Store {
   }
 
   deleteGroup(name: string, options?: unknown): Promise<{ existed: boolean }> {
-    return this.#change(async ({ loops, catalog }) => {
+    return this.#change(async ({ groupOffsets, catalog }) => {
       checkNoOptions(options);
-      if (loops.isRunning(name)) {
-        throw new JettisonError(
-          "GROUP_BUSY",
-          `A loop is consuming for ${quote(name)}. End it before deleting the group.`,
-        );
-      }
+      if (groupOffsets.groupsInUse().has(name)) throw groupInUse(name);
       return { existed: await catalog.deleteGroups([name], { withOffsets: true }) };
     });
   }

@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { shareOf } from "../../src/client/consuming/assignment.js";
 import { connect } from "../../src/client/connect.js";
 import { startNameServer } from "../../src/namesrv/start-name-server.js";
+import { encodeBody } from "../../src/remoting/fields.js";
 import { registerBrokerRequest } from "../../src/remoting/registration.js";
 import { SimulatedClock } from "../../src/testing/simulated-clock.js";
 import { configsOf, identityOf } from "../namesrv/support.js";
@@ -16,6 +17,11 @@ async function withMessages(queues, bodies, clusterOptions) {
   await cluster.client.createTopic("t", { queues });
   await send(cluster.client, "t", bodies);
   return cluster;
+}
+
+function warningsLogger() {
+  const warnings = [];
+  return { warnings, logger: { debug() {}, info() {}, error() {}, warn: (_, message) => warnings.push(message) } };
 }
 
 const received = (loop, bodies) => eventually(() => expect(bodiesOf(loop.messages).sort()).toEqual(bodies.toSorted()));
@@ -117,6 +123,55 @@ describe("one member", () => {
     await expect(drain(client, { ...T, queueId: 2 })).rejects.toEqual(withCode("QUEUE_OUT_OF_RANGE"));
   });
 
+  test("waits while its group is paused, unless it is to end once it has caught up", async () => {
+    const { client, brokers, newClient } = await withMessages(1, ["waiting"]);
+    const setOpen = (consumeEnable) =>
+      remotingClient().call(brokers.a.address, { code: 200, body: encodeBody({ groupName: "g", consumeEnable }) });
+    await setOpen(false);
+    await expect(drain(client, T)).rejects.toEqual(withCode("ACCESS_DENIED"));
+    const { logger, warnings } = warningsLogger();
+    const loop = follow(await newClient({ logger }), T);
+    await eventually(() => expect(warnings).toContain("Cannot consume; trying again"));
+    await setOpen(true);
+    await received(loop, ["waiting"]);
+    expect(await loop.stop()).toBeUndefined();
+  });
+
+  test("yields nothing that was purged while it had no connection", async () => {
+    const { client, brokers, start } = await withMessages(1, numbered(9));
+    const loop = client.consume({ ...T, queueId: 0 });
+    await loop.next();
+    await brokers.a.close();
+    await start("a");
+    await brokers.a.store.purgeTopic("t");
+    await send(client, "t", ["new"]);
+    expect(bodiesOf([(await loop.next()).value])).toEqual(["new"]);
+  });
+
+  test("hears the broker even if its body never waits", async () => {
+    const { client, brokers } = await withMessages(1, numbered(200));
+    let count = 0;
+    for await (const { queueOffset } of client.consume({ ...T, follow: false })) {
+      if (queueOffset === 0) await brokers.a.store.commitOffset({ ...T, queueId: 0, offset: 200 });
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
+      count++;
+    }
+    expect(count).toBeLessThan(50);
+  });
+
+  test("that acknowledges a retry by hand does not move its topic's queue", async () => {
+    const { client } = await withMessages(1, numbered(5));
+    await drain(client, T);
+    await client.append({ topic: "%RETRY%g", body: "again", properties: { RETRY_TOPIC: "t" } });
+    const bodies = [];
+    for await (const message of client.consume({ ...T, follow: false })) {
+      bodies.push(message.body.toString());
+      await client.commitOffset({ ...message, group: "g", offset: message.queueOffset + 1 });
+    }
+    expect(bodies).toEqual(["again"]);
+    expect(await client.committedOffset({ ...T, queueId: 0 })).toBe(5);
+  });
+
   test("starts where an offset was committed, which cannot be past the end", async () => {
     const { client } = await withMessages(1, ["a", "b"]);
     const queue = { ...T, queueId: 0 };
@@ -190,6 +245,25 @@ describe("several members", () => {
     await loops[0].stop();
     await send(client, "t", numbered(4, "last"));
     await eventually(() => expect(bodiesOf(loops[1].messages)).toEqual(expect.arrayContaining(numbered(4, "last"))));
+  });
+
+  test("that consume different topics are warned, and so is the broker's operator", async () => {
+    const [ours, brokers] = [warningsLogger(), warningsLogger()];
+    const clock = new SimulatedClock();
+    const { client, newClient } = await withMessages(2, ["x"], { brokers: { a: { clock, logger: brokers.logger } } });
+    await client.createTopic("u");
+    await received(follow(await newClient({ logger: ours.logger }), T), ["x"]);
+    expect([...ours.warnings, ...brokers.warnings]).toEqual([]);
+    await send(client, "u", numbered(4));
+    const other = follow(client, { ...T, topic: "u" });
+    await eventually(() => expect(other.messages).toHaveLength(2));
+    expect([...ours.warnings, ...brokers.warnings]).toEqual([]);
+    await clock.advance(3000);
+    // A new member makes the others ask again at once.
+    follow(await newClient(), T);
+    for (const { warnings } of [ours, brokers]) {
+      await eventually(() => expect(warnings).toEqual([expect.stringContaining("different topics")]));
+    }
   });
 
   test("get consecutive queues in the order of their ids, the first ones one more", () => {

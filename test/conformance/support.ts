@@ -3,7 +3,7 @@ import { describe } from "vitest";
 import { startCluster } from "../client/support.js";
 import { storeWith } from "../support/stores.js";
 
-const SIDES = ["store", "client"];
+export const SIDES = ["store", "client"];
 
 /** `start(queues)` gives a store, or a client of one broker, that has the topic "t". */
 export function onStoreAndClient(tests) {
@@ -15,6 +15,13 @@ export function onStoreAndClient(tests) {
       return mq;
     });
   });
+}
+
+/** Two ways into one broker, whose topic "t" has one queue: its store, and two clients. */
+export async function startSides(options) {
+  const { brokers, client, newClient } = await startCluster({ brokers: { a: options } });
+  await client.createTopic("t", { queues: 1 });
+  return { store: brokers.a.store, client, "other client": await newClient(), broker: brokers.a };
 }
 
 /** The code that a call is refused with, whether it throws or rejects. */

@@ -2,6 +2,8 @@ import fs from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import { beforeAll, expect } from "vitest";
 import { connect } from "../../src/index.js";
+import { encodeBody, RemotingClient } from "../../src/remoting/index.js";
+import { bodiesOf, follow } from "../client/support.js";
 import { ADMIN, javaAccessControl, WRONG_SECRET } from "./support/accounts.js";
 import { javaClients } from "./support/clients.js";
 import { startJavaBroker, startJavaNameServer } from "./support/java.js";
@@ -73,7 +75,7 @@ suiteForEachLine("servers", (line, sharedScope) => {
     const topic = "pages";
     await client.createTopic(topic, { queues: 1 });
     const send = (key, texts) => Promise.all(texts.map((body) => client.append({ topic, body, keys: key })));
-    const find = async (key, max) => bodies(await client.queryByKey({ topic, key, max }));
+    const find = async (key, max) => bodiesOf(await client.queryByKey({ topic, key, max }));
     const texts = Array.from({ length: 200 }, (_, index) => String(index));
     await client.appendBatch(texts.map((body) => ({ topic, body, keys: "burst" })));
     await send("spread", texts.slice(0, 50));
@@ -107,6 +109,24 @@ suiteForEachLine("servers", (line, sharedScope) => {
     const { name, received } = await clients.consumer(scope, namesrv, { ...ADMIN, group, topic });
     await eventually(() => expect(bodies(received)).toEqual(["delayed"]));
     expect((await client.groupInfo(group)).consumers).toMatchObject([{ clientId: `127.0.0.1@${name}` }]);
+  });
+
+  test("our consumer waits while its group is paused, and follows its own client's commit", async () => {
+    const [topic, group] = ["paused", "pausing"];
+    await client.createTopic(topic, { queues: 1 });
+    await client.appendBatch(["a", "b"].map((body) => ({ topic, body })));
+    const admin = sharedScope.own(new RemotingClient({ credentials: ADMIN, timeoutMs: 30_000 }));
+    const setOpen = (consumeEnable) =>
+      admin.call(broker.address, { code: 200, body: encodeBody({ groupName: group, consumeEnable }) });
+    await setOpen(false);
+    await expect(client.consume({ topic, group, follow: false }).next()).rejects.toThrow(/no permission/);
+    const loop = follow(client, { topic, group });
+    await setTimeout(1000);
+    await setOpen(true);
+    await eventually(async () => expect(await client.committedOffset({ topic, group, queueId: 0 })).toBe(2));
+    await client.commitOffset({ topic, group, queueId: 0, offset: 1 });
+    await eventually(() => expect(bodiesOf(loop.messages)).toEqual(["a", "b", "b"]));
+    expect(await loop.stop()).toBeUndefined();
   });
 
   test("our client refuses what a Java broker cannot do, and a Java broker refuses a wrong secret", async ({

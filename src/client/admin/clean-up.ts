@@ -1,5 +1,6 @@
 // Purging, erasing, sweeping and deleting groups: what removes something without removing a route.
 import { checkGroupName, checkNoOptions, JettisonError, quote } from "../../api/index.js";
+import { groupInUse } from "../../delivery/index.js";
 import { RequestCode } from "../../remoting/index.js";
 import { sum } from "../attempts.js";
 import type { Context } from "../context.js";
@@ -47,14 +48,19 @@ export async function deleteGroup(
   context: Context,
   name: string,
   options: unknown,
+  hasOwnLoop: boolean,
 ): Promise<Outcomes & { existed: boolean }> {
   checkNoOptions(options);
   checkGroupName(name);
   const survey = await prepareChange(context, "all", async (admin) => {
-    const group = (await admin.ask("LIST_GROUPS", {})).groups.find((candidate) => candidate.name === name);
-    if (!group?.consumers.length) return { existed: group !== undefined };
-    const members = group.consumers.map(({ clientId }) => quote(clientId)).join(", ");
-    throw new JettisonError("GROUP_BUSY", `The group ${quote(name)} has the members ${members}. Stop them first.`);
+    const { groups, inUse } = await admin.ask("LIST_GROUPS", {});
+    const group = groups.find((candidate) => candidate.name === name);
+    const members = group?.consumers.map(({ clientId }) => quote(clientId)).join(", ");
+    if (members)
+      throw new JettisonError("GROUP_BUSY", `The group ${quote(name)} has the members ${members}. Stop them first.`);
+    // A Java broker knows a group's members, but not the loops that read named queues.
+    if (hasOwnLoop || inUse?.includes(name)) throw groupInUse(name);
+    return { existed: group !== undefined };
   });
   // RocketMQ 4 and 5 have different names for the flag.
   const fields = { groupName: name, cleanOffset: true, removeOffset: true };

@@ -74,7 +74,7 @@ export class Assignment {
   }
 
   /** What fails stays uncommitted, and is tried again. */
-  commit(feeds = this.all()): Promise<Attempt<QueueFeed, void>[]> {
+  commit(feeds = this.all()): Promise<Attempt<QueueFeed, boolean>[]> {
     return attemptEach(feeds, (feed) => feed.commit());
   }
 

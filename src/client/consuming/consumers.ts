@@ -1,8 +1,13 @@
-import { type ConsumeOptions, JettisonError, quote } from "../../api/index.js";
-import { PROPERTY } from "../../format/index.js";
+import { checkNumber, type ConsumeOptions, JettisonError, quote } from "../../api/index.js";
+import { isGroupTopic, PROPERTY } from "../../format/index.js";
+import { Pacer } from "../../os/index.js";
 import {
+  booleanField,
   clientClosed,
   decodeBody,
+  ExtensionCode,
+  ExtensionField,
+  type ExtensionRequest,
   type Handlers,
   queueEntries,
   type QueueTable,
@@ -10,9 +15,10 @@ import {
   textField,
 } from "../../remoting/index.js";
 import type { Context } from "../context.js";
-import type { OnBroker } from "../options.js";
+import { askOffset, storeOffset } from "../offsets.js";
+import { checkRemoteOptions, type OnBroker } from "../options.js";
 import { decompressed } from "../pull.js";
-import { matchingQueues } from "../routes.js";
+import { matchingQueues, queueMatches } from "../routes.js";
 import type { RemoteMessage } from "../types.js";
 import { GroupSession } from "./group-session.js";
 import type { QueueFeed } from "./queue-feed.js";
@@ -32,35 +38,61 @@ export class Consumers {
       return {};
     },
     [RequestCode.RESET_CONSUMER_CLIENT_OFFSET]: (request) => {
-      const subscriptions = [...(this.sessions.get(textField(request, "group"))?.subscriptions ?? [])];
       const offsets = queueEntries(decodeBody<{ offsetTable?: QueueTable<number> }>(request).offsetTable);
       const byQueue = new Map(offsets.map(([at, offset]) => [`${at.topic} ${at.queueId} ${at.brokerName}`, offset]));
-      for (const feed of subscriptions.flatMap(({ assignment }) => assignment.all())) {
+      for (const feed of this.feeds(textField(request, "group"))) {
         const offset = byQueue.get(`${feed.queue.topic} ${feed.queue.queueId} ${feed.queue.brokerName}`);
         if (offset !== undefined) feed.seek(offset);
       }
+      return {};
+    },
+    [ExtensionCode.PULL_AGAIN]: (request) => {
+      const { topic, group } = decodeBody<ExtensionRequest<"PULL_AGAIN">>(request);
+      for (const feed of this.feeds(group)) if (feed.queue.topic === topic) feed.pullAgain();
       return {};
     },
   };
 
   constructor(private readonly context: Context) {}
 
-  /** The broker has forgotten our groups along with the connection. */
+  /** The broker has forgotten our groups along with the connection, and can no longer tell us of a deletion. */
   onDisconnect(address: string): void {
     for (const session of this.sessions.values()) {
       session.membership.expire(address);
       session.rebalanceSoon();
     }
+    for (const feed of this.feeds()) if (feed.queue.address === address) feed.pullAgain();
   }
 
-  /** These topics' messages have been deleted or purged, so none that was pulled earlier may still be handed out. */
+  /** This client has deleted or purged these topics. Not every broker says so, nor that their copies are gone too. */
   discard(topics: readonly string[]): void {
-    for (const { subscriptions, retries } of this.sessions.values()) {
-      const affected = [...subscriptions].filter(({ topic }) => topics.includes(topic));
-      if (affected.length === 0) continue;
-      for (const feed of affected.flatMap(({ assignment }) => assignment.all())) feed.startOver();
-      for (const feed of retries.all()) if (feed.head) feed.startOver();
+    const names = new Set(topics);
+    for (const feed of this.feeds()) {
+      if (names.has(feed.queue.topic)) feed.startOver();
+      else if (isGroupTopic(feed.queue.topic)) feed.pullAgain();
     }
+  }
+
+  runs(group: string): boolean {
+    return this.sessions.has(group);
+  }
+
+  async commitOffset(given: unknown): Promise<void> {
+    const options = checkRemoteOptions("commitOffset", given);
+    const { topic, group, offset } = options;
+    const queue = await this.context.routes.queue(options);
+    const feeds = (): QueueFeed[] => this.feeds(group).filter((feed) => queueMatches(feed.queue, queue));
+    // A loop that acknowledges its own message by hand moves nobody, and a retry's offset is not one of this queue.
+    const holder = feeds().find(({ inHand }) => inHand?.topic === topic && inHand.message.queueOffset === offset - 1);
+    holder?.handled(holder.head!);
+    if (holder && ((await holder.commit(offset)) || holder.queue.topic !== topic)) return;
+
+    // A Java broker would take an offset past the queue's end, and the group would then skip messages.
+    checkNumber(offset, "offset", 0, await askOffset(this.context, queue, RequestCode.GET_MAX_OFFSET));
+    const reply = await storeOffset(this.context, queue, { group, offset, isMove: true });
+    if (booleanField(reply, ExtensionField.isMove)) return;
+    // This broker moves no consumers, so only our own can follow.
+    for (const feed of feeds()) if (feed.queue.topic === topic) feed.seek(offset);
   }
 
   async *consume(options: ConsumeOptions & OnBroker): AsyncGenerator<RemoteMessage, void, undefined> {
@@ -70,6 +102,7 @@ export class Consumers {
     const session = await this.join(subscription);
     const abort = (): void => subscription.end();
     signal?.addEventListener("abort", abort);
+    const pacer = new Pacer(this.context.clock);
     try {
       while (!subscription.ending && !signal?.aborted) {
         const feed = nextFeed(session, subscription);
@@ -77,9 +110,12 @@ export class Consumers {
         if (message) {
           const readable = message.compression ? await decompressed(message) : message;
           if (feed.head !== message) continue;
+          feed.handOut(message, subscription.topic);
           yield readable.topic === subscription.topic ? readable : { ...readable, topic: subscription.topic };
           feed.handled(message);
           if (feed.queue.topic !== subscription.topic) for (const other of session.subscriptions) other.wakeup.notify();
+          // A body that never waits for anything would otherwise keep the brokers' notices from being read.
+          if (pacer.isDue) await pacer.giveWay();
         } else if (!subscription.follow && hasCaughtUp(session, subscription)) break;
         else await subscription.wakeup.wait();
       }
@@ -100,6 +136,12 @@ export class Consumers {
       }
     }
     await Promise.all(this.leaving);
+  }
+
+  /** Of one group, or of all. */
+  private feeds(group?: string): QueueFeed[] {
+    const sessions = group === undefined ? [...this.sessions.values()] : [this.sessions.get(group) ?? []].flat();
+    return sessions.flatMap(({ assignments }) => assignments.flatMap((assignment) => assignment.all()));
   }
 
   private async join(subscription: Subscription): Promise<GroupSession> {

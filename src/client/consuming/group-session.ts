@@ -50,6 +50,10 @@ export class GroupSession {
     this.scheduleCommit();
   }
 
+  get assignments(): Assignment[] {
+    return [this.retries, ...Array.from(this.subscriptions, ({ assignment }) => assignment)];
+  }
+
   add(subscription: Subscription): void {
     this.subscriptions.add(subscription);
     this.lastJoinMs = this.context.clock.monotonicMs();
@@ -114,6 +118,7 @@ export class GroupSession {
       const mine = subscription.pinned
         ? matchingQueues(readable, subscription.options)
         : shareOf(readable, ids, this.context.clientId);
+      if (subscription.pinned) for (const { address } of mine) this.membership.visit(address);
       await subscription.assignment.assign(mine, readable);
     }
     const retryTopic = RETRY_PREFIX + this.group;
@@ -151,8 +156,7 @@ export class GroupSession {
 
   private scheduleCommit(): void {
     this.commitTimer = this.context.clock.after(COMMIT_INTERVAL_MS, () => {
-      const assignments = [this.retries, ...[...this.subscriptions].map(({ assignment }) => assignment)];
-      const commits = assignments.map((assignment) => assignment.commit());
+      const commits = this.assignments.map((assignment) => assignment.commit());
       void Promise.allSettled([...commits, ...this.retries.all().map((feed) => this.sendBackStrays(feed))]).then(() => {
         if (!this.closed) this.scheduleCommit();
       });

@@ -1,6 +1,13 @@
 import { JettisonError, quote } from "../../api/index.js";
 import { javaHash, RETRY_PREFIX } from "../../format/index.js";
-import { decodeBody, encodeBody, RequestCode } from "../../remoting/index.js";
+import {
+  booleanField,
+  decodeBody,
+  DIFFERENT_TOPICS_WARNING,
+  encodeBody,
+  ExtensionField,
+  RequestCode,
+} from "../../remoting/index.js";
 import { attemptEach } from "../attempts.js";
 import type { Context } from "../context.js";
 import { tagExpression } from "../pull.js";
@@ -11,8 +18,9 @@ type Subscribed = { topic: string; tags: readonly string[] | undefined };
 
 /** This client's place in one group, as the brokers see it. */
 export class Membership {
-  /** When the next heartbeat is due, for each broker that has had one. */
+  /** When the next heartbeat is due, for each broker that knows of us. */
   private readonly dueMs = new Map<string, number>();
+  private topicsDiffer = false;
 
   constructor(
     private readonly context: Context,
@@ -22,6 +30,11 @@ export class Membership {
   /** The broker has lost our last heartbeat; without an address, all brokers have an outdated one. */
   expire(address?: string): void {
     for (const known of this.dueMs.keys()) if (known === (address ?? known)) this.dueMs.set(known, -Infinity);
+  }
+
+  /** A loop reads named queues there. That takes no heartbeat, but the broker is to hear when we leave. */
+  visit(address: string): void {
+    if (!this.dueMs.has(address)) this.dueMs.set(address, -Infinity);
   }
 
   /**
@@ -45,8 +58,10 @@ export class Membership {
     let cause: unknown;
     for (const address of addresses) {
       try {
-        const ids = decodeBody<{ consumerIdList?: string[] }>(await this.context.remoting.call(address, request));
-        if (ids.consumerIdList?.includes(this.context.clientId)) return ids.consumerIdList;
+        const response = await this.context.remoting.call(address, request);
+        const ids = decodeBody<{ consumerIdList?: string[] }>(response).consumerIdList;
+        this.noteTopics(booleanField(response, ExtensionField.topicsDiffer));
+        if (ids?.includes(this.context.clientId)) return ids;
       } catch (error) {
         cause = error;
       }
@@ -61,6 +76,11 @@ export class Membership {
     const fields = { clientID: this.context.clientId, consumerGroup: this.group };
     const request = { code: RequestCode.UNREGISTER_CLIENT, fields };
     await attemptEach([...this.dueMs.keys()], (address) => this.context.remoting.call(address, request));
+  }
+
+  private noteTopics(differ: boolean): void {
+    if (differ && !this.topicsDiffer) this.context.logger.warn({ group: this.group }, DIFFERENT_TOPICS_WARNING);
+    this.topicsDiffer = differ;
   }
 
   private heartbeat(subscriptions: readonly Subscribed[]): Buffer {

@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import { errorCode } from "../../api/index.js";
 import { QueueCursor } from "../../delivery/index.js";
-import { Wakeup } from "../../os/index.js";
+import { Wakeup, within } from "../../os/index.js";
 import { RequestCode } from "../../remoting/index.js";
 import type { Context } from "../context.js";
 import { askOffset, storedOffset, storeOffset } from "../offsets.js";
@@ -34,6 +34,11 @@ export class QueueFeed {
   stopped = false;
 
   private readonly cursor = new QueueCursor<RemoteMessage>();
+  /** The last message that went to the loop's body, and the topic under which it did. A retry goes under its first. */
+  private handedOut: { message: RemoteMessage; topic: string } | undefined;
+  /** The answer to the pull under way may have been sent before a deletion or a move. */
+  private isPullStale = false;
+  private abandonPull: AbortController | undefined;
   private storedOffset: number | undefined;
   private readonly commitLine = pLimit(1);
   private from: FeedOptions["from"];
@@ -53,6 +58,15 @@ export class QueueFeed {
     return this.cursor.head;
   }
 
+  /** The head, while the loop's body has it. */
+  get inHand(): { message: RemoteMessage; topic: string } | undefined {
+    return this.handedOut?.message === this.head ? this.handedOut : undefined;
+  }
+
+  handOut(message: RemoteMessage, topic: string): void {
+    this.handedOut = { message, topic };
+  }
+
   handled(message: RemoteMessage): void {
     this.cursor.handled(message);
     if (this.head === undefined) this.wakeup.notify();
@@ -60,21 +74,38 @@ export class QueueFeed {
 
   /** Drops what is waiting. Without an offset, it asks the broker where the group stands. */
   seek(offset: number | undefined): void {
+    this.storedOffset = undefined;
     this.cursor.moveTo(offset);
+    this.abandonPull?.abort();
+    this.pullAgain();
+  }
+
+  /** Drops what the loop has not been given, and asks the broker for it again, which leaves out what is deleted. */
+  pullAgain(): void {
+    this.cursor.dropWaiting({ keepHead: this.inHand !== undefined });
+    this.isPullStale = true;
+    if (!this.options.follow) this.caughtUp = false;
     this.wakeup.notify();
   }
 
-  /** Stores how far the feed has come, if that has changed. Commits leave one after another, so none is overtaken. */
-  commit(): Promise<void> {
+  /**
+   * Stores this offset, or else how far the feed has come, if that is news. False if the broker takes it for out of date.
+   * Commits leave one after another, so none is overtaken.
+   */
+  commit(given?: number): Promise<boolean> {
     return this.commitLine(async () => {
-      const offset = this.cursor.offsetToCommit;
-      if (offset === undefined || offset === this.storedOffset) return;
+      const offset = given ?? this.cursor.offsetToCommit;
+      if (offset === undefined || offset === this.storedOffset) return true;
+      // Noted first, so that a move that comes before the reply has the last word.
+      this.storedOffset = offset;
       try {
-        await storeOffset(this.context, this.queue, this.options.group, offset);
-        this.storedOffset = offset;
+        await storeOffset(this.context, this.queue, { group: this.options.group, offset });
+        return true;
       } catch (error) {
+        this.storedOffset = undefined;
         if (!OUTDATED.has(errorCode(error))) throw error;
         this.startOver();
+        return false;
       }
     });
   }
@@ -82,14 +113,15 @@ export class QueueFeed {
   /** What has not been handled is left to the queue's next reader. */
   stop(): void {
     this.stopped = true;
-    this.seek(this.cursor.offsetToCommit);
+    this.cursor.dropWaiting({ keepHead: false });
+    this.wakeup.notify();
   }
 
   private async run(): Promise<void> {
     let failures = 0;
-    while (!this.stopped && (this.options.follow || !this.caughtUp)) {
+    while (!this.stopped) {
       try {
-        if (this.head !== undefined) await this.wakeup.wait();
+        if (this.head !== undefined || (this.caughtUp && !this.options.follow)) await this.wakeup.wait();
         else if (this.cursor.nextOffset === undefined) await this.findStart();
         else await this.fetch(this.cursor.nextOffset);
         failures = 0;
@@ -121,14 +153,26 @@ export class QueueFeed {
   private async fetch(offset: number): Promise<void> {
     const { group, tags, onProgress } = this.options;
     const holdMs = this.caughtUp ? HOLD_MS : 0;
-    const batch = await pull(this.context, this.queue, { group, tags, offset, max: MESSAGES_PER_PULL, holdMs });
-    if (this.stopped || this.cursor.nextOffset !== offset) return;
+    this.isPullStale = false;
+    const pulling = pull(this.context, this.queue, {
+      group,
+      tags,
+      offset,
+      max: MESSAGES_PER_PULL,
+      holdMs,
+      takesNotices: true,
+    });
+    // A Java broker goes on holding a pull after a move.
+    const { signal } = (this.abandonPull = new AbortController());
+    const batch = await within(this.context.clock, Infinity, pulling, signal);
+    if (batch === undefined || this.stopped || this.isPullStale) return;
     // The queue has become shorter: its end was lost, or the topic was made anew. To go to its end would skip messages.
     if (batch.moved && offset > batch.maxOffset) {
       const stored = await storedOffset(this.context, this.queue, group);
-      if (this.stopped) return;
+      if (this.stopped || this.isPullStale) return;
       if ((stored ?? 0) <= batch.maxOffset) return this.startOver();
     }
+    if (batch.moved) this.storedOffset = undefined;
     this.cursor.moveTo(batch.nextOffset, batch.messages);
     const stuck = batch.nextOffset === offset;
     if (stuck || (!batch.moved && batch.nextOffset >= batch.maxOffset)) this.caughtUp = true;

@@ -5,7 +5,7 @@ import { RequestCode } from "../../remoting/index.js";
 import { attemptEach } from "../attempts.js";
 import type { Context } from "../context.js";
 import { checkRemoteOptions, type OnBroker } from "../options.js";
-import { tagList } from "../pull.js";
+import { isPaused, tagList } from "../pull.js";
 import { queueMatches, type Route, topicNotFound } from "../routes.js";
 import { Assignment } from "./assignment.js";
 
@@ -83,7 +83,7 @@ export class Subscription {
   /** Ends the loop, unless it is worth trying again. */
   failed(error: unknown, failures: number): void {
     const givesUp = !this.follow && failures >= MAX_FAILURES_WITHOUT_FOLLOW;
-    if (givesUp || FATAL.has(errorCode(error) ?? "")) return this.end(error as Error);
+    if (givesUp || (FATAL.has(errorCode(error) ?? "") && !isPaused(error))) return this.end(error as Error);
     const level = failures === 1 ? "warn" : "debug";
     this.context.logger[level]({ err: error, topic: this.topic, group: this.group }, "Cannot consume; trying again");
   }

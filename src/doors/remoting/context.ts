@@ -1,4 +1,4 @@
-import type { BrokerParts, ClientRegistry, QueueLocks } from "../../broker/index.js";
+import type { BrokerParts, ClientRegistry, QueueLocks, TopicMismatches } from "../../broker/index.js";
 import type { Retries } from "../../delivery/index.js";
 import type { Health } from "../../os/index.js";
 import type { Command, Connection, Reply } from "../../remoting/index.js";
@@ -8,12 +8,13 @@ import type { ReclaimTickets } from "./reclaim-tickets.js";
 import type { ReplyMemory } from "./reply-memory.js";
 
 /** What the handlers of one broker share. */
-export interface Context extends BrokerParts, Pick<Rooms, "appender" | "reader" | "lookup"> {
+export interface Context extends BrokerParts, Pick<Rooms, "appender" | "reader" | "lookup" | "loops"> {
   readonly store: Store;
   readonly storeSettings: Rooms["settings"];
   readonly health: Health;
   readonly retries: Retries;
   readonly clients: ClientRegistry;
+  readonly mismatches: TopicMismatches;
   readonly heldPulls: HeldPulls;
   readonly replyMemory: ReplyMemory;
   readonly locks: QueueLocks;

@@ -17,6 +17,7 @@ import {
   type Connection,
   decodeBody,
   encodeBody,
+  ExtensionField,
   optionalText,
   type Reply,
   RequestCode,
@@ -126,11 +127,13 @@ function unregister({ clients, positions }: Context, request: Command, connectio
   return {};
 }
 
-function listMembers({ clients }: Context, request: Command): Reply {
+function listMembers({ clients, mismatches }: Context, request: Command): Reply {
   const group = textField(request, "consumerGroup");
   // A client that has connected again may still have its old connection. Listed twice, it would leave queues unread.
   const consumerIdList = new Set(clients.consumers.of(group).map((member) => member.clientId));
-  if (consumerIdList.size > 0) return { body: encodeBody({ consumerIdList }) };
+  const members = clients.consumers.byGroup.get(group);
+  const fields = members && mismatches.check(group, members) ? { [ExtensionField.topicsDiffer]: true } : undefined;
+  if (members) return { fields, body: encodeBody({ consumerIdList }) };
   return { code: ResponseCode.SYSTEM_ERROR, remark: `No member of the group ${quote(group)} is connected.` };
 }
 

@@ -34,8 +34,9 @@ export const EXTENSION_REQUESTS: RequestTable = {
       const info = store.topicInfo(topicOf(body));
       return { info: info ? { ...info, consumers: clients.consumersByTopic().get(info.name) ?? [] } : null };
     },
-    LIST_GROUPS: ({ store, clients }) => ({
+    LIST_GROUPS: ({ store, clients, groupOffsets }) => ({
       groups: store.listGroups().map((group) => ({ ...group, consumers: clients.consumersOfGroup(group.name) })),
+      inUse: [...groupOffsets.groupsInUse()],
     }),
     LIST_UNUSED_TOPICS: ({ store }) => ({ topics: store.listUnusedTopics() }),
     HISTORY: ({ store }, body) => ({

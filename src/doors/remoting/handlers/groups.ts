@@ -1,6 +1,7 @@
 import { checkGroupName, JettisonError, quote } from "../../../api/index.js";
 import { existingGroup, noSuchGroup } from "../../../broker/index.js";
 import { newGroupConfig, type SubscriptionGroupConfig } from "../../../catalog/index.js";
+import { groupInUse } from "../../../delivery/index.js";
 import { asFlag, asList, asObjects, asText, type Fields } from "../../../format/index.js";
 import {
   booleanField,
@@ -72,7 +73,10 @@ function deleteGroup(context: Context, request: Command, connection: Connection)
 }
 
 async function deleteGroups(context: Context, groups: string[], withOffsets: boolean, caller: string): Promise<Reply> {
-  const { catalog, logger, traffic } = context;
+  const { catalog, loops, logger, traffic } = context;
+  // As in RocketMQ, a group's members do not stand in the way. The embedding program's loops do.
+  const running = loops.runningGroups();
+  for (const name of groups) if (running.has(name)) throw groupInUse(name);
   logger.info({ groups, withOffsets, caller }, "Asked to delete groups");
   await catalog.deleteGroups(groups, { withOffsets });
   for (const name of groups) traffic.deliveredByGroup.delete(name);

@@ -8,6 +8,7 @@ import {
   type Connection,
   describeCaller,
   encodeBody,
+  ExtensionField,
   integerField,
   type MessageQueue,
   ONEWAY_FLAG,
@@ -74,6 +75,10 @@ function commitOffset(context: Context, request: Command, connection: Connection
   const group = requireGroup(context, textField(request, "consumerGroup")).groupName;
   const offset = integerField(request, "commitOffset");
   checkQueueId(topic, queueId, queueCount(requireTopic(context, topic)));
+  if (booleanField(request, ExtensionField.isMove)) {
+    groupOffsets.move({ topic, queueId, group }, offset);
+    return groupOffsets.acknowledged().then(() => ({ fields: { [ExtensionField.isMove]: true } }));
+  }
   const isMember = clients.consumers.get(group, connection) !== undefined;
   const position = isMember ? positions.open(connection, topic, group) : positions.find(connection, topic, group);
   if (!groupOffsets.tryCommit({ topic, queueId, group }, offset, position)) {

@@ -12,8 +12,11 @@ import type { GroupQueue, ReadPosition } from "../../../delivery/index.js";
 import { PERM_READ } from "../../../format/index.js";
 import type { RecordQuery } from "../../../messages/index.js";
 import {
+  booleanField,
   type Command,
   type Connection,
+  ExtensionField,
+  extensionRequest,
   integerField,
   MASTER_ID,
   optionalInteger,
@@ -47,6 +50,7 @@ export const PULL_REQUESTS: RequestTable = {
 function handlePull(context: Context, request: Command, connection: Connection): Reply | Promise<Reply> {
   const sysFlag = optionalInteger(request, "sysFlag") ?? 0;
   const pull = readPull(context, request, connection, sysFlag);
+  if (booleanField(request, ExtensionField.takesNotices)) promiseNotice(context, pull, connection);
   const holdMs = sysFlag & PullFlag.SUSPEND ? (optionalInteger(request, "suspendTimeoutMillis") ?? 0) : 0;
   if (sysFlag & PullFlag.COMMIT_OFFSET)
     context.groupOffsets.tryCommit(pull, integerField(request, "commitOffset"), pull.position);
@@ -59,6 +63,11 @@ function handlePull(context: Context, request: Command, connection: Connection):
       return pullReply(ResponseCode.PULL_RETRY_IMMEDIATELY, offset, context.reader.queueInfo(topic, queueId));
     })
   );
+}
+
+function promiseNotice({ positions }: Context, { topic, group, position }: Pull, connection: Connection): void {
+  positions.noteLoop(connection, group);
+  position?.whenOutdated(() => connection.oneway(extensionRequest("PULL_AGAIN", { topic, group })));
 }
 
 function readPull(context: Context, request: Command, connection: Connection, sysFlag: number): Pull {
