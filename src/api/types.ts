@@ -138,6 +138,8 @@ export interface RecoveryReport {
   restoredTopics: string[];
   /** Consumer offsets that were past their queue's end. */
   pulledBackOffsets: number;
+  /** What RocketMQ left to be delivered and only it can deliver. Retention spares it. */
+  pending: { timers: number; transactions: number; pops: number };
   /** One sentence for each thing that an operator should know. */
   warnings: string[];
   durationMs: number;

@@ -1,10 +1,10 @@
 import { checkGroupName } from "../api/index.js";
-import type { TopicConfig } from "../format/index.js";
+import { originMarkOf, type TopicConfig } from "../format/index.js";
 import type { CommitLog, Environment } from "../log/index.js";
 import { allFinished } from "../os/index.js";
 import { ChangeLine } from "./change-line.js";
+import { JOURNAL_VERSION, type JournalLoad, readJournal } from "./journal/journal-reader.js";
 import { Journal } from "./journal/journal.js";
-import { type JournalLoad, readJournal } from "./journal/journal-reader.js";
 import { type Fences, type JournalEntry, Ledger, raisesFence } from "./journal/ledger.js";
 import type { ConfigManager, TableEnvironment } from "./tables/config-manager.js";
 import { ConsumerOffsetManager } from "./tables/consumer-offset-manager.js";
@@ -32,6 +32,7 @@ export class Catalog {
   /** The fences of the commit that is under way. */
   private comingFences = NO_FENCES;
   private readonly journal: Journal;
+  private readonly markedNames = { all: new Set<string>(), byMark: new Map<number, string>() };
 
   constructor(
     private readonly env: Pick<Environment, "disk" | "clock" | "paths" | "readOnly" | "health" | "reserve">,
@@ -138,6 +139,28 @@ export class Catalog {
   /** Like a commit, it must not overlap with one. */
   maintainJournal(): Promise<void> {
     return this.journal.maintain();
+  }
+
+  /** True once the first release refuses this store, so that it may hold what that release would misread. */
+  get hasLatestFormat(): boolean {
+    return this.journal.version === JOURNAL_VERSION;
+  }
+
+  raiseFormat(): Promise<void> {
+    const raise = async (): Promise<void> => (this.hasLatestFormat ? undefined : this.journal.rewrite(JOURNAL_VERSION));
+    return this.env.health.change(() => this.line.run(raise));
+  }
+
+  /** The name that an origin mark stands for. Undefined if no topic here has or had it, so that it has no fence. */
+  topicWithMark(mark: number): string | undefined {
+    const { all, byMark } = this.markedNames;
+    for (const names of byMark.has(mark) ? [] : [this.currentLedger.topics, this.topicConfigs.configs]) {
+      for (const name of names.keys()) {
+        if (!all.has(name)) byMark.set(originMarkOf(name), name);
+        all.add(name);
+      }
+    }
+    return byMark.get(mark);
   }
 
   get ledger(): Readonly<Pick<Ledger, "seq" | "of" | "namesWhere" | "history">> {

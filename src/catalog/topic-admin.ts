@@ -1,12 +1,12 @@
-import { checkNumber, type CreateTopicOptions, JettisonError, quote, type TopicSettings } from "../api/index.js";
 import {
-  checkTopicName,
-  LAYOUT,
+  checkNumber,
+  type CreateTopicOptions,
+  JettisonError,
   MAX_QUEUES_PER_TOPIC,
-  newTopicConfig,
-  queueCount,
-  type TopicConfig,
-} from "../format/index.js";
+  quote,
+  type TopicSettings,
+} from "../api/index.js";
+import { checkTopicName, LAYOUT, newTopicConfig, queueCount, type TopicConfig } from "../format/index.js";
 import type { Environment } from "../log/index.js";
 import { defer, type Deferred } from "../os/index.js";
 import type { Catalog, Change } from "./catalog.js";
@@ -37,6 +37,8 @@ interface Update extends Request {
 export class TopicAdmin {
   /** Topics whose change failed and was undone in memory. The file may hold it, so they wait for the table's next save. */
   private readonly undoneNames = new Set<string>();
+  /** Created according to the journal, and not in the table. */
+  private readonly unconfirmedNames = new Set<string>();
 
   constructor(
     private readonly env: Pick<Environment, "disk" | "clock" | "paths" | "health">,
@@ -86,6 +88,16 @@ export class TopicAdmin {
     await this.env.health.change(() => Promise.all(configs.map(put)));
   }
 
+  get hasUnsavedRefusals(): boolean {
+    return this.unconfirmedNames.size > 0;
+  }
+
+  /** A lost table is rebuilt from the journal, which must not count a refused creation. It runs in the catalog's line. */
+  async saveRefusals(): Promise<void> {
+    await this.catalog.commit(Array.from(this.unconfirmedNames, (topic) => ({ kind: "uncreate", topic })));
+    this.unconfirmedNames.clear();
+  }
+
   private check(name: string, options: CreateTopicOptions, action: string): void {
     this.catalog.topics.checkOrdinary(name, action);
     const storeMs = Math.min(this.storeRetentionMs, Number.MAX_SAFE_INTEGER);
@@ -103,8 +115,14 @@ export class TopicAdmin {
     this.env.health.checkNotFailed();
     const byLowerCase = this.namesByLowerCase();
     const changes = requests.flatMap((request) => this.decide(request, byLowerCase));
-    await this.fenceNewTopics(changes.filter(({ before }) => before === undefined));
-    await this.changeTable(changes);
+    try {
+      await this.fenceNewTopics(changes.filter(({ before }) => before === undefined));
+      await this.changeTable(changes);
+    } catch (error) {
+      // The caller hears of the first failure. If this fails too, housekeeping tries again.
+      await this.saveRefusals().catch(() => {});
+      throw error;
+    }
 
     // An existing topic's settings come last: a call that is rejected must not expire messages or lift a protection.
     const waiting = changes
@@ -131,6 +149,7 @@ export class TopicAdmin {
       queues: queueCount(config),
     }));
     await this.catalog.commit([...creations, ...created.flatMap((change) => this.settingsEntry(change))]);
+    for (const { name } of created) this.unconfirmedNames.add(name);
     // Invariant: an earlier topic's offsets are durably gone before the new one exists.
     if (offsets.hasUnsavedRemoval) await offsets.persist();
   }
@@ -151,7 +170,10 @@ export class TopicAdmin {
       throw error;
     }
     this.undoneNames.clear();
-    for (const { config } of changed) topics.publish(config);
+    for (const { name, config } of changed) {
+      this.unconfirmedNames.delete(name);
+      topics.publish(config);
+    }
     const created = changed.flatMap(({ name, before }) => (before ? [] : [name]));
     const updated = changed.flatMap(({ name, before }) => (before ? [name] : []));
     topics.announce("created", created);

@@ -1,50 +1,40 @@
 import { errorCode, errorMessage } from "../api/index.js";
 import type { Catalog } from "../catalog/index.js";
-import {
-  joinProperties,
-  parseProperties,
-  PROPERTY,
-  queueCount,
-  type RecordCursor,
-  SCHEDULE_TOPIC,
-} from "../format/index.js";
-import { type CommitLog, type ConsumeQueue, delayOfQueueMs, type Environment } from "../log/index.js";
-import {
-  type Appender,
-  type EncodedMessage,
-  isBeingRemoved,
-  type MessageReader,
-  type Watchers,
-} from "../messages/index.js";
+import { queueCount, type RecordCursor, SCHEDULE_TOPIC } from "../format/index.js";
+import { type CommitLog, type ConsumeQueue, delayOfQueueMs, type Environment, type Pin } from "../log/index.js";
+import { type Appender, isBeingRemoved, type MessageReader, type Names, type Watchers } from "../messages/index.js";
+import { unparked } from "./copies.js";
 
 const BATCH_MESSAGES = 256;
 const BATCH_BYTES = 1024 * 1024;
 /** After an error, or while a deletion is undecided. */
 const RETRY_MS = 100;
-/** Timers run on the monotonic clock and due times on the wall clock, so no wait is longer than this. */
+/** A step of the wall clock can make a message due, and wakes no timer. So no wait is longer than this. */
 const MAX_WAIT_MS = 1000;
 /** Any other error may pass, so the message waits. */
 const PERMANENT_REFUSALS = [
   "TOPIC_NOT_FOUND",
   "INVALID_TOPIC_NAME",
-  "QUEUE_OUT_OF_RANGE",
   "SYSTEM_TOPIC",
   "UNSUPPORTED",
   "MESSAGE_TOO_LARGE",
 ];
 
 /** Appends parked messages to their real topics when they fall due. A crash can repeat the last second's. */
-export class DelayedDelivery {
+export class DelayedDelivery implements Pin {
+  readonly reason = "a delayed message";
   private running: Promise<void> | undefined;
+  /** The sync of the deliveries that were just made, and the moving of their offsets. */
+  private settling: Promise<void> | undefined;
   private readonly isBehind = new Set<ConsumeQueue>();
   private lastError: string | undefined;
 
   constructor(
     private readonly env: Pick<Environment, "clock" | "logger" | "health">,
     private readonly delayLevelsMs: readonly number[],
-    private readonly log: Pick<CommitLog, "queuesOf" | "sync">,
-    private readonly catalog: Pick<Catalog, "topics" | "delayOffsets" | "comingFence">,
-    private readonly reader: Pick<MessageReader, "readRecords">,
+    private readonly log: Pick<CommitLog, "queuesOf" | "sync" | "time">,
+    private readonly catalog: Names & Pick<Catalog, "topics" | "delayOffsets" | "comingFence">,
+    private readonly reader: Pick<MessageReader, "readRecords" | "messageAt">,
     private readonly appender: Pick<Appender, "writeAccepted">,
     private readonly watchers: Pick<Watchers, "wait">,
   ) {}
@@ -56,6 +46,26 @@ export class DelayedDelivery {
   /** Resolves once closing has ended the loop. */
   async stopped(): Promise<void> {
     await this.running;
+  }
+
+  lowestOffset(): number {
+    const firstOf = (queue: ConsumeQueue): number =>
+      this.reader.messageAt(queue, this.nextOffsetIn(queue))?.physicalOffset ?? Infinity;
+    return Math.min(...this.log.queuesOf(SCHEDULE_TOPIC).map(firstOf));
+  }
+
+  holds(record: RecordCursor): boolean {
+    return record.hasTopic(SCHEDULE_TOPIC) && record.queueOffset >= this.nextOffsetIn(record);
+  }
+
+  /** Resolves when no crash can repeat a delivery that was made before the call. */
+  async saveProgress(): Promise<void> {
+    await this.settling;
+    await this.catalog.delayOffsets.persist();
+  }
+
+  private nextOffsetIn({ queueId }: { queueId: number }): number {
+    return this.catalog.delayOffsets.offsets.get(queueId + 1) ?? 0;
   }
 
   private async run(): Promise<void> {
@@ -80,8 +90,8 @@ export class DelayedDelivery {
         continue;
       }
       // Invariant: a delivery is durable before the offset that passes it can be saved.
-      await log.sync().catch(() => progress.clear());
-      for (const [level, offset] of progress) catalog.delayOffsets.set(level, offset);
+      const moveOffsets = (): void => progress.forEach((offset, level) => catalog.delayOffsets.set(level, offset));
+      await (this.settling = log.sync().then(moveOffsets, () => {}));
       await clock.nextTurn();
     }
   }
@@ -89,15 +99,13 @@ export class DelayedDelivery {
   /** Returns how long it is until this level needs another look. */
   private deliverDue(queue: ConsumeQueue, progress: Map<number, number>): number {
     const level = queue.queueId + 1;
-    const offset = this.catalog.delayOffsets.offsets.get(level) ?? 0;
+    const offset = this.nextOffsetIn(queue);
     const delayMs = delayOfQueueMs(this.delayLevelsMs, queue.queueId);
-    const nowMs = this.env.clock.nowMs();
     let waitMs: number | undefined;
     const visit = (record: RecordCursor): void => {
       if (waitMs !== undefined) return;
-      const leftMs = record.storeTimestamp + delayMs - nowMs;
-      // As in RocketMQ, a time more than the whole delay ahead means that the clock was set back.
-      if (leftMs > 0 && leftMs <= delayMs) waitMs = leftMs;
+      const leftMs = delayMs - this.log.time.ageMs(record.storeTimestamp, record.physicalOffset);
+      if (leftMs > 0) waitMs = leftMs;
       else if (isBeingRemoved(record, this.catalog)) waitMs = RETRY_MS;
       else {
         this.deliver(record);
@@ -123,18 +131,11 @@ export class DelayedDelivery {
   }
 
   private deliver(record: RecordCursor): void {
-    const properties = parseProperties(record.properties);
-    const topic = properties.get(PROPERTY.realTopic) ?? "";
-    const queueId = Math.abs(Number.parseInt(properties.get(PROPERTY.realQueueId) ?? "0")) || 0;
-    for (const name of [PROPERTY.delayLevel, PROPERTY.realTopic, PROPERTY.realQueueId]) properties.delete(name);
+    const message = unparked(record);
+    const { topic } = message;
     try {
-      const { flag, sysFlag, bornTimestamp, bornHost, reconsumeTimes } = record;
-      const message: EncodedMessage = {
-        ...{ topic, flag, sysFlag, bornTimestamp, bornHost, reconsumeTimes },
-        queueId: queueId % queueCount(this.catalog.topics.require(topic).config),
-        body: record.region.range(record.bodyAt, record.bodyBytes),
-        properties: joinProperties(properties),
-      };
+      // A topic may have been drained to no queue at all. Its first one then keeps the message.
+      message.queueId %= queueCount(this.catalog.topics.require(topic).config) || 1;
       this.appender.writeAccepted(message);
     } catch (error) {
       if (!PERMANENT_REFUSALS.includes(errorCode(error) ?? "")) throw error;

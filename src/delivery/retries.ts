@@ -3,11 +3,11 @@
 // deleted meanwhile must not be copied. It is acknowledged all the same, or the client would keep trying.
 // A deletion that is under way may yet be refused, so a message is dropped only once that is settled.
 
-import { type AppendResult, JettisonError, type Message } from "../api/index.js";
+import { type AppendResult, JettisonError } from "../api/index.js";
 import type { Catalog, SubscriptionGroupConfig } from "../catalog/index.js";
 import {
   DEAD_LETTER_PREFIX,
-  decodeRecords,
+  findProperty,
   isValidTopicName,
   joinProperties,
   makeHost,
@@ -20,9 +20,10 @@ import {
   RETRY_PREFIX,
   type TopicConfig,
 } from "../format/index.js";
-import type { Appender, EncodedMessage, Lookup } from "../messages/index.js";
+import { type Appender, type EncodedMessage, holdsCopies, type Lookup } from "../messages/index.js";
 import type { Clock } from "../os/index.js";
-import { type Fate, fateOfOriginal, ORIGIN_MESSAGE_ID } from "./original-fate.js";
+import { encodedOf, makeCopy, needsLatestFormat } from "./copies.js";
+import { type Fate, Originals } from "./originals.js";
 
 /** The first retry waits 10 s, and each later one a level longer. */
 const FIRST_RETRY_LEVEL = 3;
@@ -40,6 +41,13 @@ export interface RetryRequest {
   maxReconsumeTimes: number | undefined;
 }
 
+interface SendBackRequest extends RetryRequest {
+  physicalOffset: number;
+  /** The message's topic, as the consumer knows it. */
+  topicHint: string | undefined;
+  delayLevel: number;
+}
+
 /** Undefined if the group has no retries, or a name too long for the topic. */
 export function retryTopicOf(group: SubscriptionGroupConfig): TopicConfig | undefined {
   const name = RETRY_PREFIX + group.groupName;
@@ -48,41 +56,37 @@ export function retryTopicOf(group: SubscriptionGroupConfig): TopicConfig | unde
 
 export class Retries {
   readonly counts = { retried: 0, deadLettered: 0, dropped: 0 };
+  private readonly originals: Originals;
 
   constructor(
-    private readonly clock: Clock,
+    clock: Clock,
     private readonly catalog: Catalog,
     private readonly lookup: Lookup,
-    private readonly appender: Pick<Appender, "appendEncoded" | "storeHost">,
+    private readonly appender: Pick<Appender, "appendEncoded" | "appendAccepted" | "storeHost">,
     private readonly cluster: RetryCluster,
-  ) {}
+  ) {
+    this.originals = new Originals(clock, catalog, lookup, appender);
+  }
 
   /** The first form: the consumer names the record by its place. A delay level below 0 gives the message up. */
-  async sendBack(
-    request: RetryRequest & { physicalOffset: number; delayLevel: number },
-  ): Promise<"done" | "not-found"> {
-    const { lookup } = this;
-    const { group, physicalOffset, delayLevel, maxReconsumeTimes = group.retryMaxTimes } = request;
+  async sendBack(request: SendBackRequest): Promise<"done" | "not-found"> {
+    const { group, physicalOffset, topicHint, delayLevel, maxReconsumeTimes = group.retryMaxTimes } = request;
     // With no retry queue, the group has chosen to give such messages up.
     if (group.retryQueueNums <= 0) return "done";
 
-    if (lookup.isDeadAt(physicalOffset)) {
-      await this.catalog.line.idle();
-      if (lookup.isDeadAt(physicalOffset)) return (this.counts.dropped++, "done");
+    for (;;) {
+      const fate = this.originals.at(physicalOffset, topicHint, RETRY_PREFIX + group.groupName);
+      if (fate?.kind === "undecided") await this.catalog.line.idle();
+      else if (fate?.kind === "removed") return (this.counts.dropped++, "done");
+      else {
+        const record = this.lookup.recordAt(physicalOffset);
+        if (fate?.kind !== "live" || record === undefined) return "not-found";
+        const message = nextAttemptOf(record);
+        const target = targetOf(group, delayLevel < 0 || message.reconsumeTimes > maxReconsumeTimes);
+        const level = delayLevel || FIRST_RETRY_LEVEL + message.reconsumeTimes - 1;
+        if (await this.tryToCopy(message, target, level, fate)) return "done";
+      }
     }
-    const record = lookup.recordAt(physicalOffset);
-    if (record === undefined) return "not-found";
-    const { original, copy, properties } = copyOf(record);
-    const target = targetOf(group, delayLevel < 0 || original.reconsumeTimes >= maxReconsumeTimes);
-    if (!properties.has(PROPERTY.retryTopic)) properties.set(PROPERTY.retryTopic, original.topic);
-    if (!properties.has(ORIGIN_MESSAGE_ID)) properties.set(ORIGIN_MESSAGE_ID, original.msgId);
-    properties.set(PROPERTY.delayLevel, `${delayLevel || FIRST_RETRY_LEVEL + original.reconsumeTimes}`);
-
-    await this.cluster.createMissing([target]);
-    // Invariant: nothing is awaited between this check and the write.
-    if (lookup.isDeadAt(physicalOffset)) return this.sendBack(request);
-    await this.appendCopy(target.topicName, copy, properties);
-    return "done";
   }
 
   /**
@@ -91,38 +95,56 @@ export class Retries {
    */
   async resend(message: EncodedMessage, request: RetryRequest & { isOrderly: boolean }): Promise<AppendResult> {
     const { group, isOrderly, maxReconsumeTimes = group.retryMaxTimes } = request;
-    const properties = parseProperties(message.properties);
-    const isGivenUp = (isOrderly && properties.has(PROPERTY.retryTopic)) || message.reconsumeTimes > maxReconsumeTimes;
+    const isRetry = findProperty(message.properties, PROPERTY.retryTopic) !== undefined;
+    const isGivenUp = (isOrderly && isRetry) || message.reconsumeTimes > maxReconsumeTimes;
     const target = (isGivenUp ? undefined : this.catalog.topicConfig(message.topic)) ?? targetOf(group, isGivenUp);
-    await this.cluster.createMissing([target]);
+    const level = Math.trunc(Number(findProperty(message.properties, PROPERTY.delayLevel) ?? 0));
 
-    const findFate = (): Fate =>
-      fateOfOriginal(this.catalog, this.lookup, this.appender.storeHost, this.clock.nowMs(), properties);
-    let fate = findFate();
-    if (fate !== "live") fate = await this.catalog.line.idle().then(findFate);
-    const isForeign =
-      fate === "not-here" && (await this.cluster.isServedElsewhere(properties.get(PROPERTY.retryTopic)!));
-    if (fate === "live" || isForeign) return this.appendCopy(target.topicName, message, properties);
+    let servedElsewhere: { topic: string | undefined } | undefined;
+    for (;;) {
+      let fate = this.originals.ofResent(message);
+      if (fate.kind === "not-here" && servedElsewhere !== undefined) {
+        const origin = servedElsewhere.topic;
+        fate = origin === undefined ? fate.otherwise : { kind: "live", origin, isFound: false };
+      }
+      if (fate.kind === "undecided") await this.catalog.line.idle();
+      else if (fate.kind === "not-here") servedElsewhere = { topic: await this.firstServedElsewhere(fate.topics) };
+      else if (fate.kind === "removed") break;
+      else {
+        const result = await this.tryToCopy(message, target, level, fate);
+        if (result !== undefined) return result;
+      }
+    }
     this.counts.dropped++;
     return { queueId: 0, queueOffset: 0, msgId: messageId(makeHost("0.0.0.0", 0), 0) };
   }
 
-  private async appendCopy(
-    topic: string,
+  private async firstServedElsewhere(topics: string[]): Promise<string | undefined> {
+    for (const topic of topics) if (await this.cluster.isServedElsewhere(topic)) return topic;
+    return undefined;
+  }
+
+  /**
+   * Invariant: nothing is awaited between finding a message's fate and writing its copy. So where the store must be
+   * readied first, this does only that and gives undefined, and the caller looks again.
+   */
+  private async tryToCopy(
     message: EncodedMessage,
-    properties: Map<string, string>,
-  ): Promise<AppendResult> {
+    target: TopicConfig,
+    delayLevel: number,
+    { origin, isFound }: Fate & { kind: "live" },
+  ): Promise<AppendResult | undefined> {
+    const { catalog, appender } = this;
+    const topic = target.topicName;
+    const config = catalog.topicConfig(topic);
+    if (config === undefined) return void (await this.cluster.createMissing([target]));
     const isDeadLetter = topic.startsWith(DEAD_LETTER_PREFIX);
-    if (isDeadLetter) properties.delete(PROPERTY.delayLevel);
-    // These tell of the last delay. The store sets them again if it parks the copy.
-    properties.delete(PROPERTY.realTopic);
-    properties.delete(PROPERTY.realQueueId);
-    const queueId = Math.floor(Math.random() * this.catalog.topics.require(topic).config.writeQueueNums);
-    const [result] = await this.appender.appendEncoded([
-      { ...message, topic, queueId, properties: joinProperties(properties) },
-    ]);
+    const queueId = Math.floor(Math.random() * config.writeQueueNums);
+    const copy = makeCopy(message, { topic, queueId, delayLevel: isDeadLetter ? 0 : delayLevel, origin });
+    if (needsLatestFormat(copy) && !catalog.hasLatestFormat) return void (await catalog.raiseFormat());
+    const result = isFound ? await appender.appendAccepted(copy) : (await appender.appendEncoded([copy]))[0]!;
     this.counts[isDeadLetter ? "deadLettered" : "retried"]++;
-    return { ...result!, queueId };
+    return { ...result, queueId };
   }
 }
 
@@ -132,11 +154,14 @@ function targetOf(group: SubscriptionGroupConfig, isGivenUp: boolean): TopicConf
   throw new JettisonError("INVALID_GROUP_NAME", "The group has no retry queue, or too long a name for a retry topic.");
 }
 
-function copyOf(record: Buffer): { original: Message; copy: EncodedMessage; properties: Map<string, string> } {
-  const original = decodeRecords(record)[0]!;
+function nextAttemptOf(record: Buffer): EncodedMessage {
   const cursor = new RecordCursor(new Region(record));
   cursor.moveTo(0, record.length);
-  const { bornHost, properties } = cursor;
-  const copy = { ...original, bornHost, properties, reconsumeTimes: original.reconsumeTimes + 1 };
-  return { original, copy, properties: parseProperties(properties) };
+  const message = encodedOf(cursor);
+  const properties = parseProperties(message.properties);
+  const ownId = messageId(cursor.storeHost, cursor.physicalOffset);
+  // On a record that is no copy, an id can only be left over from a topic that it was forwarded from.
+  if (!holdsCopies(cursor.topic) || !properties.has(PROPERTY.originMessageId))
+    properties.set(PROPERTY.originMessageId, ownId);
+  return { ...message, properties: joinProperties(properties), reconsumeTimes: message.reconsumeTimes + 1 };
 }

@@ -2,3 +2,5 @@
 export { encodeProperties, makeHost } from "../format/index.js";
 export { EmbeddedStore } from "../store/index.js";
 export { Random } from "../testing/index.js";
+export { newGroupConfig } from "../catalog/index.js";
+export { Retries } from "../delivery/index.js";

@@ -44,9 +44,9 @@ export function decodeVersioned<T>(path: string, content: Buffer | undefined, ve
 }
 
 export function checkFormatVersion(path: string, found: unknown, known: number): void {
-  if (found === known) return;
+  if (Number.isInteger(found) && (found as number) >= 1 && (found as number) <= known) return;
   throw new JettisonError(
     "UNSUPPORTED_STORE",
-    `${quote(path)} has format version ${quote(found)}, and this release reads version ${known}. Upgrade Jettison.`,
+    `${quote(path)} has format version ${quote(found)}, and this release reads up to version ${known}. Upgrade Jettison.`,
   );
 }

@@ -15,6 +15,7 @@ export * from "./names.js";
 export * from "./properties.js";
 export * from "./queue-entry.js";
 export { encodeErasedRecord, type ErasedRecord } from "./record/erased-record.js";
+export { originMarkOf } from "./record/origin-mark.js";
 export { RecordCursor } from "./record/record-cursor.js";
 export { decodeMessage, decodeRecords } from "./record/record-decoder.js";
 export { encodeRecord, type RecordDraft, recordSizeBytes } from "./record/record-encoder.js";

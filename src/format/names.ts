@@ -1,6 +1,9 @@
 import { JettisonError, quote } from "../api/index.js";
 
 export const SCHEDULE_TOPIC = "SCHEDULE_TOPIC_XXXX";
+/** Where RocketMQ 5 parks timer messages, and where any RocketMQ keeps the messages of open transactions. */
+export const TIMER_TOPIC = "rmq_sys_wheel_timer";
+export const HALF_TOPIC = "RMQ_SYS_TRANS_HALF_TOPIC";
 export const RETRY_PREFIX = "%RETRY%";
 export const DEAD_LETTER_PREFIX = "%DLQ%";
 /** Java's light queues index other topics' records, and have no config. */
@@ -19,7 +22,7 @@ const SYSTEM_TOPICS = new Set([
   "BenchmarkTest",
   "RMQ_SYS_TRACE_TOPIC",
   "CHECKPOINT_TOPIC",
-  "RMQ_SYS_TRANS_HALF_TOPIC",
+  HALF_TOPIC,
   "RMQ_SYS_TRANS_OP_HALF_TOPIC",
   "RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC",
   "RMQ_SYS_ROCKSDB_TRANS_OP_HALF_TOPIC",
@@ -31,6 +34,11 @@ const SYSTEM_TOPICS = new Set([
 /** The topics that every RocketMQ broker reserves. A broker adds those named after itself and its cluster. */
 export function isSystemTopic(name: string): boolean {
   return SYSTEM_TOPICS.has(name) || name.startsWith("rmq_sys_");
+}
+
+/** Nothing in these is the broker's own, so their records' properties are no more than a client's word. */
+export function isOpenSystemTopic(name: string): boolean {
+  return name === "RMQ_SYS_TRACE_TOPIC" || name === "BenchmarkTest";
 }
 
 /** A consumer group's retry or dead-letter topic. Its messages are copies of other topics' messages. */

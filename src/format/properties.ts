@@ -12,6 +12,8 @@ export const PROPERTY = {
   realTopic: "REAL_TOPIC",
   realQueueId: "REAL_QID",
   retryTopic: "RETRY_TOPIC",
+  originMessageId: "ORIGIN_MESSAGE_ID",
+  timerDueTime: "TIMER_OUT_MS",
   seal: "__CRC32#",
 } as const;
 

@@ -82,7 +82,7 @@ async function checkLog(
     if (queues.isExpected(record)) {
       // Recovery writes the entries of the unsynced tail again, so there a missing one is no fault.
       if (recordOffset < queuesSyncedEnd) queues.check(record);
-      if (isAlive(record, catalog.ledger)) index.check(record);
+      if (isAlive(record, catalog)) index.check(record);
     }
     if (recordOffset < reportAt) continue;
     reportAt = recordOffset + PROGRESS_BYTES;

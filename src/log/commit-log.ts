@@ -1,4 +1,4 @@
-import { encodeRecord, type ErasedRecord, type RecordDraft } from "../format/index.js";
+import { encodeRecord, type ErasedRecord, type RecordCursor, type RecordDraft } from "../format/index.js";
 import { MappedFileQueue } from "../mapped/index.js";
 import { withFileAsync, zeroRange } from "../os/index.js";
 import { SyncedMark } from "./checkpoint/synced-mark.js";
@@ -6,10 +6,12 @@ import type { Environment, FileSizes } from "./environment.js";
 import { LogFlusher } from "./log-flusher.js";
 import { LogScanner } from "./log-scanner.js";
 import { LogWriter } from "./log-writer.js";
+import type { Pin } from "./pin.js";
 import type { ProjectedRecord, Projection } from "./projection.js";
 import { ConsumeQueue, type QueueEnvironment } from "./queues/consume-queue.js";
 import { RemovedTopic } from "./removed-topic.js";
 import { SealedRanges } from "./sealed-ranges.js";
+import { SteadyTime } from "./steady-time.js";
 
 /** How long a holder may keep a removed file before its hold is revoked. */
 export const HOLD_LIMIT_MS = 3000;
@@ -35,6 +37,8 @@ export class CommitLog {
   lastStoreTimestamp = 0;
   sealed = new SealedRanges();
   readonly files: MappedFileQueue;
+  readonly time: SteadyTime;
+  private readonly pins: Pin[] = [];
   private readonly queues = new Map<string, Map<number, ConsumeQueue>>();
   private readonly queueEnvironment: QueueEnvironment;
   private readonly writer: LogWriter;
@@ -43,13 +47,14 @@ export class CommitLog {
   private readonly durableListeners: ((physicalOffset: number) => void)[] = [];
 
   constructor(
-    private readonly env: Pick<Environment, "pool" | "disk" | "paths" | "readOnly" | "health" | "reserve">,
+    private readonly env: Pick<Environment, "pool" | "disk" | "clock" | "paths" | "readOnly" | "health" | "reserve">,
     readonly options: LogOptions,
     readonly projections: readonly Projection[],
   ) {
     const { pool, disk, paths, readOnly, health } = env;
     const { flush, sizes, writesExt } = options;
     this.files = new MappedFileQueue(pool, { directory: paths.commitLog, fileSizeBytes: sizes.commitLog, readOnly });
+    this.time = new SteadyTime(env.clock, this);
     this.queueEnvironment = { pool, root: paths.root, readOnly, sizes, writesExt };
     this.writer = new LogWriter(this.files, flush);
     health.watchFile(() => this.files.checkInPlace(this.durableOffset));
@@ -161,6 +166,22 @@ export class CommitLog {
 
   scan(fromOffset: number): LogScanner {
     return new LogScanner(this.files, this.sealed, fromOffset);
+  }
+
+  addPin(pin: Pin): void {
+    this.pins.push(pin);
+  }
+
+  /** Undefined if nothing is pinned. */
+  lowestPin(): { physicalOffset: number; reason: string } | undefined {
+    return this.pins
+      .map((pin) => ({ physicalOffset: pin.lowestOffset(), reason: pin.reason }))
+      .filter(({ physicalOffset }) => physicalOffset < Infinity)
+      .sort((left, right) => left.physicalOffset - right.physicalOffset)[0];
+  }
+
+  isPinned(record: RecordCursor): boolean {
+    return this.pins.some((pin) => pin.holds(record));
   }
 
   /** Hides the records below the start of a file from all readers. */

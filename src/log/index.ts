@@ -4,6 +4,7 @@ export { fingerprint, type JavaCheckpoint, readJavaCheckpoint } from "./checkpoi
 export { type LoadedState, readState, restoreQueues } from "./checkpoint/state-file.js";
 export { readSyncedMark } from "./checkpoint/synced-mark.js";
 export { CommitLog, type NewRecord } from "./commit-log.js";
+export type { Pin } from "./pin.js";
 export { ConsumeQueue } from "./queues/consume-queue.js";
 export type { Environment, FileSizes } from "./environment.js";
 export { IndexFile, readIndexHeader } from "./key-index/index-file.js";
@@ -18,4 +19,5 @@ export { RemovedTopic } from "./removed-topic.js";
 export { salvageFile, salvageLog, salvageStartOf } from "./salvage.js";
 export { type Range, SealedRanges } from "./sealed-ranges.js";
 export { delayOfQueueMs, tagsCodeOf } from "./queues/tags-code.js";
+export { SteadyTime } from "./steady-time.js";
 export { type ReclaimTimings, Trash } from "./trash.js";

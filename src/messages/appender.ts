@@ -54,6 +54,8 @@ export interface EncodedMessage extends QueueAddress {
   bornTimestamp: number;
   bornHost: Host;
   reconsumeTimes: number;
+  /** Only the broker gives one, to a copy that it makes. */
+  originMark?: number;
 }
 
 export interface AppendSettings {
@@ -87,7 +89,10 @@ export class Appender {
   constructor(
     private readonly env: Pick<Environment, "clock" | "paths" | "health" | "reserve">,
     private readonly settings: AppendSettings,
-    private readonly log: Pick<CommitLog, "options" | "endOffset" | "queueFor" | "reserveFor" | "putMessage" | "sync">,
+    private readonly log: Pick<
+      CommitLog,
+      "options" | "time" | "endOffset" | "queueFor" | "reserveFor" | "putMessage" | "sync"
+    >,
     private readonly topics: Pick<TopicDirectory, "require">,
     private readonly watchers: Watchers,
   ) {}
@@ -114,9 +119,15 @@ export class Appender {
     return this.acknowledge(this.writeAll(messages.map((message) => this.draftOfEncoded(message, nowMs))), nowMs);
   }
 
-  /** Writes a message that was accepted earlier, so its body has no limit. The caller syncs the log. */
+  /** For a message that was accepted earlier. The limits that an operator may have lowered since do not apply. */
+  async appendAccepted(message: EncodedMessage): Promise<AppendResult> {
+    const nowMs = this.begin();
+    return this.acknowledge(this.write(this.draftOfEncoded(message, nowMs, true)), nowMs);
+  }
+
+  /** As `appendAccepted`, for a caller that syncs the log itself. */
   writeAccepted(message: EncodedMessage): void {
-    this.write(this.draftOfEncoded(message, this.begin(), Infinity));
+    this.write(this.draftOfEncoded(message, this.begin(), true));
   }
 
   stop(): void {
@@ -126,7 +137,7 @@ export class Appender {
   /** Returns the store time of this call's records. */
   private begin(): number {
     this.env.health.checkWritable();
-    return this.env.clock.nowMs();
+    return this.log.time.stamp();
   }
 
   private draftOf(input: MessageInput, nowMs: number): Draft {
@@ -148,16 +159,17 @@ export class Appender {
       storeTimestamp: nowMs,
       storeHost: this.storeHost,
       reconsumeTimes: 0,
+      originMark: 0,
       sizeBytes: 0,
       tag: input.tag,
       keys: indexKeysFrom(input.keys, uniqueKeyOf(input)),
     };
-    this.complete(draft, topic, delayLevel ?? 0, this.settings.maxMessageBytes);
+    this.complete(draft, topic, delayLevel ?? 0, false);
     if (input.queueId === undefined) topic.passTurn();
     return draft;
   }
 
-  private draftOfEncoded(message: EncodedMessage, nowMs: number, maxBodyBytes = this.settings.maxMessageBytes): Draft {
+  private draftOfEncoded(message: EncodedMessage, nowMs: number, isAccepted = false): Draft {
     const topic = this.topics.require(message.topic);
     if (message.topic === SCHEDULE_TOPIC) throw systemTopicRefusal(message.topic, "append to");
     const draft: Draft = {
@@ -175,12 +187,13 @@ export class Appender {
       storeTimestamp: nowMs,
       storeHost: this.storeHost,
       reconsumeTimes: message.reconsumeTimes,
+      originMark: message.originMark ?? 0,
       sizeBytes: 0,
       tag: findProperty(message.properties, PROPERTY.tags),
       keys: indexKeysOf(message.properties),
     };
     const delayLevel = Math.trunc(Number(findProperty(draft.properties, PROPERTY.delayLevel) ?? 0));
-    this.complete(draft, topic, delayLevel, maxBodyBytes);
+    this.complete(draft, topic, delayLevel, isAccepted);
     return draft;
   }
 
@@ -225,18 +238,19 @@ export class Appender {
   }
 
   /** Checks the queue and the sizes, and parks a delayed message. */
-  private complete(draft: Draft, { config, isJavaOnly }: OpenTopic, delayLevel: number, maxBodyBytes: number): void {
+  private complete(draft: Draft, { config, isJavaOnly }: OpenTopic, delayLevel: number, isAccepted: boolean): void {
     const { settings } = this;
     const { sizes } = this.log.options;
-    if (!Number.isInteger(draft.queueId) || draft.queueId < 0 || draft.queueId >= queueCount(config)) {
+    const isInRange = Number.isInteger(draft.queueId) && draft.queueId >= 0 && draft.queueId < queueCount(config);
+    if (!isInRange && !isAccepted) {
       throw queueOutOfRange(config, draft.queueId);
     }
     if (isJavaOnly) throw javaOnlyRefusal(draft.topic);
     if (delayLevel > 0) park(draft, Math.min(delayLevel, settings.delayLevelsMs.length));
     if (draft.properties !== "") draft.propertiesBytes = Buffer.byteLength(draft.properties);
 
-    if (draft.bodyBytes > maxBodyBytes) {
-      throw tooLarge("The body has", draft.bodyBytes, maxBodyBytes, "Split it, or raise maxMessageBytes");
+    if (draft.bodyBytes > settings.maxMessageBytes && !isAccepted) {
+      throw tooLarge("The body has", draft.bodyBytes, settings.maxMessageBytes, "Split it, or raise maxMessageBytes");
     }
     if (draft.propertiesBytes > MAX_PROPERTIES_BYTES - SEAL_BYTES) {
       const limit = MAX_PROPERTIES_BYTES - SEAL_BYTES;

@@ -1,22 +1,24 @@
-// A message can be in the log more than once: parked until it is due, or copied to a retry or dead-letter topic.
-// Everything that must tell whose a record is, or whether it still counts, asks here.
+// Everything that must tell whether a record still counts asks here.
 
-import type { Catalog, Fences, Ledger } from "../catalog/index.js";
-import { findProperty, isGroupTopic, isSystemTopic, PROPERTY, type RecordCursor } from "../format/index.js";
-
-/** True for the topics whose records are copies of other topics' messages. */
-export function holdsCopies(topic: string): boolean {
-  return isSystemTopic(topic) || isGroupTopic(topic);
-}
+import type { Catalog, Fences } from "../catalog/index.js";
+import type { RecordCursor } from "../format/index.js";
+import { type Names, originOf } from "./origin.js";
 
 /** False once the record is erased, or lies below a fence that covers it. */
-export function isAlive(record: RecordCursor, ledger: Pick<Ledger, "of">): boolean {
-  return !record.isErased && fencedBy(record, (topic, kind) => ledger.of(topic)[kind]) === undefined;
+export function isAlive(record: RecordCursor, catalog: Names): boolean {
+  return !record.isErased && fencedBy(record, catalog, (topic, kind) => catalog.ledger.of(topic)[kind]) === undefined;
 }
 
-/** True while a deletion or purge that would take the record is neither committed nor refused. */
-export function isBeingRemoved(record: RecordCursor, catalog: Pick<Catalog, "comingFence">): boolean {
-  return fencedBy(record, (topic, kind) => catalog.comingFence(topic, kind)) !== undefined;
+/** True if a deletion or a purge has taken the record, and so bars new copies of it. Expiry does not. */
+export function isRemoved(record: RecordCursor, catalog: Names): boolean {
+  const fenceOf = (topic: string, kind: keyof Fences): number =>
+    catalog.ledger.of(topic)[kind === "records" ? "copies" : kind];
+  return fencedBy(record, catalog, fenceOf) !== undefined;
+}
+
+/** True while a change that would take the record is neither committed nor refused. */
+export function isBeingRemoved(record: RecordCursor, catalog: Names & Pick<Catalog, "comingFence">): boolean {
+  return fencedBy(record, catalog, (topic, kind) => catalog.comingFence(topic, kind)) !== undefined;
 }
 
 /**
@@ -25,18 +27,12 @@ export function isBeingRemoved(record: RecordCursor, catalog: Pick<Catalog, "com
  */
 export function fencedBy(
   record: RecordCursor,
+  names: Names,
   fenceOf: (topic: string, kind: keyof Fences) => number,
 ): string | undefined {
   const { topic, physicalOffset } = record;
   if (physicalOffset < fenceOf(topic, "records")) return topic;
-  if (!holdsCopies(topic)) return undefined;
-  const { properties } = record;
-  const parkedFor = isSystemTopic(topic) ? findProperty(properties, PROPERTY.realTopic) : undefined;
+  const { parkedFor, copyOf } = originOf(record, names);
   if (parkedFor !== undefined && physicalOffset < fenceOf(parkedFor, "parked")) return parkedFor;
-  // On a message that is bound for an ordinary topic, the property is only a leftover of an earlier life.
-  const boundFor = parkedFor ?? topic;
-  if (!isGroupTopic(boundFor)) return undefined;
-  // RocketMQ's pop retries have no such property. Their topic's name may end in "+" and the original's.
-  const copyOf = findProperty(properties, PROPERTY.retryTopic) ?? boundFor.split("+")[1];
   return copyOf !== undefined && physicalOffset < fenceOf(copyOf, "copies") ? copyOf : undefined;
 }

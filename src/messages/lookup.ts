@@ -2,7 +2,8 @@ import type { KeyQuery, Message } from "../api/index.js";
 import type { Catalog } from "../catalog/index.js";
 import { decodeRecords, indexKeysOf, parseMessageId, type RecordCursor } from "../format/index.js";
 import type { CommitLog, KeyIndex } from "../log/index.js";
-import { isAlive, isBeingRemoved } from "./liveness.js";
+import { isAlive, isRemoved } from "./liveness.js";
+import type { Names } from "./origin.js";
 
 const DEFAULT_MAX_HITS = 64;
 
@@ -19,9 +20,12 @@ const WHOLE_LOG: KeyPage = { belowOffset: Infinity, maxBytes: Infinity };
 /** Finds records by their place in the log and by key. What it returns is a copy. */
 export class Lookup {
   constructor(
-    private readonly log: Pick<CommitLog, "keptFrom" | "endOffset" | "readableOffset" | "findQueue" | "scan">,
+    private readonly log: Pick<
+      CommitLog,
+      "keptFrom" | "endOffset" | "readableOffset" | "findQueue" | "queuesOf" | "scan"
+    >,
     private readonly index: Pick<KeyIndex, "candidates" | "unindexedFrom">,
-    private readonly catalog: Pick<Catalog, "topics" | "ledger" | "floorOf" | "comingFence">,
+    private readonly catalog: Names & Pick<Catalog, "topics" | "floorOf">,
   ) {}
 
   messageById(msgId: string): Message | undefined {
@@ -41,18 +45,17 @@ export class Lookup {
     return record !== undefined && this.isServed(record) ? copyOf(record) : undefined;
   }
 
-  /** True if the record there is removed or about to be, as opposed to never having existed. */
-  isDeadAt(physicalOffset: number): boolean {
-    const { log } = this;
+  /** True if a deletion or purge took what was there. `topic` is whose it was, in case no record is left to tell. */
+  isRemovedAt(physicalOffset: number, topic?: string): boolean {
     const { ledger } = this.catalog;
     const record = this.soundRecordAt(physicalOffset);
-    if (record === undefined) {
-      // Erasure merges records, so one that it took no longer starts anywhere.
-      const wasErased = (): boolean =>
-        ledger.namesWhere((topic) => topic.eraseSeq + topic.erasedSeq > 0 && physicalOffset < topic.records).length > 0;
-      return physicalOffset >= 0 && physicalOffset < log.endOffset && wasErased();
-    }
-    return !isAlive(record, ledger) || isBeingRemoved(record, this.catalog);
+    if (record !== undefined && !record.isErased) return isRemoved(record, this.catalog);
+    const names = topic === undefined ? ledger.namesWhere((each) => each.eraseSeq + each.erasedSeq > 0) : [topic];
+    return physicalOffset >= 0 && names.some((name) => physicalOffset < ledger.of(name).copies);
+  }
+
+  hasMessagesSince(topic: string, physicalOffset: number): boolean {
+    return this.log.queuesOf(topic).some((queue) => queue.lastRecordOffset >= physicalOffset);
   }
 
   /** The newest matches, oldest first. It copies no more than it returns. The caller has checked the topic. */
@@ -97,7 +100,8 @@ export class Lookup {
     return offsets.reverse();
   }
 
-  private soundRecordAt(physicalOffset: number): RecordCursor | undefined {
+  /** Dead or alive, and valid until the next turn. */
+  soundRecordAt(physicalOffset: number): RecordCursor | undefined {
     const { log } = this;
     if (!Number.isInteger(physicalOffset) || physicalOffset < log.keptFrom || physicalOffset >= log.readableOffset) {
       return undefined;
@@ -109,9 +113,9 @@ export class Lookup {
   /** The queue must vouch for the record: a body can hold bytes that pass for a record of any topic. */
   private isServed(record: RecordCursor): boolean {
     const { log } = this;
-    const { ledger, topics } = this.catalog;
+    const { topics } = this.catalog;
     const { topic, queueOffset } = record;
-    if (!isAlive(record, ledger) || (topics.find(topic) === undefined && !topics.isSystem(topic))) return false;
+    if (!isAlive(record, this.catalog) || (topics.find(topic) === undefined && !topics.isSystem(topic))) return false;
     const queue = log.findQueue(topic, record.queueId);
     if (queue === undefined || queueOffset < queue.minOffset || queueOffset >= queue.nextOffset) return false;
     return queue.entries.load(queueOffset).physicalOffset === record.physicalOffset;

@@ -3,7 +3,8 @@ import type { Catalog } from "../catalog/index.js";
 import { MIN_RECORD_BYTES, RecordCursor, Region } from "../format/index.js";
 import { type CommitLog, type ConsumeQueue, type Environment, MappedCopier, type Overwriter } from "../log/index.js";
 import { DamageMap, type Place } from "./damage-map.js";
-import { holdsCopies, isAlive } from "./liveness.js";
+import { isAlive } from "./liveness.js";
+import { holdsCopies, type Names } from "./origin.js";
 
 /** One read looks at no more entries than this, or than it may return, so that a rare tag cannot stall the process. */
 const MAX_ENTRIES_SEARCHED = 65_536;
@@ -43,7 +44,7 @@ export class QueueReader {
   constructor(
     private readonly env: Pick<Environment, "logger" | "paths" | "readOnly" | "health">,
     private readonly log: Pick<CommitLog, "files" | "sealed" | "readableOffset" | "findQueue" | "scan" | "spans">,
-    private readonly catalog: Pick<Catalog, "ledger" | "floorOf">,
+    private readonly catalog: Names & Pick<Catalog, "floorOf">,
     private readonly overwriter: Pick<Overwriter, "isOverwriting">,
   ) {
     this.damage = new DamageMap(env, log, catalog);
@@ -113,7 +114,6 @@ export class QueueReader {
     visit?: (record: RecordCursor) => void,
   ): void {
     const { log, overwriter } = this;
-    const { ledger } = this.catalog;
     const hasCopies = holdsCopies(queue.topic);
     this.copy(picks, records, hasCopies);
     const record = new RecordCursor(new Region(records), queue.topic);
@@ -125,7 +125,7 @@ export class QueueReader {
       const isWhole = record.moveTo(keptBytes, keptBytes + sizeBytes) && record.sizeBytes === sizeBytes;
       if (isWhole && log.sealed.isSound(record, physicalOffset) && isEntryOf(record, queue, queueOffset)) {
         // The queue's bounds have left out what lies below its own topic's fence.
-        if (hasCopies ? !isAlive(record, ledger) : record.isErased) continue;
+        if (hasCopies ? !isAlive(record, this.catalog) : record.isErased) continue;
         visit?.(record);
         keptBytes += sizeBytes;
         batch.count += 1;

@@ -118,11 +118,17 @@ export class MessageReader {
 
   /** The address is not checked. */
   offsetByTime(address: QueueAddress, timeMs: number): number {
-    let { minOffset: low, maxOffset: high } = this.bounds(address);
+    return this.firstOffsetWhere(address, 0, (message) => message.storeTimestamp >= timeMs);
+  }
+
+  /** Searches by halving, so `test` must hold for every message after one for which it holds. */
+  firstOffsetWhere(address: QueueAddress, fromOffset: number, test: (message: Message) => boolean): number {
+    const { minOffset, maxOffset } = this.bounds(address);
+    let [low, high] = [Math.max(minOffset, fromOffset), maxOffset];
     while (low < high) {
       const middle = Math.floor((low + high) / 2);
       const message = this.messageAt(address, middle);
-      if (message !== undefined && message.storeTimestamp < timeMs) low = message.queueOffset + 1;
+      if (message !== undefined && !test(message)) low = message.queueOffset + 1;
       else high = middle;
     }
     return low;

@@ -4,6 +4,7 @@ import { salvageFile } from "../log/index.js";
 import type { Recovery, RecoveryOptions, RecoveryParts } from "./context.js";
 import { deriveFromLog } from "./derive.js";
 import type { Evidence } from "./evidence.js";
+import { describePending, PendingWork } from "./java/pending-work.js";
 import { Takeover } from "./java/takeover.js";
 import { hasJavaRun } from "./java/traces.js";
 import { loadTables, reconcile } from "./reconcile.js";
@@ -39,6 +40,10 @@ export async function recover(
     : new Takeover(parts, evidence, recovery.report.warnings);
   await deriveFromLog(recovery, start, options.rebuild === true || evidence.wasRebuilding);
   reconcile(recovery);
+  const pendingWork = new PendingWork(parts);
+  log.addPin(pendingWork);
+  recovery.report.pending = await pendingWork.find();
+  recovery.report.warnings.push(...describePending(recovery.report.pending));
   if (lock) await makeDurable(recovery, lock);
   return recovery;
 }
@@ -63,6 +68,7 @@ function assess(parts: RecoveryParts, evidence: Evidence, lock: StoreLock | unde
     finishedDeletions: [],
     restoredTopics: [],
     pulledBackOffsets: 0,
+    pending: { timers: 0, transactions: 0, pops: 0 },
     warnings,
     durationMs: 0,
   };

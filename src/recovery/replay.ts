@@ -1,7 +1,7 @@
-import { type Catalog, type Fences, isOursToIndex } from "../catalog/index.js";
+import { type Fences, isOursToIndex } from "../catalog/index.js";
 import { findProperty, indexKeysOf, MIN_RECORD_BYTES, PROPERTY, type RecordCursor } from "../format/index.js";
 import { type CommitLog, type ConsumeQueue, tagsCodeOf } from "../log/index.js";
-import { isAlive } from "../messages/index.js";
+import { isAlive, type Names } from "../messages/index.js";
 
 /** Beyond this, the position of an entry is no longer exact. */
 const MAX_QUEUE_OFFSET = 2 ** 48;
@@ -24,7 +24,7 @@ export class Replay {
 
   constructor(
     private readonly log: Pick<CommitLog, "findQueue" | "queueFor" | "projections">,
-    private readonly catalog: Pick<Catalog, "ledger" | "topicConfigs">,
+    private readonly catalog: Names,
     private readonly delayLevelsMs: readonly number[],
     private readonly plan: ReplayPlan,
   ) {}
@@ -40,7 +40,7 @@ export class Replay {
     const { properties } = record;
     // A purged record is dead, but it still tells its queue's numbering.
     if (physicalOffset >= queuesFrom) this.enqueue(record, physicalOffset, properties, physicalOffset < fences.records);
-    if (physicalOffset < projectFrom || properties === "" || !isAlive(record, this.catalog.ledger)) return;
+    if (physicalOffset < projectFrom || properties === "" || !isAlive(record, this.catalog)) return;
     const projected = { topic, keys: indexKeysOf(properties), storeTimestamp: record.storeTimestamp };
     for (const projection of this.log.projections) {
       projection.reserve(projection.entriesFor(projected));

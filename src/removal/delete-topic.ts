@@ -64,7 +64,9 @@ export class TopicDeleter {
       const config = topicConfigs.configs.get(topic);
       const size = this.reader.sizeOfTopic(topic);
       // A creation that failed may have left a config on the disk.
-      if (!config && size.queues === 0 && !ledger.of(topic).created) continue;
+      const mayBeInFile =
+        ledger.of(topic).created !== undefined || (topicConfigs.isChanged && ledger.of(topic).resetSeq > 0);
+      if (!config && size.queues === 0 && !mayBeInFile) continue;
       removals.set(topic, {
         kind: config ? "delete" : "sweep",
         topic,

@@ -8,3 +8,4 @@ export { Eraser } from "./erasure/eraser.js";
 export { ErasurePass } from "./erasure/erasure-pass.js";
 export { Purger } from "./purge.js";
 export { Retention } from "./retention.js";
+export { TopicExpiry } from "./topic-expiry.js";

@@ -1,8 +1,7 @@
 import { errorMessage } from "../api/index.js";
-import type { Catalog } from "../catalog/index.js";
-import type { Checkpointer, Environment } from "../log/index.js";
+import type { Catalog, TopicAdmin } from "../catalog/index.js";
+import type { Checkpointer, Environment, SteadyTime } from "../log/index.js";
 import type { Timer } from "../os/index.js";
-import type { Retention } from "../removal/index.js";
 
 const TICK_MS = 100;
 /** For all chores but the checkpoint. It is how long a consumer offset can be in memory alone. */
@@ -17,14 +16,19 @@ export class Housekeeping {
 
   constructor(
     private readonly env: Pick<Environment, "clock" | "logger" | "health" | "reserve">,
+    private readonly time: Pick<SteadyTime, "stamp">,
     private readonly catalog: Catalog,
+    private readonly topicAdmin: Pick<TopicAdmin, "hasUnsavedRefusals" | "saveRefusals">,
     private readonly checkpointer: Pick<Checkpointer, "isDue" | "save">,
-    private readonly retention: Retention | undefined,
+    /** By the name of the chore. */
+    private readonly expiries: Partial<Record<string, { run(): Promise<void> }>>,
   ) {
     this.lastSlowMs = env.clock.monotonicMs();
   }
 
   start(): void {
+    // A step of the wall clock shows only against an earlier reading, also in a store that takes no appends.
+    this.time.stamp();
     this.timer = this.env.clock.after(TICK_MS, () => {
       this.start();
       if (this.env.health.failure === undefined) this.tick();
@@ -37,7 +41,7 @@ export class Housekeeping {
   }
 
   private tick(): void {
-    const { catalog, checkpointer, retention } = this;
+    const { catalog, topicAdmin, checkpointer } = this;
     const { clock, health, reserve } = this.env;
     const { topicConfigs, offsets, groups, delayOffsets, line } = catalog;
     // On a full disk there are no appends to catch up with, and the reserve is for deletions.
@@ -55,7 +59,8 @@ export class Housekeeping {
     for (const table of [offsets, groups, delayOffsets])
       if (table.isChanged) this.run(table.path, () => table.persist());
     if (catalog.journalNeedsMaintenance) this.run("journal", () => line.run(() => catalog.maintainJournal()));
-    if (retention) this.run("retention", () => retention.run());
+    if (topicAdmin.hasUnsavedRefusals) this.run("refusals", () => line.run(() => topicAdmin.saveRefusals()));
+    for (const [chore, expiry] of Object.entries(this.expiries)) this.run(chore, () => expiry!.run());
   }
 
   private run(chore: string, work: () => Promise<void>): void {

@@ -15,9 +15,10 @@ export class Lifecycle {
     /** A read-only store has none. */
     private readonly lock: StoreLock | undefined,
   ) {
-    const { env, catalog, checkpointer, retention, settings } = rooms;
+    const { env, log, catalog, topicAdmin, checkpointer, retention, expiry, settings } = rooms;
     if (lock) env.health.watchFile(() => lock.checkInPlace());
-    this.housekeeping = new Housekeeping(env, catalog, checkpointer, settings.background ? retention : undefined);
+    const expiries = settings.background ? { retention, expiry } : {};
+    this.housekeeping = new Housekeeping(env, log.time, catalog, topicAdmin, checkpointer, expiries);
   }
 
   /** Also finishes the deletions that were committed before the last stop. */
@@ -82,7 +83,7 @@ export class Lifecycle {
   }
 
   private async saveAll(lock: StoreLock): Promise<void> {
-    const { env, settings, log, catalog, checkpointer, cleaner } = this.rooms;
+    const { env, settings, log, catalog, topicAdmin, checkpointer, cleaner } = this.rooms;
     const { health, disk, paths, logger } = env;
     health.lookAtFiles();
     // Leaving the stop unclean makes the next start look at everything.
@@ -95,6 +96,7 @@ export class Lifecycle {
     await cleaner.tryToFinish();
     await allFinished(catalog.tables.map((table) => table.persist()));
     try {
+      await topicAdmin.saveRefusals();
       await catalog.maintainJournal();
       await checkpointer.save(true);
       // Invariant: `abort` goes only when every queue is whole and synced. Without it, RocketMQ repairs nothing.

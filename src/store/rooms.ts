@@ -22,6 +22,7 @@ import {
   Purger,
   Retention,
   TopicDeleter,
+  TopicExpiry,
   UnusedTopicCleaner,
 } from "../removal/index.js";
 import type { Settings } from "./settings.js";
@@ -57,6 +58,7 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
   const groupOffsets = new GroupOffsets(catalog.offsets, reader, watchers, flush);
   const loops = new ConsumerLoops(env, catalog, reader, watchers, groupOffsets);
   const delays = new DelayedDelivery(env, delayLevelsMs, log, catalog, reader, appender, watchers);
+  log.addPin(delays);
 
   const deadFiles = new DeadFileRemover(env, log, catalog, checkpointer, trash);
   const newPass = (): ErasurePass =>
@@ -66,14 +68,15 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
   const deleter = new TopicDeleter(env, catalog, reader, cleaner, eraser);
   const deletions = new DeletionRequests(env, catalog, log, watchers, deleter, eraser);
   const purger = new Purger(env, catalog, reader, deleter, deadFiles, eraser);
-  const retention = new Retention(env, settings, log, catalog, reader, deadFiles);
+  const retention = new Retention(env, settings, log, deadFiles);
+  const expiry = new TopicExpiry(env, log, catalog, reader, deadFiles, () => delays.saveProgress());
 
   const topicAdmin = new TopicAdmin(env, catalog, settings.retentionMs, (names) => deleter.clearNames(names));
   const inventory = new Inventory(log, catalog, reader);
   return {
     ...{ settings, env, index, log, overwriter, trash, catalog, checkpointer, topicAdmin, inventory },
     ...{ watchers, appender, queueReader, reader, lookup, groupOffsets, loops, delays },
-    ...{ deadFiles, eraser, cleaner, deletions, purger, retention },
+    ...{ deadFiles, eraser, cleaner, deletions, purger, retention, expiry },
   };
 }
 

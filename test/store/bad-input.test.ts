@@ -162,7 +162,7 @@ describe("opening", () => {
   test.each(["journal", "state", "synced"])("refuses a %s of a later format", async (name) => {
     const store = await storeWith([]);
     await store.close();
-    writeFileSync(join(store.dir, "jettison", name), encodeLine({ version: 2, seq: 9 }));
+    writeFileSync(join(store.dir, "jettison", name), encodeLine({ version: 999, seq: 9 }));
     await expect(open(store.dir)).rejects.toMatchObject(withCode("UNSUPPORTED_STORE"));
   });
 

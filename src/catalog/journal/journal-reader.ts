@@ -1,8 +1,10 @@
 import { checkFormatVersion, decodeLines, encodeLine } from "../../format/index.js";
 import type { Disk } from "../../os/index.js";
 import { type JournalEntry, Ledger, type LedgerSnapshot } from "./ledger.js";
+import { unpackBase } from "./packed-base.js";
 
-export const JOURNAL_VERSION = 1;
+/** A journal stays at version 1 until the store has something that the first release would misread. */
+export const JOURNAL_VERSION = 2;
 
 /** Two kinds of entry have shorter names in the file. */
 const STORED_KINDS = { "fence-java-leftovers": "adopt", "fence-unused-name": "bury" };
@@ -22,12 +24,14 @@ export interface JournalLine {
   seq: number;
   version?: number;
   base?: LedgerSnapshot;
+  packedBase?: string;
   change?: JournalEntry[];
   done?: string[];
 }
 
 export interface JournalLoad {
   ledger: Ledger;
+  version: number;
   /** The length that both copies have, if they are the same and sound throughout. */
   soundBytes: number | undefined;
   /** The length of the first line, which is about what compaction would leave. */
@@ -39,16 +43,18 @@ export interface JournalLoad {
 
 /** Joins what is sound in the journal and in its mirror. `knownSeq` is a change that the checkpoint has seen. */
 export function readJournal(disk: Disk, path: string, knownSeq: number): JournalLoad {
-  const copies = [path, `${path}.bak`].map((copyPath) => {
-    const content = disk.readFile(copyPath);
-    return { path: copyPath, content, ...decodeLines<JournalLine>(content ?? Buffer.alloc(0)) };
-  });
+  const [main, mirror] = [disk.readFile(path), disk.readFile(`${path}.bak`)];
+  const isMirrored = mirror !== undefined && main?.equals(mirror) === true;
+  const decode = (content: Buffer = Buffer.alloc(0)): ReturnType<typeof decodeLines<JournalLine>> =>
+    decodeLines(content);
+  const first = { path, ...decode(main) };
+  const copies = [first, { ...(isMirrored ? { ...first, values: [] } : decode(mirror)), path: `${path}.bak` }];
   const lines = copies.flatMap(({ values }) => values).sort((left, right) => left.seq - right.seq);
   const base = lines.findLast((line) => line.version !== undefined);
-  if (base !== undefined) checkFormatVersion(path, base.version, JOURNAL_VERSION);
+  for (const { version } of lines) if (version !== undefined) checkFormatVersion(path, version, JOURNAL_VERSION);
 
-  const ledger = new Ledger(base?.seq, base?.base);
-  let lostSeq = lines.length === 0 && copies.some(({ content }) => content !== undefined) ? 1 : undefined;
+  const ledger = new Ledger(base?.seq, base?.packedBase ? unpackBase(base.packedBase) : base?.base);
+  let lostSeq = lines.length === 0 && (main ?? mirror) !== undefined ? 1 : undefined;
   for (const { seq, change } of lines) {
     if (change === undefined || seq <= ledger.seq) continue;
     if (seq > ledger.seq + 1) lostSeq ??= ledger.seq + 1;
@@ -60,10 +66,10 @@ export function readJournal(disk: Disk, path: string, knownSeq: number): Journal
   ledger.seq = highestSeq;
 
   const damaged = copies.flatMap(({ path, firstBadByte: offset }) => (offset === undefined ? [] : [{ path, offset }]));
-  const [main, mirror] = copies.map(({ content }) => content);
-  const isSound = damaged.length === 0 && lostSeq === undefined && mirror !== undefined && main?.equals(mirror);
+  const isSound = damaged.length === 0 && lostSeq === undefined && isMirrored;
   return {
     ledger,
+    version: lines.reduce((highest, { version = 1 }) => Math.max(highest, version), 1),
     soundBytes: isSound ? mirror.length : undefined,
     baseBytes: main?.indexOf("\n") ?? 0,
     damaged,

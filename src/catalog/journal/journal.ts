@@ -3,6 +3,7 @@ import type { Environment } from "../../log/index.js";
 import { checkInPlace, replaceWithBackup, syncFile, withFile, withFileAsync } from "../../os/index.js";
 import { encodeChange, JOURNAL_VERSION, type JournalLine, type JournalLoad } from "./journal-reader.js";
 import type { JournalEntry, LedgerSnapshot } from "./ledger.js";
+import { packBase } from "./packed-base.js";
 
 const MIN_COMPACTION_BYTES = 256 * 1024;
 
@@ -18,6 +19,8 @@ export class Journal {
   private isMirrorSynced = true;
   /** By path, the id of each copy since it was last written afresh. */
   private readonly fileIds = new Map<string, string | undefined>();
+  /** The version that both copies durably have. */
+  version: number;
 
   constructor(
     private readonly env: Pick<Environment, "disk" | "paths" | "health" | "reserve">,
@@ -29,6 +32,7 @@ export class Journal {
     this.endByte = load.soundBytes;
     this.compactedBytes = load.baseBytes;
     env.health.watchFile(() => this.checkInPlace());
+    this.version = load.version;
   }
 
   get sizeBytes(): number {
@@ -69,11 +73,16 @@ export class Journal {
     this.isMirrorSynced = true;
   }
 
-  private async rewrite(): Promise<void> {
-    const content = encodeLine({ version: JOURNAL_VERSION, ...this.base() });
+  /** Writes both copies afresh. */
+  async rewrite(leastVersion = this.version): Promise<void> {
+    const { seq, base } = this.base();
+    const packedBase = packBase(base);
+    const version = packedBase === undefined ? leastVersion : JOURNAL_VERSION;
+    const content = encodeLine({ version, seq, ...(packedBase ? { packedBase } : { base }) } satisfies JournalLine);
     this.endByte = undefined;
     await this.env.reserve.lend(() => replaceWithBackup(this.env.disk, this.path, content));
     this.endByte = this.compactedBytes = content.length;
+    this.version = version;
     this.isMirrorSynced = true;
     this.fileIds.clear();
     this.env.health.lookAtFiles();

@@ -46,6 +46,8 @@ export type JournalEntry =
   | { kind: "fence-java-leftovers"; topic: string; fence: number }
   /** Before an erasure: no topic has this name, so whatever the log holds under it is dead. */
   | { kind: "fence-unused-name"; topic: string; fence: number }
+  /** The topic's creation was refused after its "create". The first release passes over this. */
+  | { kind: "uncreate"; topic: string }
   | { kind: "settings"; topic: string; protected: boolean; retentionMs?: number | undefined }
   | { kind: "erase"; topic: string }
   | { kind: "erased"; topic: string; throughSeq: number }
@@ -154,6 +156,8 @@ export class Ledger {
       this.reset(topic, { timeMs: entry.timeMs, queues: entry.queues });
       // A name is created only after its deletion has finished, so this stands in for a "done" line that was lost.
       this.markFinished(entry.topic, this.seq);
+    } else if (entry.kind === "uncreate") {
+      topic.created = topic.protected = topic.retentionMs = undefined;
     } else if (entry.kind === "settings") {
       Object.assign(topic, { protected: entry.protected, retentionMs: entry.retentionMs });
     } else if (entry.kind === "erase") {

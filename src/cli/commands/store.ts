@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { RepairReport, VerifyReport } from "../../api/index.js";
+import type { RecoveryReport, RepairReport, VerifyReport } from "../../api/index.js";
 import { sum } from "../../client/index.js";
 import { type InspectOptions, repairStore, type Store, verifyStore } from "../../store/index.js";
 import { checkCanAsk, confirm } from "../confirm.js";
@@ -52,10 +52,16 @@ function showStore(store: Store, flags: StoreFlags): void {
         "Last stop": LAST_STOP[recovery.lastStop],
         "Last run by": recovery.takenOver ? "RocketMQ" : "Jettison",
         Unfinished: unfinishedWork(stats),
+        "Left by RocketMQ": pendingWork(recovery.pending),
       }),
       recovery.warnings.length > 0 && lines("Opening it for writing would report:", ...bullets(recovery.warnings)),
     ),
   );
+}
+
+function pendingWork({ timers, transactions, pops }: RecoveryReport["pending"]): string | undefined {
+  const parts = [plural(timers, "timer"), plural(transactions, "open transaction"), plural(pops, "unacknowledged pop")];
+  return timers + transactions + pops > 0 ? parts.join(", ") : undefined;
 }
 
 async function verify(flags: StoreFlags): Promise<void> {

@@ -121,7 +121,16 @@ export class RecordCursor {
   }
 
   get isErased(): boolean {
-    return readInt64(this.region.view, this.bodyAt - RECORD_TAIL.body + RECORD_TAIL.preparedOffset) === ERASED_MARK;
+    return this.preparedOffset === ERASED_MARK;
+  }
+
+  /** 0 unless this is a copy whose origin we have noted. */
+  get originMark(): number {
+    return this.preparedOffset < ERASED_MARK ? this.preparedOffset : 0;
+  }
+
+  private get preparedOffset(): number {
+    return readInt64(this.region.view, this.bodyAt - RECORD_TAIL.body + RECORD_TAIL.preparedOffset);
   }
 
   hasTopic(name: string): boolean {

@@ -30,6 +30,8 @@ export interface RecordDraft {
   storeTimestamp: number;
   storeHost: Host;
   reconsumeTimes: number;
+  /** Of a copy. 0 for any other record. */
+  originMark: number;
 }
 
 export function recordSizeBytes(draft: RecordDraft): number {
@@ -61,7 +63,7 @@ export function encodeRecord(
   writeInt64(view, at, draft.storeTimestamp);
   at = writeHost(view, at + 8, draft.storeHost);
   view.setInt32(at + RECORD_TAIL.reconsumeTimes, draft.reconsumeTimes);
-  writeInt64(view, at + RECORD_TAIL.preparedOffset, 0);
+  writeInt64(view, at + RECORD_TAIL.preparedOffset, draft.originMark);
   view.setInt32(at + RECORD_TAIL.bodyBytes, bodyBytes);
   at += RECORD_TAIL.body;
 

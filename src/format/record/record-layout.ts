@@ -44,9 +44,14 @@ export const SYS_FLAG = {
   codecMask: 0x700,
   lz4: 0x100,
   zstd: 0x200,
+  /** Ours, on a parked copy: its properties had no room for the parking's own, and wait at the start of its body. */
+  propertiesInBody: 0x4000_0000,
 } as const;
 
-/** The prepared transaction offset of an erased record. No real one is negative. */
+// No real prepared transaction offset is negative, so that field holds our own marks. No client can set it, and
+// RocketMQ does not pass it on to a copy.
 export const ERASED_MARK = -1;
+/** On a copy: the broker wrote its RETRY_TOPIC. Any lower mark stands for a topic's name, which had no room. */
+export const ORIGIN_NAMED_MARK = -2;
 
 export const MAX_PROPERTIES_BYTES = 32_767;

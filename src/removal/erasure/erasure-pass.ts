@@ -8,7 +8,7 @@ import {
   type LogScanner,
   type Overwriter,
 } from "../../log/index.js";
-import { isAlive } from "../../messages/index.js";
+import { isAlive, type Names } from "../../messages/index.js";
 import { Pacer, sleep } from "../../os/index.js";
 import type { DeadFileRemover } from "../dead-files.js";
 import { ErasurePlan } from "./erasure-plan.js";
@@ -41,7 +41,7 @@ export class ErasurePass {
     private readonly env: Pick<Environment, "pool" | "disk" | "clock" | "logger" | "paths" | "health">,
     private readonly bytesPerSecond: number,
     private readonly log: CommitLog,
-    private readonly catalog: Pick<Catalog, "ledger" | "pendingErasures">,
+    private readonly catalog: Names & Pick<Catalog, "pendingErasures">,
     private readonly overwriter: Pick<Overwriter, "overwrite" | "readIntent" | "clearIntent">,
     private readonly checkpointer: Pick<Checkpointer, "save">,
     private readonly deadFiles: Pick<DeadFileRemover, "trimQueuesOf" | "dropLogBelow">,
@@ -50,7 +50,7 @@ export class ErasurePass {
     this.targets = new Map(Array.from(pendingErasures, (name) => [name, { ...ledger.of(name) }]));
     this.throughSeq = ledger.seq;
     this.limit = [...this.targets.values()].reduce((limit, fences) => Math.max(limit, highestFence(fences)), 0);
-    this.position = this.startOffset = log.keptFrom;
+    this.position = this.startOffset = log.minOffset;
   }
 
   get progress(): { scannedBytes: number; totalBytes: number } {
@@ -73,14 +73,22 @@ export class ErasurePass {
     await this.carryOut();
     await this.clearPurgedEntries();
     const startMs = clock.monotonicMs();
-    const startPosition = this.position;
-    while ((this.position = Math.max(this.position, log.keptFrom)) < this.limit) {
+    for (let readBytes = 0; this.position < this.limit;) {
       health.checkWritable();
+      const { position } = this;
+      const { keptFrom } = log;
+      if (position < keptFrom) {
+        // Invariant: the pass goes past files that have expired only once they are durably gone. They have the bytes too.
+        await this.deadFiles.dropLogBelow(keptFrom);
+        this.position = keptFrom;
+        continue;
+      }
       await this.eraseBatch();
-      const earlyMs = (1000 * (this.position - startPosition)) / this.bytesPerSecond - (clock.monotonicMs() - startMs);
+      readBytes += this.position - position;
+      const earlyMs = (1000 * readBytes) / this.bytesPerSecond - (clock.monotonicMs() - startMs);
       if (earlyMs >= 1 && this.position < this.limit) await sleep(clock, earlyMs, health.writesEnded);
     }
-    await scrubSalvage(this.env, log.files.fileSizeBytes, this.targets);
+    await scrubSalvage(this.env, this.catalog, log.files.fileSizeBytes, this.targets);
     await this.dropDeadFiles();
     await this.overwriter.clearIntent();
   }
@@ -108,7 +116,7 @@ export class ErasurePass {
     const base = files.baseOf(this.position);
     const end = Math.min(this.limit, base + files.fileSizeBytes);
     const scanner = log.scan(this.position);
-    const plan = new ErasurePlan(log, this.catalog.ledger, this.targets);
+    const plan = new ErasurePlan(log, this.catalog, this.targets);
     await this.fill(plan, scanner, end, this.position + Math.min(BATCH_BYTES, this.bytesPerSecond / 4));
 
     // The scanner may have looked at the next file's first record, which belongs to the next batch.
@@ -142,7 +150,7 @@ export class ErasurePass {
       if (!scanner.nextBelow(end, onDamage)) return;
       const { record } = scanner;
       plan.add(record);
-      if (this.firstLiveOffset === undefined && isAlive(record, this.catalog.ledger))
+      if (this.firstLiveOffset === undefined && isAlive(record, this.catalog))
         this.firstLiveOffset = scanner.recordOffset;
       if ((count % RECORDS_PER_CLOCK_READ === 0 || record.sizeBytes > 16_384) && pacer.isDue) await pacer.giveWay();
     }
@@ -158,7 +166,7 @@ export class ErasurePass {
     this.openBatch = undefined;
   }
 
-  /** Invariant: the pass ends only when the files that it skipped as expired are gone. They have the bytes too. */
+  /** Also waits for the files that expired while the pass was in them. */
   private async dropDeadFiles(): Promise<void> {
     const { files, minOffset, keptFrom, lastRecordOffset } = this.log;
     const liveFrom = Math.max(keptFrom, files.baseOf(Math.min(this.firstLiveOffset ?? this.limit, lastRecordOffset)));

@@ -1,12 +1,23 @@
-import type { Fences, Ledger } from "../../catalog/index.js";
-import { encodeProperty, type ErasedRecord, findProperty, type RecordCursor } from "../../format/index.js";
+import type { Fences } from "../../catalog/index.js";
+import {
+  encodeProperty,
+  type ErasedRecord,
+  findProperty,
+  HALF_TOPIC,
+  PROPERTY,
+  type RecordCursor,
+  SCHEDULE_TOPIC,
+  TIMER_TOPIC,
+} from "../../format/index.js";
 import type { CommitLog } from "../../log/index.js";
-import { fencedBy } from "../../messages/index.js";
+import { fencedBy, type Names, originOf } from "../../messages/index.js";
 
 /** Java reads each record whole into a new buffer. At this size, a merged record still frees over 99% of its blocks. */
 const MAX_MERGED_BYTES = 1024 * 1024;
-/** Java's timer queue stalls on a record without it. */
-const TIMER_DUE_TIME = "TIMER_OUT_MS";
+/** In these, a record is of no more use once it has been delivered. */
+const PARKING_TOPICS = new Set([SCHEDULE_TOPIC, TIMER_TOPIC, HALF_TOPIC]);
+/** Java delivers a parked record even if it is erased, and stalls on one that names no queue. Nobody reads this one. */
+const TO_NOWHERE = encodeProperty(PROPERTY.realTopic, "TBW102") + encodeProperty(PROPERTY.realQueueId, 0);
 
 /** Collects what one batch of an erasure overwrites, record by record, and merges dead neighbours. */
 export class ErasurePlan {
@@ -19,32 +30,43 @@ export class ErasurePlan {
   private run: { record: ErasedRecord; isPlanned: boolean } | undefined;
 
   constructor(
-    private readonly log: Pick<CommitLog, "findQueue">,
-    private readonly ledger: Pick<Ledger, "of">,
+    private readonly log: Pick<CommitLog, "findQueue" | "isPinned">,
+    private readonly catalog: Names,
     private readonly targets: ReadonlyMap<string, Fences>,
   ) {}
 
   add(record: RecordCursor): void {
     const { physicalOffset, sizeBytes, storeTimestamp } = record;
     if (record.isErased && !record.belongsInQueue) return this.extendRun(record, false);
-    const owner = fencedBy(record, (topic, kind) => this.targets.get(topic)?.[kind] ?? 0);
-    if (owner === undefined) return;
+    const owner = this.ownerOf(record);
+    // The first release left erased timers without a queue, which stops all of Java's timers.
+    const needsMending = record.isErased && record.hasTopic(TIMER_TOPIC) && !record.properties.includes(TO_NOWHERE);
+    if (owner === undefined && !needsMending) return;
     const keepsEntry = record.belongsInQueue && this.keepsEntry(record);
-    if (keepsEntry && record.isErased) return;
+    if (keepsEntry && record.isErased && !needsMending) return;
 
     this.victims.add(physicalOffset);
-    this.erasedBytes.set(owner, (this.erasedBytes.get(owner) ?? 0) + sizeBytes);
+    if (owner !== undefined) this.erasedBytes.set(owner, (this.erasedBytes.get(owner) ?? 0) + sizeBytes);
     if (!keepsEntry) return this.extendRun(record, true);
     const { topic, queueId, queueOffset } = record;
-    const dueTime = findProperty(record.properties, TIMER_DUE_TIME) ?? "";
-    const properties = /^\d+$/.test(dueTime) && topic !== owner ? encodeProperty(TIMER_DUE_TIME, dueTime) : "";
-    const placeholder = { topic, queueId, queueOffset, properties: fits(record, properties) ? properties : "" };
+    const placeholder = { topic, queueId, queueOffset, properties: propertiesForJava(record) };
     this.records.push({ physicalOffset, sizeBytes, storeTimestamp, placeholder });
+  }
+
+  /** The topic for whose sake the record is erased, if there is one. */
+  private ownerOf(record: RecordCursor): string | undefined {
+    const { catalog, targets } = this;
+    const fenced = fencedBy(record, catalog, (topic, kind) => targets.get(topic)?.[kind] ?? 0);
+    if (fenced !== undefined || !PARKING_TOPICS.has(record.topic)) return fenced;
+    // A message that has expired may have been parked first. That record has the same bytes.
+    const { parkedFor = "" } = originOf(record, catalog);
+    const isAmongExpired = record.physicalOffset < (targets.get(parkedFor)?.records ?? 0);
+    return isAmongExpired && !this.log.isPinned(record) ? parkedFor : undefined;
   }
 
   /** True if an entry that Java can read will still point at the record. */
   private keepsEntry({ topic, queueId, physicalOffset }: RecordCursor): boolean {
-    if (physicalOffset < this.ledger.of(topic).reset) return false;
+    if (physicalOffset < this.catalog.ledger.of(topic).reset) return false;
     if (physicalOffset >= (this.targets.get(topic)?.records ?? 0)) return true;
     // A purged queue's entries have become fillers, but for its last one: Java cannot work with a filler there.
     return this.log.findQueue(topic, queueId)?.lastRecordOffset === physicalOffset;
@@ -61,7 +83,11 @@ export class ErasurePlan {
   }
 }
 
-/** A sealed record must keep room for its seal. */
-function fits(record: RecordCursor, properties: string): boolean {
-  return properties.length <= record.properties.length;
+/** What Java must find in an erased record to get past it. */
+function propertiesForJava(record: RecordCursor): string {
+  if (!PARKING_TOPICS.has(record.topic)) return "";
+  const dueTime = record.hasTopic(TIMER_TOPIC) ? findProperty(record.properties, PROPERTY.timerDueTime) : undefined;
+  const properties = (/^\d+$/.test(dueTime ?? "") ? encodeProperty(PROPERTY.timerDueTime, dueTime!) : "") + TO_NOWHERE;
+  // A sealed record must keep room for its seal.
+  return properties.length <= record.properties.length + record.bodyBytes ? properties : "";
 }

@@ -1,6 +1,6 @@
 import { type Environment, LogScanner, salvageStartOf, SealedRanges } from "../../log/index.js";
 import { MappedFileQueue } from "../../mapped/index.js";
-import { fencedBy } from "../../messages/index.js";
+import { fencedBy, type Names } from "../../messages/index.js";
 import { Pacer, withFileAsync, zeroRange } from "../../os/index.js";
 
 /**
@@ -9,6 +9,7 @@ import { Pacer, withFileAsync, zeroRange } from "../../os/index.js";
  */
 export async function scrubSalvage(
   { disk, paths, pool, clock }: Pick<Environment, "disk" | "paths" | "pool" | "clock">,
+  names: Names,
   fileSizeBytes: number,
   targets: ReadonlyMap<string, unknown>,
 ): Promise<void> {
@@ -27,7 +28,7 @@ export async function scrubSalvage(
           // A tear can take the very property that names a copy's topic, and leaves zeros in its place.
           const isTorn = !record.sealHolds() && (record.topic + record.properties).includes("\0");
           if (pacer.isDue) await pacer.giveWay();
-          if (isTorn || fencedBy(record, (topic) => (targets.has(topic) ? Infinity : 0)) !== undefined) continue;
+          if (isTorn || fencedBy(record, names, (topic) => (targets.has(topic) ? Infinity : 0)) !== undefined) continue;
           await zeroRange(file, keptEnd - base, recordOffset - base);
           keptEnd = scanner.position;
         }

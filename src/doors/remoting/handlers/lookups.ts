@@ -51,6 +51,6 @@ function findByOffset({ lookup }: Context, request: Command): Reply {
   const physicalOffset = integerField(request, "offset");
   const body = lookup.recordAt(physicalOffset);
   if (body !== undefined) return { body };
-  const why = lookup.isDeadAt(physicalOffset) ? "It was deleted." : "Check the id.";
+  const why = lookup.isRemovedAt(physicalOffset) ? "It was deleted." : "Check the id.";
   return { code: ResponseCode.SYSTEM_ERROR, remark: `There is no message at log offset ${physicalOffset}. ${why}` };
 }

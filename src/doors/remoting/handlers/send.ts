@@ -1,6 +1,6 @@
 import { type AppendResult, JettisonError, quote } from "../../../api/index.js";
-import { autoCreateTopic, REGION, requireGroup, TRACE_TOPIC } from "../../../broker/index.js";
-import { isSystemTopic, PERM_WRITE, queueCount, RETRY_PREFIX } from "../../../format/index.js";
+import { autoCreateTopic, REGION, requireGroup } from "../../../broker/index.js";
+import { isOpenSystemTopic, isSystemTopic, PERM_WRITE, queueCount, RETRY_PREFIX } from "../../../format/index.js";
 import type { EncodedMessage } from "../../../messages/index.js";
 import {
   booleanField,
@@ -20,8 +20,6 @@ import type { Context, RequestTable } from "../context.js";
 import { readMessage, sendFieldNames, splitBatch } from "../send-request.js";
 import { checkQueueId, requireTopic } from "../topic-lookup.js";
 
-const SYSTEM_TOPICS_OPEN_TO_PRODUCERS = new Set([TRACE_TOPIC, "BenchmarkTest"]);
-
 export const SEND_REQUESTS: RequestTable = {
   open: {
     [RequestCode.SEND_MESSAGE]: send,
@@ -33,6 +31,7 @@ export const SEND_REQUESTS: RequestTable = {
       const outcome = await context.retries.sendBack({
         group: requireGroup(context, textField(request, "group")),
         physicalOffset,
+        topicHint: optionalText(request, "originTopic"),
         delayLevel: optionalInteger(request, "delayLevel") ?? 0,
         maxReconsumeTimes: optionalInteger(request, "maxReconsumeTimes"),
       });
@@ -60,7 +59,7 @@ function send(context: Context, request: Command, connection: Connection): Promi
       .resend(message, { group, isOrderly, maxReconsumeTimes })
       .then((result) => sendReply(context, [result]));
   }
-  if (isSystemTopic(topic) && !SYSTEM_TOPICS_OPEN_TO_PRODUCERS.has(topic)) {
+  if (isSystemTopic(topic) && !isOpenSystemTopic(topic)) {
     const reason = `${quote(topic)} is a system topic, closed to producers. Send to another.`;
     throw new RemotingError(ResponseCode.NO_PERMISSION, "SYSTEM_TOPIC", reason);
   }

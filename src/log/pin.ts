@@ -1,0 +1,10 @@
+import type { RecordCursor } from "../format/index.js";
+
+/** Records that somebody has yet to deliver. Retention spares them, and so does the erasure of what has expired. */
+export interface Pin {
+  /** For the log line that tells why retention waits. */
+  readonly reason: string;
+  /** Where the first of them starts, or Infinity. Those that were deleted or purged do not count. */
+  lowestOffset(): number;
+  holds(record: RecordCursor): boolean;
+}
