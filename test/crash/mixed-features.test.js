@@ -1,0 +1,60 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { runMixed, TOPICS } from "./harness/mixed-features.js";
+
+const weighted = (...pairs) => fc.oneof(...pairs.map(([weight, arbitrary]) => ({ weight, arbitrary })));
+const rarely = (arbitrary, oneIn) => weighted([oneIn - 1, fc.constant(undefined)], [1, arbitrary]);
+const crash = { crash: rarely(fc.constantFrom("kill", "power cut"), 8), crashAfter: fc.integer({ min: 1, max: 150 }) };
+const step = (action, fields = {}) => fc.record({ do: fc.constant(action), ...fields, ...crash });
+const inARow = (...steps) => fc.tuple(...steps);
+
+const topic = fc.constantFrom(...TOPICS);
+const [yesOrNo, which] = [fc.boolean(), fc.nat(2)];
+const append = step("append", { topic, hasKey: yesOrNo, delayLevel: fc.constantFrom(undefined, undefined, 1, 2) });
+const flood = step("append", { topic, count: fc.constantFrom(2, 8), sizeBytes: fc.constant(3000) });
+const wait = step("wait", { ms: fc.constantFrom(1100, 4000, 10_000) });
+const take = step("take", { topic, isRetry: yesOrNo });
+const sendBack = step("sendBack", { which, isWhole: yesOrNo, isGivenUp: fc.constantFrom(false, false, true) });
+const remove = step("remove", { topic, isPurge: yesOrNo, erase: yesOrNo });
+
+const eraseDuringRetention = (topic) =>
+  inARow(
+    step("append", { topic, count: fc.constant(60), sizeBytes: fc.constant(3000) }),
+    flood,
+    step("waitForRetention"),
+    step("remove", { topic, isPurge: yesOrNo, erase: fc.constant(true) }),
+  );
+
+const steps = weighted(
+  [6, inARow(append)],
+  [1, inARow(flood)],
+  [4, inARow(wait)],
+  [2, inARow(take)],
+  [5, inARow(take, sendBack)],
+  [2, inARow(sendBack)],
+  [2, inARow(take, step("forward", { topic, which }))],
+  [2, inARow(step("retain", { topic, retentionMs: fc.constantFrom(2000, 6000) }))],
+  [2, inARow(step("stepClock", { behindMs: fc.constantFrom(0, 0, 2000, 7_200_000) }))],
+  [2, inARow(remove)],
+  [1, topic.chain((name) => eraseDuringRetention(fc.constant(name)))],
+  [2, inARow(wait, step("eraseDeleted", { topic }))],
+);
+
+const history = fc.record({
+  options: fc.constantFrom({}, {}, { retentionBytes: 8192 }, { retentionMs: 6000 }),
+  seed: fc.noShrink(fc.nat()),
+  steps: fc.array(steps, { minLength: 1, maxLength: 40, size: "max" }).map((rows) => rows.flat()),
+});
+
+test.each([1, 2])(
+  "retention, delays, send-backs, forwarding, clock steps, removals and crashes lose and leave nothing (seed %i)",
+  async (seed) => {
+    const tally = { crashes: 0, sendBacks: 0, drops: 0, searches: 0 };
+    const numRuns = Number(process.env.MIXED_HISTORIES ?? 60);
+    await fc.assert(
+      fc.asyncProperty(history, (value) => runMixed(value, tally)),
+      { seed, numRuns, includeErrorInReport: true },
+    );
+    for (const count of Object.values(tally)) expect(count).toBeGreaterThan(0);
+  },
+);
