@@ -1,10 +1,21 @@
 import { readFile, stat } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join, resolve } from "node:path";
-import { Properties, PropertiesNodeType } from "properties-file/parser";
 import * as v from "valibot";
-import { errorMessage, JettisonError, quote, type Resolved } from "../api/index.js";
-import { count, delays, flag, hours, keyword, type Kind, mustBeOff, path, word } from "./conf-values.js";
+import { errorMessage, JettisonError, type Resolved } from "../api/index.js";
+import { type ConfLine, describeProblem, doubtAbout, readLines } from "./conf-lines.js";
+import {
+  count,
+  delays,
+  flag,
+  hours,
+  keyword,
+  type Kind,
+  mustBeOff,
+  path,
+  registerPeriod,
+  word,
+} from "./conf-values.js";
 import type { BrokerOptions } from "./options.js";
 
 export interface BrokerConf {
@@ -36,7 +47,7 @@ const SETTINGS = {
   bindAddress: sets("host", word),
   listenPort: sets("port", count),
   namesrvAddr: sets("namesrv", v.string()),
-  registerNameServerPeriod: sets("registerIntervalMs", count),
+  registerNameServerPeriod: sets("registerIntervalMs", registerPeriod),
   brokerPermission: sets("permission", permission),
   autoCreateTopicEnable: sets("autoCreateTopics", flag),
   autoCreateSubscriptionGroup: sets("autoCreateGroups", flag),
@@ -100,27 +111,24 @@ export async function readBrokerConf(file: string, { hasAccounts = false } = {})
 
 /** Throws an Error whose message names each bad line. */
 function parseBrokerConf(content: string, hasAccounts: boolean): BrokerConf {
-  const entries = new Map<Key, { value: string; line: number }>();
+  const entries = new Map<Key, ConfLine>();
   const ignored = new Set<string>();
-  for (const node of new Properties(content).nodes) {
-    if (node.type !== PropertiesNodeType.PROPERTY) continue;
-    const [written, value, line] = [node.key.trim(), node.value.trim(), node.startingLineNumber];
-    if (!/^[\w.-]+$/.test(written)) {
-      throw new Error(`Line ${line}: ${quote(written)} is not a key. Write key=value lines, and save them as UTF-8.`);
+  for (const entry of readLines(content)) {
+    const key = KEYS.get(entry.key.toLowerCase());
+    const earlier = key && entries.get(key);
+    // We would take the last, and RocketMQ the one that is spelt its way.
+    if (earlier && earlier.key !== entry.key && earlier.value !== entry.value) {
+      throw new Error(describeProblem(earlier, `Line ${entry.line} sets it again, in other letter case. Keep one.`));
     }
-    const key = KEYS.get(written.toLowerCase());
-    if (key === undefined) ignored.add(written);
-    else if (value === "") entries.delete(key);
-    else entries.set(key, { value, line });
+    if (key === undefined) ignored.add(entry.key);
+    else if (entry.value === "") entries.delete(key);
+    else entries.set(key, entry);
   }
 
-  const problem = (key: Key, remedy: string): string => {
-    const { line, value } = entries.get(key)!;
-    return `Line ${line}: ${key} is ${quote(value)}. ${remedy}`;
-  };
-  for (const [key, { value }] of entries) {
-    if (!/^["']|\s#/.test(value)) continue;
-    throw new Error(problem(key, "Write the bare value, with no quotes and no comment after it."));
+  const problem = (key: Key, remedy: string): string => describeProblem(entries.get(key)!, remedy);
+  for (const [key, entry] of entries) {
+    const remedy = doubtAbout(entry);
+    if (remedy) throw new Error(problem(key, remedy));
   }
   const values = Object.fromEntries(Array.from(entries, ([key, { value }]) => [key, value]));
   const { output, issues } = v.safeParse(v.partial(v.object(VALUES)), values, { abortPipeEarly: true });

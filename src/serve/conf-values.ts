@@ -10,13 +10,27 @@ function matching<Value>(pattern: RegExp, remedy: string, convert: (written: str
   return v.pipe(v.string(), v.regex(pattern, remedy), v.transform(convert));
 }
 
+function without(pattern: RegExp, remedy: string): v.GenericValidation<string> {
+  return v.check((written: string) => !pattern.test(written), remedy);
+}
+
 export const word = matching(/^\S+$/, "Give one word.", String);
-export const path = matching(/^[^~]/, "Give the whole path: ~ is not expanded.", String);
+export const path = v.pipe(
+  v.string(),
+  without(/^~|\$\w|%\w+%/, "Give the whole path: ~ and variables are not expanded."),
+  without(/^[a-z]:/i, "That is a Windows path. Give one of this machine."),
+  without(/[,;]/, "Give one path, with no comma or semicolon in it."),
+);
 export const flag = matching(/^(true|false)$/i, "Give true or false.", (written) => written.toLowerCase() === "true");
 export const count = matching(/^\+?\d{1,15}$/, "Give a whole number, in plain digits.", Number);
 export const hours = v.pipe(
   count,
   v.transform((hours) => hours * HOUR_MS),
+);
+/** RocketMQ holds it to this range, so a file that has run for years may say anything. */
+export const registerPeriod = v.pipe(
+  count,
+  v.transform((periodMs) => Math.min(Math.max(periodMs, 10_000), 60_000)),
 );
 export const delays = matching(/^\d+[smhd](\s+\d+[smhd])*$/i, 'Give delays such as "1s 30s 5m 2h".', (written) =>
   written.split(/\s+/).map((delay) => parseInt(delay) * DELAY_UNITS_MS[delay.at(-1)!.toLowerCase()]!),

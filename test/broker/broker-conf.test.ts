@@ -74,9 +74,37 @@ test.each([
   ["fileReservedTime=1,000", /whole number/],
   ['brokerRole="ASYNC_MASTER"', /no quotes/],
   ["autoCreateTopicEnable=no", /true or false/],
+  [String.raw`storePathRootDir=D:\\mq\\store`, /backslash/],
+  [String.raw`storePathRootDir=/mq\temp`, /backslash/],
+  [String.raw`brokerName=a\b`, /backslash/],
+  ["storePathRootDir=D:/mq/store", /Windows/],
+  [String.raw`storePathRootDir=D\:/mq/store`, /Windows/],
+  ["storePathRootDir=$HOME/store", /not expanded/],
+  ["storePathRootDir=%APPDATA%/store", /not expanded/],
+  ["storePathRootDir=~/store", /not expanded/],
+  ["namesrvAddr=${NAMESRV}", /not expanded/],
+  ["storePathRootDir=/a,/b", /one path/],
+  ["storePathRootDir=/mq ; the new disk", /one path/],
+  ["storePathRootDir=/mq // the new disk", /no comment/],
+  ["storePathRootDir=/mq/\uFFFD", /UTF-8/],
+  ["storePathIndex=/index\\\nbrokerRole=SLAVE", /next line/],
+  ["BrokerName=a\nbrokerName=b", /letter case/],
 ])("%s is refused, by line and with a remedy", async (line, remedy) => {
   const message = expect.stringMatching(new RegExp(`Line 2: .*${remedy.source}`));
   await expect(read(`deleteWhen=04\n${line}\n`)).rejects.toMatchObject({ code: "INVALID_CONFIG", message });
+});
+
+test("escapes and continued lines that can mean only one thing are read", async () => {
+  const conf = "namesrvAddr=a\\:1;\\\n  b:2\nstorePathRootDir=/caf\\u00e9/my\\ 库\nBrokerName=a\nbrokerName=a";
+  expect((await read(conf)).options).toEqual({ namesrv: "a:1;b:2", dir: "/café/my 库", brokerName: "a" });
+});
+
+test.each([
+  [0, 10_000],
+  [20_000, 20_000],
+  [300_000, 60_000],
+])("a registerNameServerPeriod of %i is taken as %i, as in RocketMQ", async (written, taken) => {
+  expect((await read(`registerNameServerPeriod=${written}`)).options.registerIntervalMs).toBe(taken);
 });
 
 test("access control may be on where the broker is given accounts", async () => {
