@@ -41,7 +41,7 @@ export const BROKER_OPTIONS = {
   autoCreateBlockMs: v.optional(aWholeNumber(0), 24 * HOUR_MS),
   /** A consumer's first request creates its group. Default true. */
   autoCreateGroups: v.optional(aBoolean, true),
-  /** RocketMQ's `brokerPermission`. Default "read-write". */
+  /** RocketMQ's `brokerPermission`. "read" steers producers away, and "write" refuses consumers. Default "read-write". */
   permission: v.optional(aPermission, "read-write"),
   /** Keeps the topic to which clients send message traces. Default false. */
   traceTopic: v.optional(aBoolean, false),

@@ -136,9 +136,14 @@ test("a body at the limit is stored, and one byte more is refused", async () => 
   expect((await peer.pull("orders", 0)).messages[0].body.length).toBe(4 << 20);
 });
 
-test("a broker that is set to read only takes no message, and its routes say so", async () => {
-  const { broker, nameServer } = await runCluster({ permission: "read" });
-  expect((await new Peer(broker).send("orders", "x")).code).toBe(Answer.NO_PERMISSION);
+test("a broker that is being drained says so in its routes, and stores what still arrives unless it is ordered", async () => {
+  const { peer, nameServer } = await runCluster({ permission: "read" });
+  await peer.createTopic("ledger", 1, { order: true });
+  expect((await peer.send("ledger", "x")).code).toBe(Answer.NO_PERMISSION);
+  await peer.send("orders", "x");
+  const { bodies, messages } = await peer.pull("orders", 0);
+  expect(bodies).toEqual(["x"]);
+  expect((await peer.sendBack(messages[0])).code).toBe(Answer.NO_PERMISSION);
   const { queueDatas } = await new Peer(nameServer).json(Code.GET_ROUTEINFO_BY_TOPIC, { topic: "orders" });
   expect(queueDatas[0].perm).toBe(4);
 });

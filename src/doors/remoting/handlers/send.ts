@@ -44,10 +44,11 @@ export const SEND_REQUESTS: RequestTable = {
 
 /** Messages are stored in the order of their arrival: at once, or all behind the one creation of their topic. */
 function send(context: Context, request: Command, connection: Connection): Promise<Reply> {
-  checkWritable(context);
   const names = sendFieldNames(request);
   const message = readMessage(request, connection, context.addedProperties);
   const { topic } = message;
+  // Routes steer producers away from a broker that is being drained. As in RocketMQ, only an ordered topic refuses too.
+  if (context.catalog.topicConfig(topic)?.order) checkWritable(context);
   const isBatch = request.code === RequestCode.SEND_BATCH_MESSAGE || booleanField(request, names.batch);
 
   if (topic.startsWith(RETRY_PREFIX)) {
