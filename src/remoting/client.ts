@@ -5,6 +5,7 @@ import { type Clock, systemClock } from "../os/index.js";
 import { parseAddress } from "./address.js";
 import type { Command, HeaderFormat, Request } from "./command.js";
 import { Connection, DEFAULT_IDLE_TIMEOUT_MS, DEFAULT_REQUEST_TIMEOUT_MS, type Handlers } from "./connection.js";
+import { Warnings } from "./limits/warnings.js";
 import { expectSuccess, unsupportedRequest } from "./remote-errors.js";
 import { type Credentials, signRequest } from "./signing.js";
 
@@ -29,12 +30,14 @@ const MAX_RESPONSE_BYTES = 256 * 1024 * 1024;
 export class RemotingClient {
   readonly timeoutMs: number;
   private readonly clock: Clock;
+  private readonly warnings: Warnings;
   private readonly open = new Map<string, Connection>();
   private readonly opening = new Map<string, { socket: Socket; connection: Promise<Connection> }>();
   private closed = false;
 
   constructor(private readonly options: RemotingClientOptions = {}) {
     this.clock = options.clock ?? systemClock;
+    this.warnings = new Warnings(options.logger ?? silentLogger, this.clock);
     this.timeoutMs = options.timeoutMs ?? DEFAULT_REQUEST_TIMEOUT_MS;
   }
 
@@ -90,6 +93,7 @@ export class RemotingClient {
       handle: (request, from) => (handlers?.[request.code] ?? unsupportedRequest)(request, from),
       clock: this.clock,
       logger,
+      warnings: this.warnings,
       format,
       maxFrameBytes: MAX_RESPONSE_BYTES,
       idleTimeoutMs: DEFAULT_IDLE_TIMEOUT_MS,

@@ -2,6 +2,7 @@ import type { Socket } from "node:net";
 import { errorMessage, JettisonError, type Logger } from "../api/index.js";
 import { type Clock, systemClock, type Timer } from "../os/index.js";
 import { formatAddress } from "./address.js";
+import { RequestCode } from "./codes.js";
 import {
   type Command,
   type Envelope,
@@ -11,10 +12,11 @@ import {
   type Request,
   RESPONSE_FLAG,
 } from "./command.js";
-import type { ByteBudget } from "./frames/byte-budget.js";
 import { FrameReader } from "./frames/frame-reader.js";
 import { FrameWriter } from "./frames/frame-writer.js";
 import { encodeFrameHead } from "./frames/frame.js";
+import type { ByteBudget } from "./limits/byte-budget.js";
+import type { Warnings } from "./limits/warnings.js";
 import { errorReply } from "./remote-errors.js";
 
 /** What it throws becomes an error reply. What it returns for a oneway request is dropped. */
@@ -25,6 +27,7 @@ export interface ConnectionOptions {
   handle: Handler;
   clock: Clock;
   logger: Logger;
+  warnings: Warnings;
   /** For frames that arrive. */
   maxFrameBytes: number;
   idleTimeoutMs: number;
@@ -33,6 +36,9 @@ export interface ConnectionOptions {
   /** For our own requests. Default: the one that the peer last used. */
   format?: HeaderFormat | undefined;
 }
+
+/** What is kept of a request until its reply. Its fields can take many times the memory that its frame was charged. */
+type Asked = Envelope & { code: number };
 
 interface PendingRequest {
   resolve: (response: Command) => void;
@@ -165,7 +171,7 @@ export class Connection {
       void this.options.budget?.released.wait().then(() => systemClock.nextTurn().then(() => this.socket.resume()));
     } catch (error) {
       const reason = errorMessage(error);
-      this.options.logger.warn({ peer: this.remoteAddress, reason }, "Closing a connection that sent a bad frame");
+      this.options.warnings.add("badFrame", { peer: this.remoteAddress, reason });
       this.destroy(reason);
     }
   }
@@ -196,21 +202,23 @@ export class Connection {
       reply = this.failure(command, error);
     }
     if (!(reply instanceof Promise)) return this.answer(command, reply, costBytes);
+    const asked = { code: command.code, flag: command.flag, opaque: command.opaque, format: command.format };
     reply.then(
-      (late) => this.answer(command, late, costBytes),
-      (error) => this.answer(command, this.failure(command, error), costBytes),
+      (late) => this.answer(asked, late, costBytes),
+      (error) => this.answer(asked, this.failure(asked, error), costBytes),
     );
   }
 
-  private failure(request: Command, error: unknown): Reply {
+  private failure(request: Asked, error: unknown): Reply {
     const fields = { err: error, requestCode: request.code, peer: this.remoteAddress };
     if (error instanceof JettisonError) this.options.logger.debug(fields, "Refused a request");
     else this.options.logger.error(fields, "A request failed unexpectedly");
     return errorReply(error);
   }
 
-  private answer(request: Command, reply: Reply, costBytes: number): void {
+  private answer(request: Asked, reply: Reply, costBytes: number): void {
     this.release(costBytes);
+    if (reply.code || reply.remark) this.noteRefusal(request, reply);
     if (request.flag & ONEWAY_FLAG) return;
     const envelope = { flag: RESPONSE_FLAG, opaque: request.opaque, format: request.format };
     try {
@@ -219,6 +227,12 @@ export class Connection {
       this.send(this.failure(request, error), envelope);
     }
     if (this.writer.unsentBytes > MAX_UNSENT_BYTES) this.destroy("the peer does not read its replies");
+  }
+
+  /** Clients tell their users of neither kind, so our log is the only place where the cause can be seen. */
+  private noteRefusal({ code, flag }: Asked, { remark }: Reply): void {
+    const kind = code === RequestCode.HEART_BEAT ? "heartbeat" : flag & ONEWAY_FLAG ? "oneway" : undefined;
+    if (kind) this.options.warnings.add(kind, { requestCode: code, peer: this.remoteAddress, reason: remark });
   }
 
   private sendRequest(request: Request, flag: number): number {

@@ -5,8 +5,9 @@ import { systemClock, Wakeup } from "../os/index.js";
 import { formatAddress } from "./address.js";
 import type { Command, Reply } from "./command.js";
 import { Connection, type ConnectionOptions, type Handlers } from "./connection.js";
-import { ByteBudget } from "./frames/byte-budget.js";
 import { DEFAULT_MAX_FRAME_BYTES } from "./frames/frame.js";
+import { ByteBudget } from "./limits/byte-budget.js";
+import { Warnings } from "./limits/warnings.js";
 import { listen, LOOPBACK_HOST, resolveListenHost } from "./listen.js";
 import type { Metric, MonitoringSource } from "./monitoring.js";
 import { unsupportedRequest } from "./remote-errors.js";
@@ -40,7 +41,8 @@ export class RemotingServer {
   private readonly requestsByCode = new Map<number, number>();
   private readonly accounts: ReadonlyMap<string, Account> | undefined;
   private readonly connectionOptions: ConnectionOptions & { budget: ByteBudget };
-  private readonly refused = { connections: 0, requests: 0 };
+  private readonly warnings: Warnings;
+  private deniedRequests = 0;
   private monitoring: HttpServer | undefined;
   private closing: Promise<void> | undefined;
 
@@ -59,10 +61,12 @@ export class RemotingServer {
     const { accounts, limits, clock, logger } = options;
     this.accounts = accounts && new Map(accounts.map((account) => [account.accessKey, account]));
     this.listener.maxConnections = limits.maxConnections;
+    this.warnings = new Warnings(logger, clock);
     this.connectionOptions = {
       handle: (request, connection) => this.dispatch(request, connection),
       clock,
       logger,
+      warnings: this.warnings,
       maxFrameBytes: limits.maxFrameBytes ?? DEFAULT_MAX_FRAME_BYTES,
       idleTimeoutMs: limits.idleTimeoutMs,
       budget: new ByteBudget(limits.maxInFlightBytes, limits.maxInFlightBytesPerConnection, new Wakeup(clock)),
@@ -103,10 +107,7 @@ export class RemotingServer {
     // Last, so that no request arrives before the caller has the server in hand.
     this.port = await listen(this.listener, ip, port);
     this.listener.on("error", (err) => logger.error({ err }, "Cannot accept a connection"));
-    this.listener.on("drop", () => {
-      if (this.refused.connections++ % 1000 > 0) return;
-      logger.warn({ maxConnections: this.listener.maxConnections }, "Refusing connections over the limit");
-    });
+    this.listener.on("drop", () => this.warnings.add("connection", { maxConnections: this.listener.maxConnections }));
   }
 
   private accept(socket: Socket): void {
@@ -125,7 +126,7 @@ export class RemotingServer {
       try {
         request.account = authorize(request, this.accounts, adminHandler !== undefined);
       } catch (error) {
-        this.refused.requests++;
+        this.deniedRequests++;
         throw error;
       }
     }
@@ -135,12 +136,23 @@ export class RemotingServer {
   }
 
   private metrics(): Metric[] {
+    const { warnings } = this;
     return [
       { name: "connections", help: "Open connections", read: () => this.connections.size },
       { name: "in_flight_bytes", help: "Bytes held for requests and replies", read: () => this.inFlightBytes },
       { name: "requests_total", help: "Requests handled", label: "code", read: () => this.requestsByCode },
-      { name: "denied_requests_total", help: "Requests without the right", read: () => this.refused.requests },
-      { name: "refused_connections_total", help: "Connections over the limit", read: () => this.refused.connections },
+      { name: "denied_requests_total", help: "Requests without the right", read: () => this.deniedRequests },
+      {
+        name: "refused_connections_total",
+        help: "Connections over the limit",
+        read: () => warnings.total("connection"),
+      },
+      {
+        name: "refused_heartbeats_total",
+        help: "Heartbeats refused, or in part",
+        read: () => warnings.total("heartbeat"),
+      },
+      { name: "refused_oneway_requests_total", help: "Oneway requests refused", read: () => warnings.total("oneway") },
     ];
   }
 
