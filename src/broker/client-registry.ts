@@ -24,13 +24,16 @@ export interface Client {
   lastSeenMs: number;
 }
 
-export interface Consumer extends Client {
+/** How a member of a consumer group reads, and what. */
+export interface Interest {
   consumeType: string;
   messageModel: string;
   consumeFromWhere: string;
   /** By topic. Each member has its own, so that members in mid-upgrade do not overwrite each other's. */
   subscriptions: ReadonlyMap<string, Subscription>;
 }
+
+export type Consumer = Client & Interest;
 
 /** The members of groups of one kind. A membership lasts until its connection closes or its heartbeats stop. */
 class Memberships<Member extends Client> {
@@ -85,10 +88,14 @@ export class ClientRegistry {
     this.consumers = new Memberships(onGroupChange);
   }
 
-  putConsumer(group: string, consumer: Consumer): void {
-    const before = this.consumers.get(group, consumer.connection);
-    this.consumers.put(group, consumer);
-    if (before?.clientId !== consumer.clientId || !haveSameTopics(before, consumer)) this.onGroupChange(group);
+  /** Takes a heartbeat. `consumers` is by group. */
+  renew(client: Client, producerGroups: readonly string[], consumers: ReadonlyMap<string, Consumer>): void {
+    for (const group of producerGroups) this.producers.put(group, client);
+    for (const [group, consumer] of consumers) {
+      const before = this.consumers.get(group, client.connection);
+      this.consumers.put(group, consumer);
+      if (before?.clientId !== client.clientId || !haveSameTopics(before, consumer)) this.onGroupChange(group);
+    }
   }
 
   /** The member that has the group's newest subscription to the topic, or the one on `connection` if that has any. */

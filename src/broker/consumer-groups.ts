@@ -17,7 +17,8 @@ export function isToolGroup(name: string): boolean {
 /** A group that the embedding program made has offsets, and no config yet. */
 export function existingGroup({ catalog }: Parts, name: string): SubscriptionGroupConfig | undefined {
   const config = catalog.groups.get(name) ?? TOOL_GROUPS.get(name);
-  return config ?? (catalog.offsets.topicsOf(name).length > 0 ? newGroupConfig(name) : undefined);
+  if (config !== undefined || catalog.groups.wasDeleted(name)) return config;
+  return catalog.offsets.topicsOf(name).length > 0 ? newGroupConfig(name) : undefined;
 }
 
 /** Creates the group if the broker's settings allow. */

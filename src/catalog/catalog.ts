@@ -118,7 +118,10 @@ export class Catalog {
   async deleteGroups(names: readonly string[], { withOffsets }: { withOffsets: boolean }): Promise<boolean> {
     const { groups, offsets } = this;
     for (const name of names) checkGroupName(name);
-    const removed = names.flatMap((name) => [groups.remove(name), withOffsets && offsets.removeGroup(name)]);
+    const removed = names.flatMap((name) => [
+      withOffsets && offsets.removeGroup(name),
+      groups.remove(name, { leavesOffsets: offsets.topicsOf(name).length > 0 }),
+    ]);
     await allFinished([groups.persist(), offsets.persist()]);
     return removed.includes(true);
   }

@@ -1,4 +1,4 @@
-import { asNumber, asObject, type Fields, stringifyFastjson } from "../../format/index.js";
+import { asFlag, asList, asNumber, asObject, asText, type Fields, stringifyFastjson } from "../../format/index.js";
 import { ConfigManager } from "./config-manager.js";
 
 /** A group's entry in `subscriptionGroup.json`, and on the wire. Fields that we do not use are kept as they are. */
@@ -14,15 +14,16 @@ export interface SubscriptionGroupConfig {
 
 /** Fills in RocketMQ's defaults. Throws MALFORMED_DATA for a field of the wrong type. */
 export function newGroupConfig(groupName: string, fields: Fields = {}): SubscriptionGroupConfig {
+  const isOn = (name: string): boolean => asFlag(fields[name], name, true);
   return {
     brokerId: 0,
     consumeFromMinEnable: true,
     whichBrokerWhenConsumeSlowly: 1,
     ...fields,
     groupName,
-    consumeEnable: fields.consumeEnable !== false,
-    consumeBroadcastEnable: fields.consumeBroadcastEnable !== false,
-    notifyConsumerIdsChangedEnable: fields.notifyConsumerIdsChangedEnable !== false,
+    consumeEnable: isOn("consumeEnable"),
+    consumeBroadcastEnable: isOn("consumeBroadcastEnable"),
+    notifyConsumerIdsChangedEnable: isOn("notifyConsumerIdsChangedEnable"),
     retryQueueNums: asNumber(fields.retryQueueNums, "retryQueueNums", 1),
     retryMaxTimes: asNumber(fields.retryMaxTimes, "retryMaxTimes", 16),
   };
@@ -32,10 +33,16 @@ export function newGroupConfig(groupName: string, fields: Fields = {}): Subscrip
 export class SubscriptionGroupManager extends ConfigManager {
   protected readonly fileName = "subscriptionGroup.json";
   private groups = new Map<string, SubscriptionGroupConfig>();
+  /** Groups that were deleted and left their offsets, which would otherwise pass for an embedding program's groups. */
+  private deleted = new Set<string>();
   private otherFields: Fields = {};
 
   get(name: string): SubscriptionGroupConfig | undefined {
     return this.groups.get(name);
+  }
+
+  wasDeleted(name: string): boolean {
+    return this.deleted.has(name);
   }
 
   list(): SubscriptionGroupConfig[] {
@@ -44,14 +51,17 @@ export class SubscriptionGroupManager extends ConfigManager {
 
   put(config: SubscriptionGroupConfig): void {
     this.groups.set(config.groupName, config);
+    this.deleted.delete(config.groupName);
     this.nextVersion();
   }
 
   /** True if there was such a group. */
-  remove(name: string): boolean {
-    if (!this.groups.delete(name)) return false;
-    this.nextVersion();
-    return true;
+  remove(name: string, { leavesOffsets }: { leavesOffsets: boolean }): boolean {
+    const existed = this.groups.delete(name);
+    if (existed || leavesOffsets !== this.deleted.has(name)) this.nextVersion();
+    if (leavesOffsets) this.deleted.add(name);
+    else this.deleted.delete(name);
+    return existed;
   }
 
   /** The table in the shape of the file, for `stringifyFastjson`. */
@@ -59,13 +69,16 @@ export class SubscriptionGroupManager extends ConfigManager {
     return { ...this.otherFields, dataVersion: this.dataVersion.fields, subscriptionGroupTable: this.groups };
   }
 
-  protected decode({ subscriptionGroupTable, ...otherFields }: Fields): void {
+  protected decode({ subscriptionGroupTable, jettisonDeletedGroups, ...otherFields }: Fields): void {
     const entries = Object.entries(asObject(subscriptionGroupTable, "subscriptionGroupTable"));
+    const deleted = asList(jettisonDeletedGroups, "jettisonDeletedGroups").map((name) => asText(name, "a group"));
     this.groups = new Map(entries.map(([name, fields]) => [name, newGroupConfig(name, asObject(fields, "a group"))]));
+    this.deleted = new Set(deleted);
     this.otherFields = otherFields;
   }
 
   protected encode(): Buffer {
-    return Buffer.from(stringifyFastjson(this.fields, { pretty: true }));
+    const jettisonDeletedGroups = this.deleted.size > 0 ? this.deleted : undefined;
+    return Buffer.from(stringifyFastjson({ ...this.fields, jettisonDeletedGroups }, { pretty: true }));
   }
 }

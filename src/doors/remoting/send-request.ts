@@ -87,16 +87,18 @@ export function readMessage(request: Command, connection: Connection, addedPrope
   };
 }
 
-export function splitBatch(whole: EncodedMessage, body: Buffer): EncodedMessage[] {
+export function splitBatch(whole: EncodedMessage, body: Buffer, addedProperties: string): EncodedMessage[] {
   if (whole.sysFlag & SYS_FLAG.compressed)
     throw unsupported("Jettison cannot split a compressed batch. Send it plain.");
   const shared = parseProperties(whole.properties);
-  // The batch has an id too, and it must not replace those of its messages.
-  shared.delete(PROPERTY.uniqueKey);
+  // The batch has an id of its own, and Java's autoBatch gives it the keys of all its messages. Neither is any one's.
+  for (const name of [PROPERTY.uniqueKey, PROPERTY.keys, ...parseProperties(addedProperties).keys()])
+    shared.delete(name);
   const sharedProperties = joinProperties(shared);
   return decodeBatch(body).map((item) => {
     checkSupported(item.properties);
-    const properties = terminated(item.properties) + sharedProperties;
+    // Of two properties with one name the last counts, so the message's own wins over the batch's.
+    const properties = sharedProperties + terminated(item.properties) + addedProperties;
     if (Number(findProperty(properties, PROPERTY.delayLevel)) > 0) {
       throw new JettisonError("INVALID_PROPERTY", "A batch cannot hold a delayed message. Send that one alone.");
     }

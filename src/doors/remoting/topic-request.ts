@@ -1,7 +1,8 @@
-import { checkNumber, JettisonError, oneOf, parseWith, quote } from "../../api/index.js";
+import { checkNumber, JettisonError, quote } from "../../api/index.js";
 import {
+  asEnum,
+  asFlag,
   asNumber,
-  asText,
   checkTopicName,
   type Fields,
   MAX_QUEUES_PER_TOPIC,
@@ -12,6 +13,7 @@ import {
 import type { Context } from "./context.js";
 
 const MAX_PERM = 15;
+const FILTER_TYPES = ["SINGLE_TAG", "MULTI_TAG"] as const;
 /** The attributes and values that ask for nothing we lack. */
 const ATTRIBUTES = new Map([
   ["queue.type", ["SimpleCQ"]],
@@ -29,17 +31,21 @@ export function readTopicConfig({ catalog }: Context, fields: Fields, attributeC
   }
   const upTo = (most: number, name: string, fallback?: number): number =>
     checkNumber(asNumber(fields[name], name, fallback), name, 0, most);
-  const filterType = asText(fields.topicFilterType, "topicFilterType", "SINGLE_TAG");
+  const filterType = fields.topicFilterType ?? "SINGLE_TAG";
   return {
     attributes: changeAttributes(catalog.topicConfig(topicName)?.attributes ?? {}, attributeChanges),
-    order: fields.order === true || fields.order === "true",
+    order: asFlag(fields.order, "order"),
     perm: upTo(MAX_PERM, "perm", PERM_READ | PERM_WRITE),
     readQueueNums: upTo(MAX_QUEUES_PER_TOPIC, "readQueueNums"),
-    topicFilterType: parseWith(oneOf("SINGLE_TAG", "MULTI_TAG"), filterType, "topicFilterType"),
+    topicFilterType: asEnum(filterType, "topicFilterType", FILTER_TYPES) ?? unknownFilterType(filterType),
     topicName,
     topicSysFlag: upTo(2 ** 31 - 1, "topicSysFlag", 0),
     writeQueueNums: upTo(MAX_QUEUES_PER_TOPIC, "writeQueueNums"),
   };
+}
+
+function unknownFilterType(given: unknown): never {
+  throw new JettisonError("INVALID_ARGUMENT", `topicFilterType is ${quote(given)}. Give SINGLE_TAG.`);
 }
 
 function changeAttributes(before: TopicConfig["attributes"], changes: string[]): Record<string, string> {

@@ -4,6 +4,9 @@ import { isObject, JettisonError, quote } from "../../api/index.js";
 export type Fields = Record<string, unknown>;
 
 const MAX_TEXT_CHARACTERS = 65_536;
+const FLAGS = new Map<unknown, boolean>(
+  [true, false].flatMap((flag) => [flag, `${flag}`, +flag, `${+flag}`].map((form) => [form, flag])),
+);
 
 /** The error for bytes from outside that cannot be read. */
 export function malformed(message: string, options?: ErrorOptions): JettisonError {
@@ -21,15 +24,23 @@ export function asNumber(value: unknown, what: string, fallback?: number): numbe
   return Number.isInteger(number) ? (number as number) : refuse(what, value, "a whole number");
 }
 
+/** A number stands for its digits. */
 export function asText(value: unknown, what: string, fallback?: string): string {
-  const text = value ?? fallback;
+  const text = typeof value === "number" || typeof value === "bigint" ? String(value) : (value ?? fallback);
   if (typeof text === "string" && text.length <= MAX_TEXT_CHARACTERS) return text;
   return refuse(what, value, `a text of up to ${MAX_TEXT_CHARACTERS} characters`);
 }
 
-export function asFlag(value: unknown, what: string): boolean {
-  const flag = value ?? false;
-  return typeof flag === "boolean" ? flag : refuse(what, value, "true or false");
+/** It may also be 1 or 0, and in quotes. */
+export function asFlag(value: unknown, what: string, fallback = false): boolean {
+  return FLAGS.get(value ?? fallback) ?? refuse(what, value, "true or false");
+}
+
+/** A Java enum, by its name or, as C++ clients send it, by its place among `names`. Undefined for an unknown name. */
+export function asEnum<Name extends string>(value: unknown, what: string, names: readonly Name[]): Name | undefined {
+  if (typeof value === "number") return names[value] ?? refuse(what, value, `one of ${names.join(", ")}`);
+  const given = asText(value, what, "");
+  return names.find((name) => name === given);
 }
 
 export function asList(value: unknown, what: string, { required = false } = {}): unknown[] {

@@ -1,4 +1,4 @@
-import { JettisonError, type QueueAddress, quote } from "../../../api/index.js";
+import { type QueueAddress, quote } from "../../../api/index.js";
 import {
   checkTagFilter,
   type Client,
@@ -7,11 +7,9 @@ import {
   findGroup,
   isToolGroup,
   requireGroup,
-  type Subscription,
-  tagsCodesOf,
 } from "../../../broker/index.js";
 import { retryTopicOf } from "../../../delivery/index.js";
-import { asFlag, asNumber, asObject, asObjects, asText, type Fields } from "../../../format/index.js";
+import { asNumber, asObject, asObjects, asText, type TopicConfig } from "../../../format/index.js";
 import {
   type Command,
   type Connection,
@@ -25,9 +23,8 @@ import {
   textField,
 } from "../../../remoting/index.js";
 import type { Context, RequestTable } from "../context.js";
+import { readHeartbeat, readSubscription } from "../heartbeat-body.js";
 import { queueExists } from "../topic-lookup.js";
-
-const MAX_GROUPS_PER_HEARTBEAT = 10_000;
 
 export const CLIENT_REQUESTS: RequestTable = {
   open: {
@@ -55,65 +52,35 @@ export function notifyMembers({ catalog, clients }: Context, group: string): voi
   for (const { connection } of clients.consumers.of(group)) connection.oneway(notice);
 }
 
-/** The reply lacks the fields of heartbeat V2, so that clients always send their subscriptions. */
+/** The reply never offers heartbeat V2, so only a client that has known another broker at this address sends it. */
 async function heartbeat(context: Context, request: Command, connection: Connection): Promise<Reply> {
   const { clients, positions, clock } = context;
-  const body = decodeBody(request);
+  const { clientId, isShort, producerGroups, interests } = readHeartbeat(decodeBody(request));
   const { language, version } = request;
-  const clientId = asText(body.clientID, "clientID");
   const client: Client = { connection, clientId, language, version, lastSeenMs: clock.monotonicMs() };
-  const producerGroups = groupsIn(body, "producerDataSet").map(groupNameOf);
-  const memberships = groupsIn(body, "consumerDataSet").flatMap((data) => {
-    const group = findGroup(context, groupNameOf(data));
-    // The first heartbeat of V2 may come without subscriptions, before the client has learnt better.
-    const isShort = body.withoutSub === true && data.subscriptionDataSet === undefined;
-    return group === undefined || isShort ? [] : [{ group, consumer: readConsumer(client, data) }];
-  });
+  const retryTopics: TopicConfig[] = [];
+  const consumers = new Map<string, Consumer>();
+  let remark: string | undefined;
+  for (const [name, interest] of interests) {
+    const group = findGroup(context, name);
+    if (group === undefined) {
+      // As in RocketMQ, the client's other groups go on.
+      remark ??= `The broker has no consumer group ${quote(name)}, and may not create it.`;
+      continue;
+    }
+    const { subscriptions } = (isShort && clients.consumers.get(name, connection)) || interest;
+    consumers.set(name, { ...client, ...interest, subscriptions });
+    const retryTopic = isToolGroup(name) ? undefined : retryTopicOf(group);
+    if (retryTopic) retryTopics.push(retryTopic);
+  }
 
-  if (memberships.length > 0) positions.identify(connection, clientId);
-  for (const group of producerGroups) clients.producers.put(group, client);
-  for (const { group, consumer } of memberships) clients.putConsumer(group.groupName, consumer);
-
-  const groups = memberships.map(({ group }) => group).filter((group) => !isToolGroup(group.groupName));
+  if (consumers.size > 0) positions.identify(connection, clientId);
+  clients.renew(client, producerGroups, consumers);
   // A full disk must not keep consumers from reading. Their next heartbeat tries again.
-  await createMissing(
-    context,
-    groups.flatMap((group) => retryTopicOf(group) ?? []),
-  ).catch((err: unknown) => context.logger.warn({ err, clientId }, "Cannot create a group's retry topic"));
-  return {};
-}
-
-function groupsIn(body: Fields, name: string): Fields[] {
-  const groups = asObjects(body[name], name);
-  if (groups.length <= MAX_GROUPS_PER_HEARTBEAT) return groups;
-  throw new JettisonError("INVALID_ARGUMENT", `A client can be in ${MAX_GROUPS_PER_HEARTBEAT} groups at most.`);
-}
-
-function groupNameOf(data: Fields): string {
-  return asText(data.groupName, "groupName");
-}
-
-function readConsumer(client: Client, data: Fields): Consumer {
-  const subscriptions = asObjects(data.subscriptionDataSet, "subscriptionDataSet").map(readSubscription);
-  return {
-    ...client,
-    consumeType: asText(data.consumeType, "consumeType", "CONSUME_PASSIVELY"),
-    messageModel: asText(data.messageModel, "messageModel", "CLUSTERING"),
-    consumeFromWhere: asText(data.consumeFromWhere, "consumeFromWhere", "CONSUME_FROM_LAST_OFFSET"),
-    subscriptions: new Map(subscriptions.map((subscription) => [subscription.topic, subscription])),
-  };
-}
-
-function readSubscription(data: Fields): Subscription {
-  const subString = asText(data.subString, "subString", "*");
-  return {
-    topic: asText(data.topic, "topic"),
-    expressionType: asText(data.expressionType, "expressionType", "TAG"),
-    subString,
-    subVersion: asNumber(data.subVersion, "subVersion", 0),
-    classFilterMode: asFlag(data.classFilterMode, "classFilterMode"),
-    tagsCodes: tagsCodesOf(subString),
-  };
+  await createMissing(context, retryTopics).catch((err: unknown) =>
+    context.logger.warn({ err, clientId }, "Cannot create a group's retry topic"),
+  );
+  return { remark, fields: isShort ? { IS_SUB_CHANGE: true } : undefined };
 }
 
 function unregister({ clients, positions }: Context, request: Command, connection: Connection): Reply {

@@ -59,6 +59,8 @@ function handlePull(context: Context, request: Command, connection: Connection):
     context.heldPulls.hold(pull, connection, holdMs, (last) => {
       const { topic, queueId, offset } = pull;
       requireTopic(context, topic);
+      // The group may have been deleted meanwhile. A pull that only ends must not create it again.
+      if (!context.settings.autoCreateGroups) requireGroup(context, pull.group);
       if (!connection.congested) return context.health.look(() => attempt(context, pull, last));
       return pullReply(ResponseCode.PULL_RETRY_IMMEDIATELY, offset, context.reader.queueInfo(topic, queueId));
     })

@@ -64,7 +64,7 @@ function send(context: Context, request: Command, connection: Connection): Promi
     const reason = `${quote(topic)} is a system topic, closed to producers. Send to another.`;
     throw new RemotingError(ResponseCode.NO_PERMISSION, "SYSTEM_TOPIC", reason);
   }
-  const messages = isBatch ? splitBatch(message, request.body) : [message];
+  const messages = isBatch ? splitBatch(message, request.body, context.addedProperties) : [message];
   let creation = context.creations.get(topic);
   if (creation === undefined) {
     if (context.catalog.topicConfig(topic) !== undefined) return append(context, messages);

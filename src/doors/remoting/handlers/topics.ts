@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { DeleteOptions, DeleteResult } from "../../../api/index.js";
 import { asList, asObject, asObjects, asText, queueCount, type TopicConfig } from "../../../format/index.js";
 import {
+  booleanField,
   type Command,
   decodeBody,
   describeCaller,
@@ -38,7 +39,8 @@ export const TOPIC_REQUESTS: RequestTable = {
     [RequestCode.UPDATE_AND_CREATE_TOPIC]: (context, request, connection) => {
       const { fields } = request;
       const changes = (fields.attributes ?? "").split(",").filter(Boolean);
-      const config = readTopicConfig(context, { ...fields, topicName: textField(request, "topic") }, changes);
+      const [topicName, order] = [textField(request, "topic"), booleanField(request, "order")];
+      const config = readTopicConfig(context, { ...fields, topicName, order }, changes);
       return putTopics(context, [config], describeCaller(request, connection));
     },
     [RequestCode.UPDATE_AND_CREATE_TOPIC_LIST]: (context, request, connection) => {
