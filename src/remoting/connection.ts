@@ -15,7 +15,8 @@ import {
 import { FrameReader } from "./frames/frame-reader.js";
 import { FrameWriter } from "./frames/frame-writer.js";
 import { encodeFrameHead } from "./frames/frame.js";
-import type { ByteBudget } from "./limits/byte-budget.js";
+import { type ByteBudget, GUARANTEED_BYTES } from "./limits/byte-budget.js";
+import { watchForStall } from "./limits/stalls.js";
 import type { Warnings } from "./limits/warnings.js";
 import { errorReply } from "./remote-errors.js";
 
@@ -69,6 +70,7 @@ export class Connection {
   closed = false;
 
   private idleTimeoutMs: number;
+  private readonly reader: FrameReader;
   private readonly writer: FrameWriter;
   private readonly pending = new Map<number, PendingRequest>();
   private readonly closeListeners = new Set<() => void>();
@@ -90,14 +92,14 @@ export class Connection {
     this.lastHeardMs = options.clock.monotonicMs();
     this.writer = new FrameWriter(socket, (bytes) => {
       this.lastSentMs = options.clock.monotonicMs();
-      this.release(bytes);
+      this.release(bytes, bytes);
     });
-    const reader = new FrameReader(options.maxFrameBytes, {
+    this.reader = new FrameReader(options.maxFrameBytes, {
       admit: (frameBytes) => this.admit(frameBytes),
       receive: (command, frameBytes) => this.receive(command, frameBytes + REQUEST_OVERHEAD_BYTES),
     });
     socket.setNoDelay(true);
-    socket.on("data", (chunk: Buffer) => this.read(reader, chunk));
+    socket.on("data", (chunk: Buffer) => this.read(chunk));
     socket.on("error", (error) => this.destroy(error.message));
     socket.on("close", () => this.destroy("the peer closed it"));
     this.watchIdleness();
@@ -108,9 +110,30 @@ export class Connection {
     this.idleTimeoutMs = Math.max(this.idleTimeoutMs, silenceMs);
   }
 
-  /** The peer is not keeping up with what we send. A handler that can put off a large reply should. */
+  /** Peers are not keeping up with what we send. A handler that can put off a large reply should. */
   get congested(): boolean {
-    return this.writer.unsentBytes > (this.options.budget?.perConnectionBytes ?? MAX_UNSENT_BYTES);
+    return this.options.budget?.isCongested(this.writer.unsentBytes) ?? false;
+  }
+
+  /** A handler that can choose the size of its reply should stay within this. */
+  get replyRoomBytes(): number {
+    return this.options.budget?.isBackedUp ? GUARANTEED_BYTES : Infinity;
+  }
+
+  /** The result closes the connection if the peer has since left a large frame, its own or ours, where it is now. */
+  watchForStall(): () => void {
+    const { reader, writer, socket } = this;
+    const sendsNothing = watchForStall(() => ({ ...reader.unfinished, movedBytes: socket.bytesRead }));
+    const readsNothing = watchForStall(() => ({
+      heldBytes: writer.unsentBytes,
+      leftBytes: writer.unsentBytes,
+      movedBytes: writer.takenBytes,
+    }));
+    return () => {
+      if (this.closed || !(sendsNothing() || readsNothing())) return;
+      this.options.warnings.add("stalled", { peer: this.remoteAddress });
+      this.destroy("it stalled while memory was short");
+    };
   }
 
   /** Resolves with the response, whatever its code. Rejects with TIMEOUT, CONNECTION_FAILED or BUSY. */
@@ -161,10 +184,10 @@ export class Connection {
     this.finish(reason);
   }
 
-  private read(reader: FrameReader, chunk: Buffer): void {
+  private read(chunk: Buffer): void {
     if (this.closed) return;
     try {
-      const unread = reader.read(chunk);
+      const unread = this.reader.read(chunk);
       if (!unread || this.closed) return;
       this.socket.pause().unshift(unread);
       // Once a turn, however many releases it has: each waiter has to look at its frame again.
@@ -178,7 +201,8 @@ export class Connection {
 
   private admit(frameBytes: number): boolean {
     const costBytes = frameBytes + REQUEST_OVERHEAD_BYTES;
-    if (this.closed || this.options.budget?.allows(this.heldBytes, costBytes) === false) return false;
+    const isAllowed = this.options.budget?.allows(this.heldBytes, this.writer.unsentBytes, costBytes) ?? true;
+    if (this.closed || !isAllowed) return false;
     this.take(costBytes);
     return true;
   }
@@ -244,20 +268,21 @@ export class Connection {
   private send(content: Reply, envelope: Envelope): void {
     if (this.closed) return;
     const head = encodeFrameHead(content, envelope);
-    this.take(head.length + (content.body?.length ?? 0));
+    const bytes = head.length + (content.body?.length ?? 0);
+    this.take(bytes, bytes);
     this.writer.write(head, content);
   }
 
-  private take(bytes: number): void {
+  private take(bytes: number, unsentBytes = 0): void {
     this.heldBytes += bytes;
-    this.options.budget?.take(bytes);
+    this.options.budget?.take(bytes, unsentBytes);
   }
 
   /** Closing gives everything back at once, so nothing is given back after it. */
-  private release(bytes: number): void {
+  private release(bytes: number, unsentBytes = 0): void {
     if (this.closed) return;
     this.heldBytes -= bytes;
-    this.options.budget?.release(bytes);
+    this.options.budget?.release(bytes, unsentBytes);
   }
 
   private watchIdleness(): void {
@@ -271,7 +296,7 @@ export class Connection {
 
   private finish(reason: string): void {
     if (this.closed) return;
-    this.release(this.heldBytes);
+    this.release(this.heldBytes, this.writer.unsentBytes);
     this.closed = true;
     this.idleTimer?.cancel();
     this.options.logger.debug({ peer: this.remoteAddress, reason }, "A connection ended");

@@ -1,12 +1,13 @@
 import type { Server as HttpServer } from "node:http";
 import { createServer, type Socket } from "node:net";
 import { JettisonError, quote } from "../api/index.js";
-import { systemClock, Wakeup } from "../os/index.js";
+import { systemClock, type Timer, Wakeup } from "../os/index.js";
 import { formatAddress } from "./address.js";
 import type { Command, Reply } from "./command.js";
 import { Connection, type ConnectionOptions, type Handlers } from "./connection.js";
 import { DEFAULT_MAX_FRAME_BYTES } from "./frames/frame.js";
 import { ByteBudget } from "./limits/byte-budget.js";
+import { STALL_MS } from "./limits/stalls.js";
 import { Warnings } from "./limits/warnings.js";
 import { listen, LOOPBACK_HOST, resolveListenHost } from "./listen.js";
 import type { Metric, MonitoringSource } from "./monitoring.js";
@@ -43,6 +44,7 @@ export class RemotingServer {
   private readonly connectionOptions: ConnectionOptions & { budget: ByteBudget };
   private readonly warnings: Warnings;
   private deniedRequests = 0;
+  private stallTimer: Timer | undefined;
   private monitoring: HttpServer | undefined;
   private closing: Promise<void> | undefined;
 
@@ -69,7 +71,9 @@ export class RemotingServer {
       warnings: this.warnings,
       maxFrameBytes: limits.maxFrameBytes ?? DEFAULT_MAX_FRAME_BYTES,
       idleTimeoutMs: limits.idleTimeoutMs,
-      budget: new ByteBudget(limits.maxInFlightBytes, limits.maxInFlightBytesPerConnection, new Wakeup(clock)),
+      budget: new ByteBudget(limits.maxInFlightBytes, limits.maxInFlightBytesPerConnection, new Wakeup(clock), () =>
+        this.closeStalled(),
+      ),
     };
   }
 
@@ -119,6 +123,22 @@ export class RemotingServer {
     });
   }
 
+  /** Memory is short. Whoever holds some for a frame that does not move from now on has to give it back. */
+  private closeStalled(): void {
+    if (this.stallTimer || this.closing) return;
+    const { clock, budget } = this.connectionOptions;
+    const watches = Array.from(this.connections, (connection) => connection.watchForStall());
+    const judge = (): void => {
+      for (const closeIfStalled of watches) closeIfStalled();
+      this.stallTimer = undefined;
+      if (budget.isBackedUp) this.closeStalled();
+      // Those that still have to wait start the next round.
+      budget.released.notify();
+    };
+    // After a pause of this process, timers run before sockets are read. The extra turn reads them.
+    this.stallTimer = clock.after(STALL_MS, () => void clock.nextTurn().then(judge));
+  }
+
   private dispatch(request: Command, connection: Connection): Reply | Promise<Reply> {
     const { code } = request;
     const adminHandler = this.options.adminHandlers?.[code];
@@ -147,6 +167,7 @@ export class RemotingServer {
         help: "Connections over the limit",
         read: () => warnings.total("connection"),
       },
+      { name: "stalled_connections_total", help: "Closed to free memory", read: () => warnings.total("stalled") },
       {
         name: "refused_heartbeats_total",
         help: "Heartbeats refused, or in part",
@@ -157,6 +178,7 @@ export class RemotingServer {
   }
 
   private async shutDown(): Promise<void> {
+    this.stallTimer?.cancel();
     const stopped = new Promise((resolve) => this.listener.close(resolve));
     // Handlers whose promises have just resolved get this turn to reply.
     await systemClock.nextTurn();

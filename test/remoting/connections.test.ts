@@ -129,9 +129,9 @@ describe("limits", () => {
     const writers = Array.from({ length: 4 }, () => remotingClient());
     const replies = writers.flatMap((client) => Array.from({ length: 25 }, () => client.call(server.address, request)));
 
-    await eventually(() => expect(seen).toHaveLength(10));
+    await eventually(() => expect(seen).toHaveLength(9));
     await remotingClient().call(server.address, { code: ECHO });
-    expect(seen).toHaveLength(10);
+    expect(seen).toHaveLength(9);
     open();
     expect(await Promise.all(replies)).toHaveLength(100);
     expect(Math.max(...seen)).toBeLessThanOrEqual(limits.maxInFlightBytes);

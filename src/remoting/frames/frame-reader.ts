@@ -19,6 +19,12 @@ export class FrameReader {
     private readonly sink: FrameSink,
   ) {}
 
+  /** The frame that is being gathered: its size, and how much of it is yet to come. */
+  get unfinished(): { heldBytes: number; leftBytes: number } {
+    const heldBytes = this.partial?.length ?? 0;
+    return { heldBytes, leftBytes: this.partial ? heldBytes - this.partialFilled : 0 };
+  }
+
   /** Returns the bytes from a frame that was not admitted onwards, to be offered again. Throws MALFORMED_DATA. */
   read(chunk: Buffer): Buffer | undefined {
     const bytes = this.stub ? Buffer.concat([this.stub, chunk]) : chunk;

@@ -17,6 +17,15 @@ export class FrameWriter {
     private readonly onSent: (bytes: number) => void,
   ) {}
 
+  /**
+   * All that the kernel has taken. The socket's public counts move only when a whole write is done, however large, so
+   * they cannot tell a slow reader from none. Node's own socket timeout asks the handle too.
+   */
+  get takenBytes(): number {
+    const handle = (this.socket as { _handle?: { bytesWritten: number; writeQueueSize: number } | null })._handle;
+    return handle ? handle.bytesWritten - handle.writeQueueSize : 0;
+  }
+
   write(head: Buffer, { body, onSent }: Reply): void {
     // From a promise callback, the next tick comes after all other ready promises, and so after their replies.
     if (this.parts.length === 0) process.nextTick(this.flush);

@@ -55,13 +55,13 @@ function handlePull(context: Context, request: Command, connection: Connection):
   if (sysFlag & PullFlag.COMMIT_OFFSET)
     context.groupOffsets.tryCommit(pull, integerField(request, "commitOffset"), pull.position);
   return (
-    attempt(context, pull, holdMs <= 0) ??
+    attempt(context, pull, connection, holdMs <= 0) ??
     context.heldPulls.hold(pull, connection, holdMs, (last) => {
       const { topic, queueId, offset } = pull;
       requireTopic(context, topic);
       // The group may have been deleted meanwhile. A pull that only ends must not create it again.
       if (!context.settings.autoCreateGroups) requireGroup(context, pull.group);
-      if (!connection.congested) return context.health.look(() => attempt(context, pull, last));
+      if (!connection.congested) return context.health.look(() => attempt(context, pull, connection, last));
       return pullReply(ResponseCode.PULL_RETRY_IMMEDIATELY, offset, context.reader.queueInfo(topic, queueId));
     })
   );
@@ -135,14 +135,15 @@ function groupFilter(context: Context, request: Command, from: Connection, group
 }
 
 /** Undefined if there is nothing to say yet, and this is not the `last` attempt. */
-function attempt(context: Context, pull: Pull, last: boolean): Reply | undefined {
+function attempt(context: Context, pull: Pull, connection: Connection, last: boolean): Reply | undefined {
   const { reader, catalog } = context;
   const { topic, queueId, offset, position } = pull;
   if (position?.isDisplaced(queueId)) {
     const start = context.groupOffsets.startOffset(pull);
     if (offset !== start) return pullReply(ResponseCode.PULL_OFFSET_MOVED, start, reader.queueInfo(topic, queueId));
   }
-  const batch = reader.readRecords(pull);
+  const { replyRoomBytes } = connection;
+  const batch = reader.readRecords(pull.maxBytes > replyRoomBytes ? { ...pull, maxBytes: replyRoomBytes } : pull);
   const { count, nextOffset, minOffset, maxOffset } = batch;
   if (offset < minOffset) return pullReply(ResponseCode.PULL_OFFSET_MOVED, minOffset, batch);
   if (offset > maxOffset) {
