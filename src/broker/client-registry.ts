@@ -1,3 +1,5 @@
+import { getHeapStatistics } from "node:v8";
+import { JettisonError } from "../api/index.js";
 import type { Clock } from "../os/index.js";
 import type { ConnectedConsumer, Connection } from "../remoting/index.js";
 import { entryOf } from "./maps.js";
@@ -5,6 +7,13 @@ import type { TagsCodes } from "./tag-filter.js";
 
 /** Clients send a heartbeat every 30 s. */
 const MEMBERSHIP_LIFE_MS = 120_000;
+/** For the memberships of all clients together. */
+const MAX_BYTES = getHeapStatistics().heap_size_limit / 4;
+/** A connection may have this much whatever the others have, so that a few cannot shut out the rest. */
+const GUARANTEED_BYTES = 8192;
+/** Roughly what a membership or a subscription takes beside its texts, and what a tag takes. */
+const ENTRY_BYTES = 512;
+const TAG_BYTES = 32;
 
 export interface Subscription {
   topic: string;
@@ -37,6 +46,8 @@ export type Consumer = Client & Interest;
 
 /** The members of groups of one kind. A membership lasts until its connection closes or its heartbeats stop. */
 class Memberships<Member extends Client> {
+  /** An estimate of the memory that they take. */
+  sizeBytes = 0;
   readonly byGroup = new Map<string, Map<Connection, Member>>();
   private readonly groupsByConnection = new Map<Connection, Set<string>>();
 
@@ -50,13 +61,27 @@ class Memberships<Member extends Client> {
     return [...(this.byGroup.get(group)?.values() ?? [])];
   }
 
+  sizeOn(connection: Connection): number {
+    let sizeBytes = 0;
+    for (const group of this.groupsByConnection.get(connection) ?? [])
+      sizeBytes += sizeOf(group, this.get(group, connection));
+    return sizeBytes;
+  }
+
+  /** What `put` would add to `sizeBytes`. */
+  growth(group: string, member: Member): number {
+    return sizeOf(group, member) - sizeOf(group, this.get(group, member.connection));
+  }
+
   put(group: string, member: Member): void {
+    this.sizeBytes += this.growth(group, member);
     entryOf(this.byGroup, group, () => new Map()).set(member.connection, member);
     entryOf(this.groupsByConnection, member.connection, () => new Set()).add(group);
   }
 
   leave(group: string, connection: Connection): void {
     const members = this.byGroup.get(group);
+    this.sizeBytes -= sizeOf(group, members?.get(connection));
     if (!members?.delete(connection)) return;
     if (members.size === 0) this.byGroup.delete(group);
     this.groupsByConnection.get(connection)?.delete(group);
@@ -88,8 +113,13 @@ export class ClientRegistry {
     this.consumers = new Memberships(onGroupChange);
   }
 
-  /** Takes a heartbeat. `consumers` is by group. */
+  /** Takes a heartbeat. `consumers` is by group. Throws BUSY, and changes nothing, if there is no room for it. */
   renew(client: Client, producerGroups: readonly string[], consumers: ReadonlyMap<string, Consumer>): void {
+    let growthBytes = 0;
+    for (const group of producerGroups) growthBytes += this.producers.growth(group, client);
+    for (const [group, consumer] of consumers) growthBytes += this.consumers.growth(group, consumer);
+    if (growthBytes > 0) this.checkRoom(client.connection, growthBytes);
+
     for (const group of producerGroups) this.producers.put(group, client);
     for (const [group, consumer] of consumers) {
       const before = this.consumers.get(group, client.connection);
@@ -132,6 +162,23 @@ export class ClientRegistry {
     this.producers.dropSilentSince(sinceMs);
     this.consumers.dropSilentSince(sinceMs);
   }
+
+  private checkRoom(connection: Connection, growthBytes: number): void {
+    const { producers, consumers } = this;
+    if (producers.sizeBytes + consumers.sizeBytes + growthBytes <= MAX_BYTES) return;
+    if (producers.sizeOn(connection) + consumers.sizeOn(connection) + growthBytes <= GUARANTEED_BYTES) return;
+    throw new JettisonError("BUSY", "The broker has no room for more groups and subscriptions. Give it a larger heap.");
+  }
+}
+
+function sizeOf(group: string, member: (Client & Partial<Interest>) | undefined): number {
+  if (member === undefined) return 0;
+  let sizeBytes = ENTRY_BYTES + 2 * (group.length + member.clientId.length + member.language.length);
+  for (const { topic, expressionType, subString, tagsCodes } of member.subscriptions?.values() ?? []) {
+    const characters = topic.length + expressionType.length + subString.length;
+    sizeBytes += ENTRY_BYTES + 2 * characters + TAG_BYTES * (tagsCodes?.size ?? 0);
+  }
+  return sizeBytes;
 }
 
 function haveSameTopics({ subscriptions: a }: Consumer, { subscriptions: b }: Consumer): boolean {

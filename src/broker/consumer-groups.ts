@@ -27,7 +27,7 @@ export function findGroup(parts: Parts, name: string): SubscriptionGroupConfig |
   const known = groups.get(name) ?? TOOL_GROUPS.get(name);
   if (known !== undefined) return known;
   checkGroupName(name);
-  const mayCreate = parts.settings.autoCreateGroups && groups.list().length < MAX_AUTO_CREATED_GROUPS;
+  const mayCreate = parts.settings.autoCreateGroups && groups.size < MAX_AUTO_CREATED_GROUPS;
   const config = mayCreate ? newGroupConfig(name) : existingGroup(parts, name);
   if (config !== undefined) groups.put(config);
   return config;

@@ -1,9 +1,13 @@
 // Reading a command's header fields and body. Whatever is missing or ill-formed is a coded error.
 import { isObject, JettisonError, quote } from "../api/index.js";
 import { type Fields, malformed, parseFastjson, stringifyFastjson } from "../format/index.js";
-import type { Command } from "./command.js";
+import { type Command, RESPONSE_FLAG } from "./command.js";
+import { DEFAULT_MAX_FRAME_BYTES } from "./frames/frame.js";
 
 const INTEGER = /^-?\d{1,19}$/;
+/** For each 16 MiB of a request. The densest real one, a Java broker's registration, stays just below both. */
+const MAX_VALUES = 1_000_000;
+const MAX_OBJECTS_AND_ARRAYS = 250_000;
 
 /** An empty field counts as missing, as it does for RocketMQ in a binary header. */
 export function optionalText(command: Command, name: string): string | undefined {
@@ -41,8 +45,11 @@ export function encodeBody(value: unknown): Buffer {
 }
 
 /** Checks only that the body is an object. Its members are the sender's word: a server must check those it uses. */
-export function decodeBody<T = Fields>(command: Pick<Command, "body">): T {
-  const value = parseFastjson(command.body.toString());
+export function decodeBody<T = Fields>({ body, flag = 0 }: { body: Buffer; flag?: number }): T {
+  const scale = Math.max(1, body.length / DEFAULT_MAX_FRAME_BYTES);
+  const limits = { values: Math.ceil(scale * MAX_VALUES), objectsAndArrays: Math.ceil(scale * MAX_OBJECTS_AND_ARRAYS) };
+  // A response comes from a server that the user chose, and is as large as that server's tables.
+  const value = parseFastjson(body.toString(), flag & RESPONSE_FLAG ? undefined : limits);
   if (isObject(value)) return value as T;
   throw malformed("The body must be a JSON object.");
 }

@@ -10,7 +10,14 @@ import {
   Traffic,
 } from "../broker/index.js";
 import { Retries, type RetryCluster } from "../delivery/index.js";
-import { type Context, HeldPulls, notifyMembers, ReclaimTickets, ReplyMemory } from "../doors/remoting/index.js";
+import {
+  type Context,
+  HeldPulls,
+  notifyMembers,
+  PendingBatches,
+  ReclaimTickets,
+  ReplyMemory,
+} from "../doors/remoting/index.js";
 import { encodeProperty } from "../format/index.js";
 import type { ListenSettings } from "../remoting/index.js";
 import { EmbeddedStore, type Store } from "../store/index.js";
@@ -33,6 +40,7 @@ export function createContext(store: Store, settings: Settings, { clock, logger 
     mismatches: new TopicMismatches(clock, logger),
     positions: new ReadPositions(clock),
     heldPulls: new HeldPulls(watchers, clock, settings.maxHeldPulls),
+    batches: new PendingBatches(),
     replyMemory: new ReplyMemory(),
     locks: new QueueLocks(clock),
     tickets: new ReclaimTickets(clock),

@@ -9,15 +9,14 @@ const NONE: ReadonlyMap<string, QueueOffsets> = new Map();
 /** `consumerOffset.json`. Changes are in memory until `persist`, which the store also calls every second. */
 export class ConsumerOffsetManager extends ConfigManager {
   protected readonly fileName = "consumerOffset.json";
-  private byTopic = new Map<string, Map<string, Map<number, number>>>();
+  private readonly byTopic = new Map<string, Map<string, Map<number, number>>>();
+  /** The topics of each group, so that they are found without a look at every topic. */
+  private readonly byGroup = new Map<string, Set<string>>();
   private lastRemoval = 0;
 
   /** Unchecked: the caller has made sure that the topic exists and that the group's name is valid. */
   commit(topic: string, group: string, queueId: number, offset: number): void {
-    let groups = this.byTopic.get(topic);
-    if (groups === undefined) this.byTopic.set(topic, (groups = new Map<string, Map<number, number>>()));
-    let offsets = groups.get(group);
-    if (offsets === undefined) groups.set(group, (offsets = new Map<number, number>()));
+    const offsets = this.byTopic.get(topic)?.get(group) ?? this.add(topic, group, new Map());
     if (offsets.get(queueId) === offset) return;
     offsets.set(queueId, offset);
     this.markChanged();
@@ -33,7 +32,7 @@ export class ConsumerOffsetManager extends ConfigManager {
   }
 
   topicsOf(group: string): string[] {
-    return [...this.byTopic].flatMap(([topic, groups]) => (groups.has(group) ? topic : []));
+    return [...(this.byGroup.get(group) ?? [])];
   }
 
   *entries(): Generator<{ topic: string; group: string; offsets: QueueOffsets }> {
@@ -41,6 +40,10 @@ export class ConsumerOffsetManager extends ConfigManager {
   }
 
   removeTopic(topic: string): void {
+    for (const group of this.ofTopic(topic).keys()) {
+      const topics = this.byGroup.get(group)!;
+      if (topics.delete(topic) && topics.size === 0) this.byGroup.delete(group);
+    }
     if (this.byTopic.delete(topic)) this.lastRemoval = this.markChanged();
   }
 
@@ -51,8 +54,8 @@ export class ConsumerOffsetManager extends ConfigManager {
 
   /** True if the group had an offset. */
   removeGroup(group: string): boolean {
-    let found = false;
-    for (const groups of this.byTopic.values()) found = groups.delete(group) || found;
+    for (const topic of this.topicsOf(group)) this.byTopic.get(topic)!.delete(group);
+    const found = this.byGroup.delete(group);
     if (found) this.markChanged();
     return found;
   }
@@ -64,15 +67,22 @@ export class ConsumerOffsetManager extends ConfigManager {
     return { dataVersion: this.dataVersion.fields, offsetTable };
   }
 
+  private add(topic: string, group: string, offsets: Map<number, number>): Map<number, number> {
+    this.byTopic.set(topic, (this.byTopic.get(topic) ?? new Map<string, typeof offsets>()).set(group, offsets));
+    this.byGroup.set(group, (this.byGroup.get(group) ?? new Set<string>()).add(topic));
+    return offsets;
+  }
+
   protected decode(fields: Fields): void {
-    const byTopic: typeof this.byTopic = new Map();
-    for (const [key, offsets] of Object.entries(asObject(fields.offsetTable, "offsetTable"))) {
+    const entries = Object.entries(asObject(fields.offsetTable, "offsetTable")).flatMap(([key, offsets]) => {
       const [, topic, group] = /^([^@]*)@(.*)$/s.exec(key) ?? [];
-      if (topic === undefined || group === undefined) continue;
-      const groups = byTopic.get(topic) ?? new Map<string, Map<number, number>>();
-      byTopic.set(topic, groups.set(group, asOffsets(offsets, "a group's offsets")));
-    }
-    this.byTopic = byTopic;
+      return topic === undefined || group === undefined
+        ? []
+        : { topic, group, offsets: asOffsets(offsets, "a group's offsets") };
+    });
+    this.byTopic.clear();
+    this.byGroup.clear();
+    for (const { topic, group, offsets } of entries) this.add(topic, group, offsets);
   }
 
   protected encode(): Buffer {

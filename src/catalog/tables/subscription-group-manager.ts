@@ -41,6 +41,10 @@ export class SubscriptionGroupManager extends ConfigManager {
     return this.groups.get(name);
   }
 
+  get size(): number {
+    return this.groups.size;
+  }
+
   wasDeleted(name: string): boolean {
     return this.deleted.has(name);
   }

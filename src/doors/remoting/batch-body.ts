@@ -1,8 +1,11 @@
+import { JettisonError } from "../../api/index.js";
 import { malformed } from "../../format/index.js";
 
 /** An item is its size, two unused words, its flag, its body after a 4-byte length, and properties after a 2-byte one. */
 const ITEM = { flag: 12, bodyBytes: 16, body: 20 } as const;
 const PROPERTIES_LENGTH_BYTES = 2;
+/** More than a Java broker takes: the records of a batch must fit in its 4 MiB. */
+const MAX_ITEMS = 65_536;
 
 export interface BatchItem {
   flag: number;
@@ -16,6 +19,9 @@ export function decodeBatch(batch: Buffer): BatchItem[] {
   let at = 0;
   const cutShort = (): Error => malformed(`The batch has no whole message at byte ${at}. None of it is stored.`);
   do {
+    if (items.length === MAX_ITEMS) {
+      throw new JettisonError("MESSAGE_TOO_LARGE", `A batch holds ${MAX_ITEMS} messages at most. Split it.`);
+    }
     const end = at + ITEM.body <= batch.length ? at + batch.readUInt32BE(at) : Infinity;
     if (end > batch.length) throw cutShort();
     const bodyEnd = at + ITEM.body + batch.readUInt32BE(at + ITEM.bodyBytes);

@@ -4,6 +4,7 @@ import type { Health } from "../../os/index.js";
 import type { Command, Connection, Reply } from "../../remoting/index.js";
 import type { Rooms, Store } from "../../store/index.js";
 import type { HeldPulls } from "./held-pulls.js";
+import type { PendingBatches } from "./pending-batches.js";
 import type { ReclaimTickets } from "./reclaim-tickets.js";
 import type { ReplyMemory } from "./reply-memory.js";
 
@@ -16,6 +17,7 @@ export interface Context extends BrokerParts, Pick<Rooms, "appender" | "reader" 
   readonly clients: ClientRegistry;
   readonly mismatches: TopicMismatches;
   readonly heldPulls: HeldPulls;
+  readonly batches: PendingBatches;
   readonly replyMemory: ReplyMemory;
   readonly locks: QueueLocks;
   readonly tickets: ReclaimTickets;

@@ -1,10 +1,12 @@
-import { JettisonError, type QueueAddress } from "../../api/index.js";
-import type { Watchers } from "../../messages/index.js";
+import { JettisonError } from "../../api/index.js";
+import type { RecordQuery, Watchers } from "../../messages/index.js";
 import type { Clock } from "../../os/index.js";
 import type { Connection, Reply } from "../../remoting/index.js";
 
 /** Clients give up on a pull after 30 s, and ask for 15 to 20. */
 const MAX_HOLD_MS = 60_000;
+/** This many tags in its filter take about as much memory as a pull does, and so count as one more. */
+const TAGS_PER_PULL = 16;
 
 /** Tries the pull again. Undefined means that it should wait on, which it may not if `last`. */
 export type Attempt = (last: boolean) => Reply | undefined;
@@ -16,6 +18,7 @@ interface HeldPull {
 /** Long polling: pulls that found nothing, and wait for a message. */
 export class HeldPulls {
   private readonly held = new Set<HeldPull>();
+  private weight = 0;
   private woken = new Set<HeldPull>();
 
   constructor(
@@ -28,14 +31,19 @@ export class HeldPulls {
     return this.held.size;
   }
 
-  hold({ topic, queueId }: QueueAddress, connection: Connection, timeoutMs: number, attempt: Attempt): Promise<Reply> {
-    if (this.held.size >= this.maxCount) {
-      throw new JettisonError("BUSY", `${this.maxCount} pulls are waiting already. Pull later, or raise maxHeldPulls.`);
+  hold(query: RecordQuery, connection: Connection, timeoutMs: number, attempt: Attempt): Promise<Reply> {
+    const { topic, queueId, tagsCodes } = query;
+    const weight = 1 + Math.floor((tagsCodes?.size ?? 0) / TAGS_PER_PULL);
+    if (this.weight + weight > this.maxCount) {
+      throw new JettisonError(
+        "BUSY",
+        `There is room for ${this.maxCount} waiting pulls. Pull later, or raise maxHeldPulls.`,
+      );
     }
     return new Promise((resolve, reject) => {
       const watch = (): (() => void) => this.watchers.watch(topic, queueId, () => this.wake(pull));
       const release = (): void => {
-        this.held.delete(pull);
+        if (this.held.delete(pull)) this.weight -= weight;
         timer.cancel();
         stopWatching();
         stopListening();
@@ -59,6 +67,7 @@ export class HeldPulls {
         resolve({});
       });
       this.held.add(pull);
+      this.weight += weight;
     });
   }
 

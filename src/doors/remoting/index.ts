@@ -3,5 +3,6 @@ export type { Context } from "./context.js";
 export { Dispatcher } from "./dispatcher.js";
 export { notifyMembers } from "./handlers/clients.js";
 export { HeldPulls } from "./held-pulls.js";
+export { PendingBatches } from "./pending-batches.js";
 export { ReclaimTickets } from "./reclaim-tickets.js";
 export { ReplyMemory } from "./reply-memory.js";

@@ -54,6 +54,9 @@ const REFUSED_PROPERTIES = new Map([
 /** One search clears nearly every message, which then needs no parsing at all. */
 const MAY_BE_REFUSED = new RegExp([...REFUSED_PROPERTIES.keys()].join("|"));
 
+/** A batch's own properties are stored with each of its messages. The copies may take this, and twice its size. */
+const FREE_COPY_BYTES = 1024 * 1024;
+
 const bornHosts = new WeakMap<Connection, Host>();
 
 /** The header fields of a send have long names under one request code and single letters under the others. */
@@ -95,7 +98,13 @@ export function splitBatch(whole: EncodedMessage, body: Buffer, addedProperties:
   for (const name of [PROPERTY.uniqueKey, PROPERTY.keys, ...parseProperties(addedProperties).keys()])
     shared.delete(name);
   const sharedProperties = joinProperties(shared);
-  return decodeBatch(body).map((item) => {
+  const items = decodeBatch(body);
+  const maxCopyBytes = FREE_COPY_BYTES + 2 * body.length;
+  if (items.length * Buffer.byteLength(sharedProperties) > maxCopyBytes) {
+    const problem = `Copied to its ${items.length} messages, the batch's properties exceed ${maxCopyBytes} bytes`;
+    throw new JettisonError("MESSAGE_TOO_LARGE", `${problem}. Split the batch, or shorten them.`);
+  }
+  return items.map((item) => {
     checkSupported(item.properties);
     // Of two properties with one name the last counts, so the message's own wins over the batch's.
     const properties = sharedProperties + terminated(item.properties) + addedProperties;

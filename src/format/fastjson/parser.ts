@@ -17,34 +17,50 @@ const [SPACE, TAB, LINE_FEED, RETURN] = [0x20, 0x09, 0x0a, 0x0d];
 const [QUOTE, BACKSLASH, COMMA, COLON] = [0x22, 0x5c, 0x2c, 0x3a];
 const [OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET] = [0x7b, 0x7d, 0x5b, 0x5d];
 
+/** An object takes a hundred times the memory of its `{}`, so the length of a stranger's text is no bound. */
+interface Limits {
+  /** Of every kind, at every depth. */
+  values: number;
+  objectsAndArrays: number;
+}
+
+const NO_LIMITS: Limits = { values: Infinity, objectsAndArrays: Infinity };
+
 /**
  * Objects have no prototype, so any key is an ordinary key. An object whose keys are objects becomes a Map (when it
  * is empty, nothing tells it from an ordinary one). An integer that a number cannot hold exactly becomes a bigint.
  * Anything cut short, or followed by more than white space, is MALFORMED_DATA.
  */
-export function parseFastjson(text: string): unknown {
-  return new Parser(text).document();
+export function parseFastjson(text: string, limits = NO_LIMITS): unknown {
+  return new Parser(text, limits).document();
 }
 
 class Parser {
   private at: number;
   private depth = 0;
+  private values = 0;
+  private containers = 0;
   private readonly references: Reference[] = [];
 
-  constructor(private readonly text: string) {
+  constructor(
+    private readonly text: string,
+    private readonly limits: Limits,
+  ) {
     this.at = text.startsWith("\uFEFF") ? 1 : 0;
   }
 
   document(): unknown {
     const root = this.value();
     if (!Number.isNaN(this.peek())) this.fail("the end of the text");
-    if (this.references.length > 0) resolveReferences(root, this.references, this.text.length);
+    if (this.references.length > 0) resolveReferences(root, this.references, this.text.length, this.limits.values);
     return root;
   }
 
   private value(): unknown {
+    if (++this.values > this.limits.values) this.fail(`at most ${this.limits.values} values`);
     const first = this.peek();
-    if (first === QUOTE) return this.string();
+    // A piece of the text keeps all of it in memory, and a stranger's names may be kept for long. So those are copied.
+    if (first === QUOTE) return this.string(this.limits !== NO_LIMITS);
     if (first === OPEN_BRACE) return this.object();
     if (first === OPEN_BRACKET) return this.array();
     if (first < 0x61) return this.number("a value");
@@ -83,6 +99,8 @@ class Parser {
 
   private fill<T extends Container>(container: T, closer: number, readMember: (container: T) => void): T {
     if (++this.depth > MAX_NESTING) this.fail(`at most ${MAX_NESTING} levels of nesting`);
+    const { objectsAndArrays } = this.limits;
+    if (++this.containers > objectsAndArrays) this.fail(`at most ${objectsAndArrays} objects and arrays`);
     if (!this.take(closer)) {
       do readMember(container);
       while (this.take(COMMA));
@@ -103,7 +121,7 @@ class Parser {
     return value;
   }
 
-  private string(): string {
+  private string(copy = false): string {
     const { text, at: start } = this;
     let escaped = false;
     let end = start + 1;
@@ -116,7 +134,7 @@ class Parser {
         this.fail("a closing quote");
       }
     }
-    const value = escaped ? this.unescape(text.slice(start, end + 1)) : text.slice(start + 1, end);
+    const value = escaped || copy ? this.unescape(text.slice(start, end + 1)) : text.slice(start + 1, end);
     this.at = end + 1;
     return value;
   }

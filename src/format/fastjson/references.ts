@@ -19,20 +19,32 @@ const STEP = /\.((?:[^.[\\]|\\.)+)|\[(\d+)\]|\['((?:[^'\\]|\\.)*)'\]/gsy;
 const MAX_PATH_CHARACTERS = 4096;
 
 /** Replaces each reference with its target. The result is finite, and not much larger than its text. */
-export function resolveReferences(root: unknown, references: readonly Reference[], textLength: number): void {
+export function resolveReferences(
+  root: unknown,
+  references: readonly Reference[],
+  textLength: number,
+  maxValues: number,
+): void {
   for (const { holder, key, path } of references) {
     const target = follow(root, path);
     if (holder instanceof Map) holder.set(key, target);
     else (holder as Record<string, unknown>)[key as string] = target;
   }
   let budget = textLength * MAX_EXPANSION;
+  let valuesLeft = maxValues;
   const walk = (value: unknown, depth: number): void => {
     budget -= typeof value === "string" ? value.length + 1 : 1;
-    if (budget < 0 || depth > MAX_NESTING)
+    if (budget < 0 || --valuesLeft < 0 || depth > MAX_NESTING)
       throw malformed("Bad JSON: its $ref entries form a loop, or expand too far.");
     if (!isObject(value)) return;
-    const members = value instanceof Map ? [...value] : Array.isArray(value) ? [value] : Object.entries(value);
-    for (const member of members.flat()) walk(member, depth + 1);
+    if (Array.isArray(value)) for (const item of value) walk(item, depth + 1);
+    else if (value instanceof Map) for (const entry of value) entry.forEach((part) => walk(part, depth + 1));
+    else {
+      for (const key in value) {
+        budget -= key.length;
+        walk(value[key], depth + 1);
+      }
+    }
   };
   walk(root, 0);
 }

@@ -8,6 +8,7 @@ const AT = { code: 0, language: 2, version: 3, opaque: 5, flag: 9, remark: 13 } 
 const NAME_LENGTH_BYTES = 2;
 const VALUE_LENGTH_BYTES = 4;
 const FIXED_BYTES = AT.remark + 2 * VALUE_LENGTH_BYTES;
+const MAX_SHARED_TEXT_BYTES = 1024;
 
 /** A language travels as its position in this list. */
 const LANGUAGES = "JAVA CPP DOTNET PYTHON DELPHI ERLANG RUBY OTHER HTTP GO PHP OMS RUST NODE_JS".split(" ");
@@ -69,8 +70,11 @@ function writeText(bytes: Buffer, at: number, lengthBytes: number, text: string)
 }
 
 class TextReader {
-  /** A call into native code costs more than a short field does, so ASCII fields are cut from this one string. */
-  private readonly latin1: string;
+  /**
+   * A call into native code costs more than a short field does, so ASCII fields are cut from this one string. A piece
+   * keeps the whole in memory, and a name may be kept for long, so a large header has none.
+   */
+  private readonly latin1: string | undefined;
   private readonly start: number;
 
   constructor(
@@ -79,7 +83,7 @@ class TextReader {
     private readonly end: number,
   ) {
     this.start = at;
-    this.latin1 = bytes.toString("latin1", at, end);
+    this.latin1 = end - at > MAX_SHARED_TEXT_BYTES ? undefined : bytes.toString("latin1", at, end);
   }
 
   length(lengthBytes: number): number {
@@ -94,6 +98,7 @@ class TextReader {
     const length = this.length(lengthBytes);
     const from = this.at;
     this.at += length;
+    if (this.latin1 === undefined) return this.bytes.toString("utf8", from, this.at);
     for (let index = from; index < this.at; index++) {
       if (this.bytes[index]! > 0x7f) return this.bytes.toString("utf8", from, this.at);
     }

@@ -7,7 +7,10 @@ import { decodeJsonHeader, encodeJsonHeader } from "./json-header.js";
 export const FRAME_PREFIX_BYTES = 8;
 /** RocketMQ's limit. It closes a connection that brings a larger frame. */
 export const DEFAULT_MAX_FRAME_BYTES = 16 * 1024 * 1024;
-/** Several times the largest real header: 32 KiB of properties, each byte escaped as six. */
+/**
+ * Several times a request's largest real header: 32 KiB of properties, each byte escaped as six. It grows with the
+ * limit for frames, which gives a client room for the reply to a batch, whose header has the id of every message.
+ */
 const MAX_HEADER_BYTES = 1024 * 1024;
 
 const COUNT_BYTES = 4;
@@ -29,8 +32,9 @@ export function frameSize(bytes: Buffer, start: number, maxFrameBytes: number): 
     );
   }
   if (bytes[start + AT.format]! > BINARY_FORMAT) throw malformed("A frame has an unknown header format.");
-  if (headerBytes > MAX_HEADER_BYTES || FRAME_PREFIX_BYTES + headerBytes > size) {
-    throw malformed(`A header of ${headerBytes} bytes is too large for its frame, or over ${MAX_HEADER_BYTES}.`);
+  const maxHeaderBytes = Math.max(MAX_HEADER_BYTES, maxFrameBytes >>> 4);
+  if (headerBytes > maxHeaderBytes || FRAME_PREFIX_BYTES + headerBytes > size) {
+    throw malformed(`A header of ${headerBytes} bytes is too large for its frame, or over ${maxHeaderBytes}.`);
   }
   return size;
 }

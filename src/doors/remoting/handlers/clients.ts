@@ -74,8 +74,8 @@ async function heartbeat(context: Context, request: Command, connection: Connect
     if (retryTopic) retryTopics.push(retryTopic);
   }
 
-  if (consumers.size > 0) positions.identify(connection, clientId);
   clients.renew(client, producerGroups, consumers);
+  if (consumers.size > 0) positions.identify(connection, clientId);
   // A full disk must not keep consumers from reading. Their next heartbeat tries again.
   await createMissing(context, retryTopics).catch((err: unknown) =>
     context.logger.warn({ err, clientId }, "Cannot create a group's retry topic"),

@@ -42,7 +42,6 @@ export const SEND_REQUESTS: RequestTable = {
   },
 };
 
-/** Messages are stored in the order of their arrival: at once, or all behind the one creation of their topic. */
 function send(context: Context, request: Command, connection: Connection): Promise<Reply> {
   const names = sendFieldNames(request);
   const message = readMessage(request, connection, context.addedProperties);
@@ -64,10 +63,18 @@ function send(context: Context, request: Command, connection: Connection): Promi
     const reason = `${quote(topic)} is a system topic, closed to producers. Send to another.`;
     throw new RemotingError(ResponseCode.NO_PERMISSION, "SYSTEM_TOPIC", reason);
   }
-  const messages = isBatch ? splitBatch(message, request.body, context.addedProperties) : [message];
+  if (!isBatch) return store(context, [message], request, connection);
+  const messages = splitBatch(message, request.body, context.addedProperties);
+  return context.batches.admit(messages.length, () => store(context, messages, request, connection));
+}
+
+/** Messages are stored in the order of their arrival: at once, or all behind the one creation of their topic. */
+function store(context: Context, messages: EncodedMessage[], request: Command, connection: Connection): Promise<Reply> {
+  const { topic } = messages[0]!;
   let creation = context.creations.get(topic);
   if (creation === undefined) {
     if (context.catalog.topicConfig(topic) !== undefined) return append(context, messages);
+    const names = sendFieldNames(request);
     creation = autoCreateTopic(context, {
       topic,
       templateName: optionalText(request, names.defaultTopic),
