@@ -7,6 +7,7 @@ import type { Command, Reply } from "./command.js";
 import { Connection, type ConnectionOptions, type Handlers } from "./connection.js";
 import { DEFAULT_MAX_FRAME_BYTES } from "./frames/frame.js";
 import { ByteBudget } from "./limits/byte-budget.js";
+import { connectionRoom, makeRoomFor } from "./limits/descriptors.js";
 import { STALL_MS } from "./limits/stalls.js";
 import { Warnings } from "./limits/warnings.js";
 import { listen, LOOPBACK_HOST, resolveListenHost } from "./listen.js";
@@ -43,6 +44,7 @@ export class RemotingServer {
   private readonly accounts: ReadonlyMap<string, Account> | undefined;
   private readonly connectionOptions: ConnectionOptions & { budget: ByteBudget };
   private readonly warnings: Warnings;
+  private readonly connectionRoom = connectionRoom();
   private deniedRequests = 0;
   private stallTimer: Timer | undefined;
   private monitoring: HttpServer | undefined;
@@ -121,6 +123,10 @@ export class RemotingServer {
       this.connections.delete(connection);
       this.options.onConnectionClosed?.(connection);
     });
+    if (makeRoomFor(socket, this.connectionRoom)) {
+      const remedy = "Raise the process's limit on open files (ulimit -n).";
+      this.warnings.add("connection", { maxConnections: this.connectionRoom, remedy });
+    }
   }
 
   /** Memory is short. Whoever holds some for a frame that does not move from now on has to give it back. */
