@@ -43,7 +43,7 @@ export class Registrar {
     const environment = { client: this.client, clock, logger };
     this.links = settings.namesrv.map((address) => new NameServerLink(address, topics, environment));
     this.announce([]);
-    this.timer = every(clock, settings.registerIntervalMs, () => this.links.forEach((link) => link.registerAll()));
+    this.timer = every(clock, settings.registerIntervalMs, () => this.links.forEach((link) => link.refresh()));
     await this.caughtUp();
   }
 
@@ -87,6 +87,7 @@ export class Registrar {
     };
     return {
       stamp: () => ({ broker, session, sequence: ++sequence, dataVersion: this.dataVersion }),
+      count: () => catalog.topicConfigs.configs.size,
       all: () => catalog.topics.configs().flatMap((config) => asRouted(config) ?? []),
       get: (name) => asRouted(catalog.topicConfig(name)),
     };

@@ -56,6 +56,12 @@ export class BrokerGroup {
     else this.index.set(topic, new Set([this]));
   }
 
+  /** An operator's change, which the broker's next whole table undoes. */
+  putByHand(topic: string, queues: TopicQueues): void {
+    this.put(topic, queues);
+    for (const member of this.members.values()) member.inStep = false;
+  }
+
   remove(topic: string): void {
     this.topics.delete(topic);
     const holders = this.index.get(topic);

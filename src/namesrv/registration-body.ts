@@ -1,4 +1,5 @@
 // Reads what brokers send, and checks all of it before any table changes.
+import { getHeapStatistics } from "node:v8";
 import { inflateSync } from "node:zlib";
 import { errorMessage, quote } from "../api/index.js";
 import { asDataVersion, asList, asNumber, asObject, asObjects, malformed, maskedCrc } from "../format/index.js";
@@ -29,6 +30,8 @@ type Table = Pick<BrokerRegistration, "dataVersion" | "topics">;
 
 /** Room for several hundred thousand topics. */
 export const MAX_INFLATED_BYTES = 32 * 1024 * 1024;
+/** A topic takes up to half a KiB of the heap, and as much again while a table is read. */
+export const MAX_TOPICS = Math.min(2_000_000, Math.floor(getHeapStatistics().heap_size_limit / 1024));
 const MAX_NAME_CHARACTERS = 512;
 /** The first byte of every zlib stream that Java writes. JSON cannot start with it. */
 const ZLIB_MARK = 0x78;
@@ -98,7 +101,9 @@ function readCompressedTable(body: Buffer): Table {
 
   const dataVersion = asDataVersion(decodeBody({ body: take(count()) }));
   const topics = new Map<string, TopicQueues>();
-  for (let left = count(); left > 0; left--) {
+  const total = count();
+  if (total > MAX_TOPICS) throw malformed(`The registration has ${total} topics, and there is room for ${MAX_TOPICS}.`);
+  for (let left = total; left > 0; left--) {
     const [name, readQueueNums, writeQueueNums, perm] = take(count()).toString().split(" ", 4);
     topics.set(asName(name), asQueues({ readQueueNums, writeQueueNums, perm }));
   }

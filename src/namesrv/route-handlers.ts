@@ -95,7 +95,7 @@ export function topicHandlers(routes: RouteInfoManager, kv: KvConfigManager, log
         throw new JettisonError("INVALID_ARGUMENT", `No broker named ${quote(brokerName)} is registered.`);
       });
       routes.checkRoom([topic]);
-      for (const { group, queues } of parts) group.put(topic, queues);
+      for (const { group, queues } of parts) group.putByHand(topic, queues);
       return {};
     },
   };

@@ -3,13 +3,12 @@ import type { Clock } from "../os/index.js";
 import { type BrokerIdentity, MASTER_ID } from "../remoting/index.js";
 import { BatchUnregistrationService } from "./batch-unregistration-service.js";
 import { BrokerGroup, isPeriodicTable, type TopicIndex } from "./broker-group.js";
-import type { TopicChanges } from "./registration-body.js";
+import { MAX_TOPICS, type TopicChanges } from "./registration-body.js";
 import type { BrokerRegistration, Channel, LiveBroker, Removal } from "./types.js";
 
 type BrokerAddress = Pick<BrokerIdentity, "clusterName" | "brokerAddr">;
 
 const MAX_BROKERS = 10_000;
-const MAX_TOPICS = 2_000_000;
 
 /** The route tables. Every change is one synchronous step, so none can overtake or interleave with another. */
 export class RouteInfoManager {
@@ -126,7 +125,7 @@ export class RouteInfoManager {
   checkRoom(topics: Iterable<string>): void {
     let count = this.topics.size;
     for (const topic of topics) if (!this.topics.has(topic)) count++;
-    if (count > MAX_TOPICS) throw refusal(`A name server holds at most ${MAX_TOPICS} topics. Delete some.`);
+    if (count > MAX_TOPICS) throw refusal(`This name server holds ${MAX_TOPICS} topics at most. Delete some.`);
   }
 
   private checkRegistration(registration: BrokerRegistration, channel: Channel, previous?: LiveBroker): void {

@@ -5,17 +5,22 @@ import type { TopicRouteData } from "./bodies.js";
 import type { RemotingClient } from "./client.js";
 import { RequestCode, ResponseCode } from "./codes.js";
 import { type ExtensionReply, extensionRequest } from "./extensions.js";
-import { decodeBody, optionalInteger } from "./fields.js";
-import { registerBrokerRequest, type Registration, SEQUENCE_FIELD } from "./registration.js";
+import { booleanField, decodeBody, encodeBody } from "./fields.js";
+import { MAX_PLAIN_TOPICS, registerBrokerRequest, type Registration, SEQUENCE_FIELD } from "./registration.js";
 import { expectSuccess } from "./remote-errors.js";
 
 const FIRST_RETRY_MS = 50;
 const LONGEST_RETRY_MS = 2000;
+/** As in RocketMQ. Giving up on a large table that the name server is still reading would only send it another. */
+const LARGE_TABLE_TIMEOUT_MS = 24_000;
+
+type Stamp = Omit<Registration, "topics">;
 
 /** The broker's topics as they are right now. */
 export interface TopicSource {
   /** Each call gives a higher sequence. */
-  stamp(): Omit<Registration, "topics">;
+  stamp(): Stamp;
+  count(): number;
   all(): TopicConfig[];
   get(name: string): TopicConfig | undefined;
 }
@@ -28,9 +33,10 @@ export class NameServerLink {
   private updates: Promise<void> = Promise.resolve();
   private queued = false;
   private needsWholeTable = true;
+  private needsCheck = false;
   private changedTopics = new Set<string>();
   /** What the name server holds. Undefined for RocketMQ's, which takes whole tables only. */
-  private baseSequence: number | undefined;
+  private held: Stamp | undefined;
   private retryTimer: Timer | undefined;
   private retryDelayMs = FIRST_RETRY_MS;
   private lastProblem: string | undefined;
@@ -41,8 +47,11 @@ export class NameServerLink {
     private readonly environment: { client: RemotingClient; clock: Clock; logger: Logger },
   ) {}
 
-  registerAll(): void {
-    this.needsWholeTable = true;
+  /** The periodic sign of life, which also mends whatever the name server has wrong. */
+  refresh(): void {
+    // A large table holds up both sides for long, so our name server is first asked whether it needs one.
+    if (this.held && this.topics.count() > MAX_PLAIN_TOPICS) this.needsCheck = true;
+    else this.needsWholeTable = true;
     this.enqueue();
   }
 
@@ -70,7 +79,8 @@ export class NameServerLink {
     this.state = "down";
     this.retryTimer = this.environment.clock.after(this.retryDelayMs, () => {
       this.retryTimer = undefined;
-      this.registerAll();
+      this.needsWholeTable = true;
+      this.enqueue();
     });
     this.retryDelayMs = Math.min(this.retryDelayMs * 2, LONGEST_RETRY_MS);
   }
@@ -104,11 +114,13 @@ export class NameServerLink {
   }
 
   private async update(): Promise<void> {
-    const { needsWholeTable, changedTopics } = this;
-    this.queued = this.needsWholeTable = false;
+    const { needsWholeTable, needsCheck, changedTopics } = this;
+    this.queued = this.needsWholeTable = this.needsCheck = false;
     this.changedTopics = new Set();
     if (this.stopped || this.retryTimer !== undefined) return;
-    if (needsWholeTable || !(await this.sendChanges([...changedTopics]))) await this.sendWholeTable();
+    const isCurrent =
+      !needsWholeTable && (await this.sendChanges([...changedTopics])) && (!needsCheck || (await this.isInStep()));
+    if (!isCurrent) await this.sendWholeTable();
     this.slow = false;
   }
 
@@ -116,13 +128,22 @@ export class NameServerLink {
   private async sendChanges(names: string[]): Promise<boolean> {
     const changed = names.flatMap((name) => this.topics.get(name) ?? []);
     // No registration makes RocketMQ's name server remove a route. Whoever deletes the topic tells it.
-    if (this.baseSequence === undefined) return changed.length === 0;
+    if (this.held === undefined) return changed.length === 0;
+    if (names.length > MAX_PLAIN_TOPICS) return false;
     const { broker, ...stamp } = this.topics.stamp();
     const deleted = names.filter((name) => this.topics.get(name) === undefined);
-    const changes = { ...stamp, brokerAddr: broker.brokerAddr, baseSequence: this.baseSequence, changed, deleted };
+    const changes = { ...stamp, brokerAddr: broker.brokerAddr, baseSequence: this.held.sequence, changed, deleted };
     const response = await this.environment.client.call(this.address, extensionRequest("REGISTER_CHANGES", changes));
-    this.baseSequence = stamp.sequence;
+    this.held = { broker, ...stamp };
     return decodeBody<ExtensionReply<"REGISTER_CHANGES">>(response).applied;
+  }
+
+  /** Also counts as a sign of life. */
+  private async isInStep(): Promise<boolean> {
+    if (this.held === undefined) return false;
+    const { broker, dataVersion } = this.held;
+    const request = { code: RequestCode.QUERY_DATA_VERSION, fields: { ...broker }, body: encodeBody(dataVersion) };
+    return !booleanField(await this.environment.client.call(this.address, request), "changed", true);
   }
 
   private async sendWholeTable(): Promise<void> {
@@ -132,13 +153,14 @@ export class NameServerLink {
       await client.request(this.address, { code: RequestCode.GET_ROUTEINFO_BY_TOPIC, fields: { topic: "TBW102" } });
     }
     if (this.stopped) return;
-    const registration = { ...this.topics.stamp(), topics: this.topics.all() };
+    const [stamp, topics] = [this.topics.stamp(), this.topics.all()];
     const wasRegistered = this.state === "registered";
     // From here on, changes are not in this table and must be remembered.
     if (!wasRegistered) this.state = "new";
-    const response = await client.call(this.address, registerBrokerRequest(registration));
+    const timeoutMs = topics.length > MAX_PLAIN_TOPICS ? LARGE_TABLE_TIMEOUT_MS : undefined;
+    const response = await client.call(this.address, registerBrokerRequest({ ...stamp, topics }), timeoutMs);
     if (this.stopped || this.retryTimer !== undefined) return;
-    this.baseSequence = optionalInteger(response, SEQUENCE_FIELD);
+    this.held = response.fields[SEQUENCE_FIELD] === undefined ? undefined : stamp;
     this.state = "registered";
     this.retryDelayMs = FIRST_RETRY_MS;
     this.lastProblem = undefined;
