@@ -1,4 +1,5 @@
-import { GO_DRIVER } from "./build.js";
+import path from "node:path";
+import { GO_DRIVER, PYTHON_DIR } from "./build.js";
 import { startClientDriver } from "./java.js";
 import { Child, Driver } from "./processes.js";
 
@@ -39,6 +40,14 @@ export function javaClients(sharedScope, line, options) {
 export const goClients = clientsOn((scope) => {
   const home = scope.tempDir();
   return { driver: new Driver(new Child(scope, GO_DRIVER, [], { cwd: home, env: { HOME: home } })), exclusive: true };
+});
+
+/** A process for each client, since those of one process share their connections. */
+export const pythonClients = clientsOn((scope) => {
+  const home = scope.tempDir();
+  const options = { cwd: home, env: { HOME: home, PYTHONPATH: path.join(PYTHON_DIR, "target") } };
+  const child = new Child(scope, "python3", [path.join(PYTHON_DIR, "driver.py")], options);
+  return { driver: new Driver(child), exclusive: true };
 });
 
 /**

@@ -58,7 +58,7 @@ export function startStoreDriver(scope, line) {
 }
 
 /** A JVM with RocketMQ's clients and mqadmin: see ClientDriver.java. mqadmin signs with `account`. */
-export function startClientDriver(scope, line, { account, headerFormat = "JSON" } = {}) {
+export function startClientDriver(scope, line, { account, headerFormat = "JSON", properties: given } = {}) {
   const home = makeHome(scope);
   if (account) {
     const { accessKey, secretKey } = account;
@@ -68,6 +68,7 @@ export function startClientDriver(scope, line, { account, headerFormat = "JSON" 
     "rocketmq.serialize.type": headerFormat,
     "rocketmq.client.rebalance.waitInterval": 1000,
     "rocketmq.client.rebalance.lockInterval": 1000,
+    ...given,
   };
   return new Driver(startJava(scope, { release: line.clients, home, mainClass: "ClientDriver", properties }));
 }

@@ -25,6 +25,11 @@ public final class ClientDriver {
   public void startProducer(ClientOptions options) throws Exception {
     DefaultMQProducer producer = options.configure(new DefaultMQProducer(options.name, options.signer()));
     producer.setSendMsgTimeout(ClientOptions.TIMEOUT_MS);
+    // By name, since this also compiles against RocketMQ 4.
+    if (options.autoBatch) {
+      DefaultMQProducer.class.getMethod("setAutoBatch", boolean.class).invoke(producer, true);
+      DefaultMQProducer.class.getMethod("batchMaxDelayMs", int.class).invoke(producer, 2000);
+    }
     producer.start();
     producers.put(options.name, producer);
     try {

@@ -14,6 +14,8 @@ final class ClientOptions {
   String namesrv;
   String accessKey;
   String secretKey;
+  /** A producer of RocketMQ 5 gathers the sends of two seconds into one batch. */
+  boolean autoBatch;
 
   /** "push", "orderly" or "lite-pull". This and the rest are for consumers. */
   String kind;
