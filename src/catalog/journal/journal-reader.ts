@@ -1,5 +1,6 @@
 import { checkFormatVersion, decodeLines, encodeLine } from "../../format/index.js";
 import type { Disk } from "../../os/index.js";
+import { refuseNonsense } from "./journal-check.js";
 import { type JournalEntry, Ledger, type LedgerSnapshot } from "./ledger.js";
 import { unpackBase } from "./packed-base.js";
 
@@ -41,8 +42,12 @@ export interface JournalLoad {
   lostSeq: number | undefined;
 }
 
-/** Joins what is sound in the journal and in its mirror. `knownSeq` is a change that the checkpoint has seen. */
 export function readJournal(disk: Disk, path: string, knownSeq: number): JournalLoad {
+  return refuseNonsense(path, () => joinCopies(disk, path, knownSeq));
+}
+
+/** Joins what is sound in the journal and in its mirror. `knownSeq` is a change that the checkpoint has seen. */
+function joinCopies(disk: Disk, path: string, knownSeq: number): JournalLoad {
   const [main, mirror] = [disk.readFile(path), disk.readFile(`${path}.bak`)];
   const isMirrored = mirror !== undefined && main?.equals(mirror) === true;
   const decode = (content: Buffer = Buffer.alloc(0)): ReturnType<typeof decodeLines<JournalLine>> =>
