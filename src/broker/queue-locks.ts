@@ -1,9 +1,12 @@
+import { getHeapStatistics } from "node:v8";
 import type { QueueAddress } from "../api/index.js";
 import type { Clock } from "../os/index.js";
 import { entryOf } from "./maps.js";
 
 /** Clients renew every 20 s and trust a lock for 30 s. */
 const LOCK_LIFE_MS = 60_000;
+/** Roughly what a lock takes beside its texts. */
+const LOCK_BYTES = 128;
 
 interface Lock {
   clientId: string;
@@ -11,6 +14,7 @@ interface Lock {
 }
 
 const keyOf = ({ topic, queueId }: QueueAddress): string => `${queueId}@${topic}`;
+const sizeOf = (key: string, clientId: string): number => LOCK_BYTES + 2 * (key.length + clientId.length);
 
 /**
  * Gives each queue to one member of a group at a time, for ordered consumption. A lock outlives its holder's
@@ -18,16 +22,24 @@ const keyOf = ({ topic, queueId }: QueueAddress): string => `${queueId}@${topic}
  */
 export class QueueLocks {
   private readonly byGroup = new Map<string, Map<string, Lock>>();
+  private sizeBytes = 0;
 
-  constructor(private readonly clock: Clock) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly maxBytes = getHeapStatistics().heap_size_limit / 8,
+  ) {}
 
-  /** Takes or renews the lock. False if another client has it. */
+  /** Takes or renews the lock. False if another client has it, or there is no room for a new one. */
   tryLock(group: string, queue: QueueAddress, clientId: string): boolean {
     const nowMs = this.clock.monotonicMs();
     const locks = entryOf(this.byGroup, group, () => new Map());
-    const lock = locks.get(keyOf(queue));
+    const key = keyOf(queue);
+    const lock = locks.get(key);
     if (lock !== undefined && lock.clientId !== clientId && lock.expiresAtMs > nowMs) return false;
-    locks.set(keyOf(queue), { clientId, expiresAtMs: nowMs + LOCK_LIFE_MS });
+    const growthBytes = sizeOf(key, clientId) - (lock ? sizeOf(key, lock.clientId) : 0);
+    if (this.sizeBytes + growthBytes > this.maxBytes) return false;
+    this.sizeBytes += growthBytes;
+    locks.set(key, { clientId, expiresAtMs: nowMs + LOCK_LIFE_MS });
     return true;
   }
 
@@ -36,7 +48,7 @@ export class QueueLocks {
   }
 
   unlock(group: string, queue: QueueAddress, clientId: string): void {
-    if (this.isHeldBy(group, queue, clientId)) this.byGroup.get(group)!.delete(keyOf(queue));
+    if (this.isHeldBy(group, queue, clientId)) this.remove(this.byGroup.get(group)!, keyOf(queue));
   }
 
   holdsAny(group: string): boolean {
@@ -48,8 +60,13 @@ export class QueueLocks {
   dropExpired(): void {
     const nowMs = this.clock.monotonicMs();
     for (const [group, locks] of this.byGroup) {
-      for (const [key, lock] of locks) if (lock.expiresAtMs <= nowMs) locks.delete(key);
+      for (const [key, lock] of locks) if (lock.expiresAtMs <= nowMs) this.remove(locks, key);
       if (locks.size === 0) this.byGroup.delete(group);
     }
+  }
+
+  private remove(locks: Map<string, Lock>, key: string): void {
+    this.sizeBytes -= sizeOf(key, locks.get(key)!.clientId);
+    locks.delete(key);
   }
 }

@@ -1,5 +1,6 @@
 // What a client can send that costs far more than its size, and the real cases that look like it.
 import { expect, test, vi } from "vitest";
+import { QueueLocks } from "../../src/broker/queue-locks.js";
 import { newTopicConfig } from "../../src/format/topic-config.js";
 import { defer } from "../../src/os/promises.js";
 import { decodeBody as decode, encodeBody } from "../../src/remoting/fields.js";
@@ -114,3 +115,16 @@ test.each([true, false])(
     expect(groups.list()).toHaveLength(autoCreateGroups ? 500 : 0);
   },
 );
+
+test("queue locks take bounded memory, and those that are held can still be renewed", async () => {
+  const clock = new SimulatedClock();
+  const locks = new QueueLocks(clock, 5000);
+  const clientId = "c".repeat(1000);
+  const lock = (queueId) => locks.tryLock("billing", { topic: "orders", queueId }, clientId);
+  expect([0, 1, 2, 0].map(lock)).toEqual([true, true, false, true]);
+  locks.unlock("billing", { topic: "orders", queueId: 1 }, clientId);
+  expect([2, 3].map(lock)).toEqual([true, false]);
+  await clock.advance(60_000);
+  locks.dropExpired();
+  expect([3, 4, 5].map(lock)).toEqual([true, true, false]);
+});
