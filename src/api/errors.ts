@@ -74,3 +74,8 @@ export function quote(value: unknown): string {
   const shown = value.length > MAX_QUOTED_CHARACTERS ? `${value.slice(0, MAX_QUOTED_CHARACTERS)}…` : value;
   return JSON.stringify(shown).replace(/[\p{Cc}\p{Cf}]/gu, (unit) => `\\u{${unit.codePointAt(0)!.toString(16)}}`);
 }
+
+/** A group that is in use cannot be deleted: its consumers would bring its offsets back. */
+export function groupInUse(group: string): JettisonError {
+  return new JettisonError("GROUP_BUSY", `A loop is consuming for ${quote(group)}. End it before deleting the group.`);
+}

@@ -1,15 +1,10 @@
-import { checkNumber, JettisonError, type QueueAddress, quote } from "../api/index.js";
+import { checkNumber, type QueueAddress } from "../api/index.js";
 import type { ConsumerOffsetManager } from "../catalog/index.js";
 import type { MessageReader, Watchers } from "../messages/index.js";
 import type { ReadPosition } from "./read-position.js";
 
 export interface GroupQueue extends QueueAddress {
   group: string;
-}
-
-/** A group that is in use cannot be deleted: its consumers would bring its offsets back. */
-export function groupInUse(group: string): JettisonError {
-  return new JettisonError("GROUP_BUSY", `A loop is consuming for ${quote(group)}. End it before deleting the group.`);
 }
 
 /** The rules by which a group's offsets change, for the embedded loops and for every door. */

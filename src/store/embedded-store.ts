@@ -5,12 +5,12 @@ import {
   checkNoOptions,
   checkNumber,
   checkOptions,
+  groupInUse,
   isObject,
   JettisonError,
   type Message,
   type MessageInput,
 } from "../api/index.js";
-import { groupInUse } from "../delivery/index.js";
 import { QUEUE_ENTRY_BYTES } from "../format/index.js";
 import type { Hold } from "../mapped/index.js";
 import { allFinished, toStoreError } from "../os/index.js";

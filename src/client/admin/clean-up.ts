@@ -1,6 +1,5 @@
 // Purging, erasing, sweeping and deleting groups: what removes something without removing a route.
-import { checkGroupName, checkNoOptions, JettisonError, quote } from "../../api/index.js";
-import { groupInUse } from "../../delivery/index.js";
+import { checkGroupName, checkNoOptions, groupInUse, JettisonError, quote } from "../../api/index.js";
 import { RequestCode } from "../../remoting/index.js";
 import { sum } from "../attempts.js";
 import type { Context } from "../context.js";

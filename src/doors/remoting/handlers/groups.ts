@@ -1,7 +1,6 @@
-import { checkGroupName, JettisonError, quote } from "../../../api/index.js";
+import { checkGroupName, groupInUse, JettisonError, quote } from "../../../api/index.js";
 import { existingGroup, noSuchGroup } from "../../../broker/index.js";
 import { newGroupConfig, type SubscriptionGroupConfig } from "../../../catalog/index.js";
-import { groupInUse } from "../../../delivery/index.js";
 import { asFlag, asList, asObjects, asText, type Fields } from "../../../format/index.js";
 import {
   booleanField,
