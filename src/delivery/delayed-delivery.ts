@@ -32,7 +32,7 @@ export class DelayedDelivery implements Pin {
   constructor(
     private readonly env: Pick<Environment, "clock" | "logger" | "health">,
     private readonly delayLevelsMs: readonly number[],
-    private readonly log: Pick<CommitLog, "queuesOf" | "sync" | "time">,
+    private readonly log: Pick<CommitLog, "queuesOf" | "readableOffset" | "sync" | "time">,
     private readonly catalog: Names & Pick<Catalog, "topics" | "delayOffsets" | "comingFence">,
     private readonly reader: Pick<MessageReader, "readRecords" | "messageAt">,
     private readonly appender: Pick<Appender, "writeAccepted">,
@@ -49,8 +49,11 @@ export class DelayedDelivery implements Pin {
   }
 
   lowestOffset(): number {
+    const { readableOffset } = this.log;
+    // A message that waits for its sync cannot be read yet, and is about to be acknowledged.
     const firstOf = (queue: ConsumeQueue): number =>
-      this.reader.messageAt(queue, this.nextOffsetIn(queue))?.physicalOffset ?? Infinity;
+      this.reader.messageAt(queue, this.nextOffsetIn(queue))?.physicalOffset ??
+      (queue.lastRecordOffset >= readableOffset ? readableOffset : Infinity);
     return Math.min(...this.log.queuesOf(SCHEDULE_TOPIC).map(firstOf));
   }
 
@@ -104,6 +107,8 @@ export class DelayedDelivery implements Pin {
     let waitMs: number | undefined;
     const visit = (record: RecordCursor): void => {
       if (waitMs !== undefined) return;
+      // Otherwise each look would read the dead records before this one again, until it is due.
+      if (record.queueOffset > offset) progress.set(level, record.queueOffset);
       const leftMs = delayMs - this.log.time.ageMs(record.storeTimestamp, record.physicalOffset);
       if (leftMs > 0) waitMs = leftMs;
       else if (isBeingRemoved(record, this.catalog)) waitMs = RETRY_MS;
