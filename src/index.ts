@@ -15,6 +15,8 @@ export type {
   DataVersionValue,
   DeleteOptions,
   DeleteResult,
+  DeleteTopicOptions,
+  Grace,
   GroupInfo,
   HistoryEntry,
   KeyQuery,

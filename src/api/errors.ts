@@ -79,3 +79,8 @@ export function quote(value: unknown): string {
 export function groupInUse(group: string): JettisonError {
   return new JettisonError("GROUP_BUSY", `A loop is consuming for ${quote(group)}. End it before deleting the group.`);
 }
+
+/** What a deletion's `reclaimed` rejects with when the deletion is taken back. */
+export function wasRestored(name: string): JettisonError {
+  return new JettisonError("TOPIC_EXISTS", `${quote(name)} was restored, so nothing is reclaimed. Delete it again.`);
+}

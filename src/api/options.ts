@@ -37,6 +37,13 @@ const topicOptions = {
   retentionMs: v.nullish(aWholeNumber(1)),
 };
 
+const removalOptions = {
+  /** Also overwrite the topic's bytes in the CommitLog, in the background. Java brokers cannot. */
+  erase: v.optional(aBoolean),
+  /** Who asks, for the history and the log. */
+  caller: v.optional(aString),
+};
+
 export const VERB_OPTIONS = {
   createTopic: topicOptions,
   updateTopic: topicOptions,
@@ -76,11 +83,12 @@ export const VERB_OPTIONS = {
   },
   commitOffset: { topic, queueId, group, offset: aWholeNumber(0) },
   committedOffset: { topic, queueId, group },
-  deleteTopic: {
-    /** Also overwrite the topic's bytes in the CommitLog, in the background. Java brokers cannot. */
-    erase: v.optional(aBoolean),
-    /** Who asks, for the history and the log. */
-    caller: v.optional(aString),
+  /** What every removal takes. */
+  deleteTopic: removalOptions,
+  deleteTopics: {
+    ...removalOptions,
+    /** Hide the topic now, and delete it once the store has run for so long. Until then it can be restored. */
+    graceMs: v.optional(aWholeNumber(0)),
   },
   history: { topic: v.optional(aString) },
   /** A store takes this too, so that one program can list either. It has no broker that could fail. */
@@ -95,6 +103,7 @@ export type ReadOptions = OptionsOf<"read">;
 export type KeyQuery = OptionsOf<"queryByKey">;
 export type ConsumeOptions = OptionsOf<"consume">;
 export type DeleteOptions = OptionsOf<"deleteTopic">;
+export type DeleteTopicOptions = OptionsOf<"deleteTopics">;
 
 /** The fields of a message and of the results that name a queue, as the store and the client give them. */
 const RESULT_FIELDS = new Set(

@@ -67,6 +67,16 @@ export interface Reclaimed {
   erasure?: { erasedBytes: number; freedBytes: number; holesSupported: boolean; damagedBytes: number };
 }
 
+/** A deletion that `restoreTopic` can still take back. */
+export interface Grace {
+  /** When it was asked for. */
+  sinceMs: number;
+  /** It counts down only while the store is open for writing. */
+  leftMs: number;
+  /** The bytes will be erased when the time is up. */
+  erase: boolean;
+}
+
 export interface DeleteResult {
   topic: string;
   existed: boolean;
@@ -78,7 +88,12 @@ export interface DeleteResult {
   dataVersion: DataVersionValue;
   /** `commit`: from the call to the commit point. `persist`: the tables and renames after it. */
   timingsMs: { commit: number; persist: number; total: number };
-  /** Rejects with STORE_CLOSED if the store closes first. The work then resumes when the store is next opened. */
+  /** Only where the topic is hidden and not yet deleted. */
+  grace?: Grace;
+  /**
+   * Rejects with STORE_CLOSED if the store closes first. The work then resumes when the store is next opened.
+   * It waits out a grace time, and rejects with TOPIC_EXISTS if the topic is restored.
+   */
   reclaimed: Promise<Reclaimed>;
 }
 
@@ -94,6 +109,8 @@ export interface HistoryEntry extends Pick<DeleteResult, "topic" | "queues" | "m
   caller: string;
   /** How far it has come: no reader sees it; its queue files are gone too; its bytes are overwritten too. */
   state: "unreadable" | "reclaimed" | "erased";
+  /** Only while the deletion can be taken back. Its state is then "unreadable". */
+  grace?: Grace;
   /** An erasure is asked for and not finished. */
   erasing: boolean;
 }

@@ -87,7 +87,7 @@ export class Registrar {
     };
     return {
       stamp: () => ({ broker, session, sequence: ++sequence, dataVersion: this.dataVersion }),
-      count: () => catalog.topicConfigs.configs.size,
+      count: () => catalog.topicConfigs.configs.size - catalog.ledger.hidden.size,
       all: () => catalog.topics.configs().flatMap((config) => asRouted(config) ?? []),
       get: (name) => asRouted(catalog.topicConfig(name)),
     };

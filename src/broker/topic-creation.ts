@@ -18,6 +18,7 @@ export async function autoCreateTopic(
   const isBlocked = clock.nowMs() < (catalog.deletedAtMs(topic) ?? -Infinity) + settings.autoCreateBlockMs;
   if (
     !settings.autoCreateTopics ||
+    catalog.ledger.hidden.has(topic) ||
     (isBlocked && settings.autoCreateBlockMs > 0) ||
     template === undefined ||
     (template.perm & PERM_INHERIT) === 0 ||
@@ -34,6 +35,10 @@ export async function autoCreateTopic(
 
 export function noSuchTopic({ catalog, settings }: Pick<BrokerParts, "catalog" | "settings">, name: string): never {
   checkTopicName(name);
+  if (catalog.ledger.hidden.has(name)) {
+    const remedy = 'Until its grace time is over, "jettison topic restore" brings it back.';
+    throw new JettisonError("TOPIC_NOT_FOUND", `${quote(name)} was deleted on ${settings.brokerName}. ${remedy}`);
+  }
   const deletedAtMs = catalog.deletedAtMs(name);
   const fate = deletedAtMs === undefined ? "" : ` It was deleted at ${new Date(deletedAtMs).toISOString()}.`;
   throw new JettisonError(
@@ -42,12 +47,14 @@ export function noSuchTopic({ catalog, settings }: Pick<BrokerParts, "catalog" |
   );
 }
 
-/** Resolves when the topics exist and are routed. */
+/** Resolves when the topics exist and are routed. One that is in its grace time stays hidden. */
 export async function createMissing(
   { catalog, topicAdmin, registrar }: Pick<BrokerParts, "catalog" | "topicAdmin" | "registrar">,
   configs: readonly TopicConfig[],
 ): Promise<void> {
-  const missing = configs.filter((config) => catalog.topicConfig(config.topicName) === undefined);
+  const missing = configs.filter(
+    ({ topicName }) => !catalog.topicConfig(topicName) && !catalog.ledger.hidden.has(topicName),
+  );
   if (missing.length === 0) return;
   await topicAdmin.put(missing, { ifAbsent: true });
   await registrar.caughtUp();

@@ -59,6 +59,7 @@ export class Catalog {
    */
   async commit(changes: readonly Change[]): Promise<void> {
     if (changes.length === 0) return;
+    if (!this.hasLatestFormat && changes.some(isNewKind)) await this.journal.rewrite(JOURNAL_VERSION);
     const fence = this.log.endOffset;
     const entries = changes.map((change) => (raisesFence(change) ? { fence, ...change } : change) as JournalEntry);
     const seq = this.ledger.seq + 1;
@@ -80,6 +81,7 @@ export class Catalog {
   private apply(seq: number, entries: readonly JournalEntry[]): void {
     this.currentLedger.apply(seq, entries);
     for (const entry of entries) {
+      if (entry.kind === "grace") this.showOrHide(entry.topic);
       if (entry.kind === "lower" || !("fence" in entry)) continue;
       for (const projection of this.log.projections) projection.dropTopic(entry.topic, entry.fence);
       if (endsTopic(entry) || entry.kind === "create") this.forgetTopic(entry.topic);
@@ -93,6 +95,13 @@ export class Catalog {
   /** For recovery, which must go by some fences before it can commit them, and in a read-only store never can. */
   assume(entries: readonly JournalEntry[]): void {
     this.currentLedger.apply(this.ledger.seq, entries);
+  }
+
+  /** Lets callers see a topic of the table, unless it is in its grace time. */
+  showOrHide(name: string): void {
+    const config = this.topicConfigs.configs.get(name);
+    if (config === undefined || this.ledger.hidden.has(name)) this.topics.remove(name);
+    else this.topics.publish(config);
   }
 
   /** Takes a topic that the journal has as ended out of sight, and its consumer offsets with it. */
@@ -128,10 +137,11 @@ export class Catalog {
 
   /** For a read-only store: takes on what its writer has committed. Returns the names whose topics have ended. */
   readJournalAgain(): string[] {
-    const { seq } = this.ledger;
+    const { seq, hidden } = this.ledger;
     const newer = readJournal(this.env.disk, this.env.paths.journal, 0).ledger;
     if (newer.seq <= seq) return [];
     this.currentLedger = newer;
+    for (const name of [...hidden, ...newer.hidden]) this.showOrHide(name);
     return newer.namesWhere((topic) => topic.resetSeq > seq);
   }
 
@@ -166,7 +176,7 @@ export class Catalog {
     return byMark.get(mark);
   }
 
-  get ledger(): Readonly<Pick<Ledger, "seq" | "of" | "namesWhere" | "history">> {
+  get ledger(): Readonly<Pick<Ledger, "seq" | "of" | "namesWhere" | "history" | "hidden" | "keeping">> {
     return this.currentLedger;
   }
 
@@ -183,6 +193,11 @@ export class Catalog {
   /** Undefined from the moment that a deletion is asked for. */
   topicConfig(name: string): TopicConfig | undefined {
     return this.topics.find(name)?.config;
+  }
+
+  /** The topics on which the group has offsets, but for those in their grace time. */
+  topicsOfGroup(group: string): string[] {
+    return this.offsets.topicsOf(group).filter((topic) => !this.ledger.hidden.has(topic));
   }
 
   /** When the name was last deleted or swept, even if it is in use again. */
@@ -204,6 +219,11 @@ export class Catalog {
   get fileBytes(): number {
     return this.tables.reduce((sum, { sizeBytes }) => sum + sizeBytes, this.journal.sizeBytes);
   }
+}
+
+/** The first release would pass over such an entry, and go wrong. */
+function isNewKind({ kind }: Change): boolean {
+  return kind === "grace";
 }
 
 function endsTopic({ kind }: JournalEntry): boolean {

@@ -12,7 +12,7 @@ import { defer, type Deferred } from "../os/index.js";
 import type { Catalog, Change } from "./catalog.js";
 import { isJavaOnly, javaOnlyRefusal } from "./java-only-topics.js";
 import type { JournalEntry } from "./journal/ledger.js";
-import { topicNotFound } from "./topic-directory.js";
+import { topicInGrace, topicNotFound } from "./topic-directory.js";
 
 const DEFAULT_QUEUES = 4;
 
@@ -191,6 +191,7 @@ export class TopicAdmin {
   private decide(request: Request, byLowerCase: Map<string, string> | undefined): Update[] {
     const before = this.catalog.topicConfigs.configs.get(request.name);
     try {
+      if (this.catalog.ledger.hidden.has(request.name)) throw topicInGrace(request.name);
       const decision = request.decide(before);
       // Such a topic can only come from Java, and cannot become another kind.
       if (isJavaOnly(decision.config) !== (before !== undefined && isJavaOnly(before)))

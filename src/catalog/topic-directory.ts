@@ -2,8 +2,8 @@ import { JettisonError, quote } from "../api/index.js";
 import { checkTopicName, isSystemTopic, queueCount, SCHEDULE_TOPIC, type TopicConfig } from "../format/index.js";
 import { isJavaOnly } from "./java-only-topics.js";
 
-/** "fenced": a deletion, purge or expiry has taken some of the topics' messages, or copies of them. */
-export type TopicEvent = { kind: "created" | "updated" | "deleted" | "fenced"; topics: string[] };
+/** "fenced": a deletion, purge or expiry has taken or hidden some of the topics' messages, or copies of them. */
+export type TopicEvent = { kind: "created" | "updated" | "hidden" | "deleted" | "fenced"; topics: string[] };
 
 /** One life of a topic. A topic that is deleted and created again is another object. */
 export class OpenTopic {
@@ -105,6 +105,13 @@ export class TopicDirectory {
 
 export function topicNotFound(name: string): JettisonError {
   return new JettisonError("TOPIC_NOT_FOUND", `There is no topic ${quote(name)}. Check the name, or create the topic.`);
+}
+
+export function topicInGrace(name: string): JettisonError {
+  return new JettisonError(
+    "TOPIC_EXISTS",
+    `${quote(name)} is deleted, but its grace time is not over. Restore it, or delete it without a grace time.`,
+  );
 }
 
 export function queueOutOfRange(config: TopicConfig, queueId: unknown): JettisonError {

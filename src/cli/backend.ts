@@ -24,4 +24,4 @@ export type Reclaimed = Partial<Local.Reclaimed> & Remote.OnBroker;
 
 export type Removal = Change & { topic: string; readonly reclaimed: Promise<Reclaimed | Reclaimed[]> };
 export type Purge = Removal & Pick<Remote.RemoteDeleteResult, "messages" | "bytes">;
-export type Deletion = Purge & Pick<Local.DeleteResult, "existed" | "queues" | "swept">;
+export type Deletion = Purge & Pick<Local.DeleteResult, "existed" | "queues" | "swept" | "grace">;

@@ -63,9 +63,11 @@ export interface Client {
   deleteGroup(name: string): Promise<Outcomes & { existed: boolean }>;
 
   /** On every broker and then every name server. */
-  deleteTopic(name: string, options?: Store.DeleteOptions): Promise<RemoteDeleteResult>;
+  deleteTopic(name: string, options?: Store.DeleteTopicOptions): Promise<RemoteDeleteResult>;
   /** One result for each name. If a broker refuses any name, nothing is deleted. */
-  deleteTopics(names: readonly string[], options?: Store.DeleteOptions): Promise<RemoteDeleteResult[]>;
+  deleteTopics(names: readonly string[], options?: Store.DeleteTopicOptions): Promise<RemoteDeleteResult[]>;
+  /** On each broker where the topic's grace time is not over. */
+  restoreTopic(name: string): Promise<RemoteTopicSummary & { restored: boolean }>;
   purgeTopic(name: string, options?: Store.DeleteOptions): Promise<RemotePurgeResult>;
   /** Needs every broker to be a Jettison broker, since a Java broker cannot tell what it once held. */
   eraseDeleted(name: string): Promise<RemoteEraseResult>;

@@ -15,7 +15,7 @@ import {
   stats,
   topicInfo,
 } from "./admin/listing.js";
-import { createTopic, updateTopic } from "./admin/topic-changes.js";
+import { createTopic, restoreTopic, updateTopic } from "./admin/topic-changes.js";
 import type { Client } from "./client.js";
 import { Consumers } from "./consuming/consumers.js";
 import type { Context } from "./context.js";
@@ -92,6 +92,7 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
       requireComplete("The deletion", (await deleteTopics(context, [name], options))[0]!),
     deleteTopics: async (names, options) =>
       requireComplete("The deletion", await deleteTopics(context, names, options)),
+    restoreTopic: (name, options?: unknown) => restoreTopic(context, name, options),
     purgeTopic: (name, options) => purgeTopic(context, name, options),
     eraseDeleted: (name, options?: unknown) => eraseDeleted(context, name, options),
     cleanUnusedTopic: (options) => cleanUnusedTopic(context, options),

@@ -11,6 +11,7 @@ import {
   parseProperties,
   PROPERTY,
   type RecordCursor,
+  SCHEDULE_TOPIC,
   SEAL_BYTES,
   SYS_FLAG,
 } from "../format/index.js";
@@ -74,10 +75,11 @@ function delayed(copy: EncodedMessage, delayLevel: number): EncodedMessage {
   return { ...copy, body, properties, originMark, sysFlag: copy.sysFlag | SYS_FLAG.propertiesInBody };
 }
 
-/** A parked record's message as it is to be delivered. */
+/** A parked record's message as it is to be delivered. Any other record's is bound for its own queue again. */
 export function unparked(record: RecordCursor): EncodedMessage {
   const parked = encodedOf(record);
   const { body, properties, sysFlag, originMark } = parked;
+  if (!record.hasTopic(SCHEDULE_TOPIC)) return { ...parked, properties: joinProperties(withoutParking(properties)) };
   const topic = findProperty(properties, PROPERTY.realTopic) ?? "";
   const queueId = Math.abs(Number.parseInt(findProperty(properties, PROPERTY.realQueueId) ?? "0")) || 0;
   const message = { ...parked, topic, queueId, properties: joinProperties(withoutParking(properties)) };

@@ -2,7 +2,14 @@ import { errorCode, errorMessage } from "../api/index.js";
 import type { Catalog } from "../catalog/index.js";
 import { queueCount, type RecordCursor, SCHEDULE_TOPIC } from "../format/index.js";
 import { type CommitLog, type ConsumeQueue, delayOfQueueMs, type Environment, type Pin } from "../log/index.js";
-import { type Appender, isBeingRemoved, type MessageReader, type Names, type Watchers } from "../messages/index.js";
+import {
+  type Appender,
+  hiddenBy,
+  isBeingRemoved,
+  type MessageReader,
+  type Names,
+  type Watchers,
+} from "../messages/index.js";
 import { unparked } from "./copies.js";
 
 const BATCH_MESSAGES = 256;
@@ -26,6 +33,8 @@ export class DelayedDelivery implements Pin {
   private running: Promise<void> | undefined;
   /** The sync of the deliveries that were just made, and the moving of their offsets. */
   private settling: Promise<void> | undefined;
+  /** By level, the offsets that the delivery has reached and that wait for that sync. */
+  private progress = new Map<number, number>();
   private readonly isBehind = new Set<ConsumeQueue>();
   private lastError: string | undefined;
 
@@ -67,6 +76,11 @@ export class DelayedDelivery implements Pin {
     await this.catalog.delayOffsets.persist();
   }
 
+  /** Each message below this offset has been delivered, or passed over because it was dead or hidden. */
+  passedOffset(queueId: number): number {
+    return this.progress.get(queueId + 1) ?? this.nextOffsetIn({ queueId });
+  }
+
   private nextOffsetIn({ queueId }: { queueId: number }): number {
     return this.catalog.delayOffsets.offsets.get(queueId + 1) ?? 0;
   }
@@ -75,7 +89,7 @@ export class DelayedDelivery implements Pin {
     const { health, logger, clock } = this.env;
     const { log, catalog } = this;
     while (!health.signal.aborted && health.failure === undefined) {
-      const progress = new Map<number, number>();
+      const progress = (this.progress = new Map<number, number>());
       let waitMs = Infinity;
       for (const queue of log.queuesOf(SCHEDULE_TOPIC)) {
         try {
@@ -111,6 +125,7 @@ export class DelayedDelivery implements Pin {
       if (record.queueOffset > offset) progress.set(level, record.queueOffset);
       const leftMs = delayMs - this.log.time.ageMs(record.storeTimestamp, record.physicalOffset);
       if (leftMs > 0) waitMs = leftMs;
+      else if (hiddenBy(record, this.catalog) !== undefined) progress.set(level, record.queueOffset + 1);
       else if (isBeingRemoved(record, this.catalog)) waitMs = RETRY_MS;
       else {
         this.deliver(record);
@@ -126,6 +141,7 @@ export class DelayedDelivery implements Pin {
       max,
       maxBytes: BATCH_BYTES,
       tagsCodes: undefined,
+      withHidden: true,
     };
     const { nextOffset } = this.reader.readRecords(query, visit);
     if (waitMs === undefined && nextOffset > offset) {
@@ -135,7 +151,8 @@ export class DelayedDelivery implements Pin {
     return waitMs ?? Infinity;
   }
 
-  private deliver(record: RecordCursor): void {
+  /** The caller syncs the log. */
+  deliver(record: RecordCursor): void {
     const message = unparked(record);
     const { topic } = message;
     try {

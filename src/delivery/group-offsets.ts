@@ -45,6 +45,11 @@ export class GroupOffsets {
   move(queue: GroupQueue, offset: number): void {
     checkNumber(offset, "offset", 0, this.reader.bounds(queue).maxOffset);
     this.table.commit(queue.topic, queue.group, queue.queueId, offset);
+    this.reread(queue);
+  }
+
+  /** Sends the group's consumers back to its committed offset. */
+  reread(queue: GroupQueue): void {
     for (const listener of this.moveListeners) listener(queue);
     this.watchers.notify(queue);
   }

@@ -5,3 +5,4 @@ export { GroupOffsets, type GroupQueue } from "./group-offsets.js";
 export { QueueCursor } from "./queue-cursor.js";
 export { ReadPosition } from "./read-position.js";
 export { Retries, type RetryCluster, retryTopicOf } from "./retries.js";
+export { KeptMessages } from "./kept-messages.js";

@@ -4,7 +4,7 @@
 // A deletion that is under way may yet be refused, so a message is dropped only once that is settled.
 
 import { type AppendResult, JettisonError } from "../api/index.js";
-import type { Catalog, SubscriptionGroupConfig } from "../catalog/index.js";
+import { type Catalog, type SubscriptionGroupConfig, topicInGrace } from "../catalog/index.js";
 import {
   DEAD_LETTER_PREFIX,
   findProperty,
@@ -56,16 +56,19 @@ export function retryTopicOf(group: SubscriptionGroupConfig): TopicConfig | unde
 
 export class Retries {
   readonly counts = { retried: 0, deadLettered: 0, dropped: 0 };
+  private readonly lookup: Lookup;
   private readonly originals: Originals;
 
   constructor(
     clock: Clock,
     private readonly catalog: Catalog,
-    private readonly lookup: Lookup,
+    lookup: Lookup,
     private readonly appender: Pick<Appender, "appendEncoded" | "appendAccepted" | "storeHost">,
     private readonly cluster: RetryCluster,
   ) {
-    this.originals = new Originals(clock, catalog, lookup, appender);
+    // A message of a topic in its grace time is copied as ever. The copy is hidden, and shares the topic's fate.
+    this.lookup = lookup.withHidden();
+    this.originals = new Originals(clock, catalog, this.lookup, appender);
   }
 
   /** The first form: the consumer names the record by its place. A delay level below 0 gives the message up. */
@@ -137,10 +140,13 @@ export class Retries {
     const { catalog, appender } = this;
     const topic = target.topicName;
     const config = catalog.topicConfig(topic);
+    if (catalog.ledger.hidden.has(topic)) throw topicInGrace(topic);
     if (config === undefined) return void (await this.cluster.createMissing([target]));
     const isDeadLetter = topic.startsWith(DEAD_LETTER_PREFIX);
     const queueId = Math.floor(Math.random() * config.writeQueueNums);
-    const copy = makeCopy(message, { topic, queueId, delayLevel: isDeadLetter ? 0 : delayLevel, origin });
+    // Consumers would pass over a hidden retry, and only a parked one is sure to be delivered by a restore.
+    const level = origin !== undefined && catalog.ledger.hidden.has(origin) ? Math.max(1, delayLevel || 0) : delayLevel;
+    const copy = makeCopy(message, { topic, queueId, delayLevel: isDeadLetter ? 0 : level, origin });
     if (needsLatestFormat(copy) && !catalog.hasLatestFormat) return void (await catalog.raiseFormat());
     const result = isFound ? await appender.appendAccepted(copy) : (await appender.appendEncoded([copy]))[0]!;
     this.counts[isDeadLetter ? "deadLettered" : "retried"]++;

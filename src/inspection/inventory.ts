@@ -1,4 +1,4 @@
-import type { GroupInfo, HistoryEntry, QueueInfo, TopicInfo, TopicSummary, UnusedTopic } from "../api/index.js";
+import type { Grace, GroupInfo, HistoryEntry, QueueInfo, TopicInfo, TopicSummary, UnusedTopic } from "../api/index.js";
 import { type Catalog, findUnusedTopics } from "../catalog/index.js";
 import { isValidTopicName, PERM_INHERIT, queueCount, type TopicConfig } from "../format/index.js";
 import type { CommitLog } from "../log/index.js";
@@ -84,6 +84,28 @@ export class Inventory {
     return findUnusedTopics(this.catalog, this.log)
       .map((name) => ({ name, ...this.reader.sizeOfTopic(name) }))
       .sort(byName);
+  }
+
+  /** The deletions that can still be taken back, oldest first. */
+  hidden(only: string | undefined, graceOf: (topic: string) => Grace): HistoryEntry[] {
+    const { ledger, topicConfigs } = this.catalog;
+    const names = [...ledger.hidden].filter((topic) => only === undefined || topic === only);
+    const entries = names.map((topic): HistoryEntry => {
+      const { sinceMs: timeMs, caller } = ledger.of(topic).grace!;
+      const config = topicConfigs.configs.get(topic);
+      const size = { ...this.reader.sizeOfTopic(topic), queues: config ? queueCount(config) : 0 };
+      return {
+        topic,
+        action: "delete",
+        timeMs,
+        caller,
+        ...size,
+        state: "unreadable",
+        erasing: false,
+        grace: graceOf(topic),
+      };
+    });
+    return entries.sort((left, right) => left.timeMs - right.timeMs);
   }
 
   /** `hasFiles` tells whether a topic's latest removal still waits for its queue files to go. */

@@ -1,8 +1,8 @@
 // Appends, reads and looks up messages, and tells whether a record is alive. Owns the list of waiting readers.
 export { Appender, type EncodedMessage } from "./appender.js";
-export { fencedBy, isAlive, isBeingRemoved, isRemoved } from "./liveness.js";
+export { fencedBy, hiddenBy, isAlive, isBeingRemoved, isRemoved } from "./liveness.js";
 export { Lookup } from "./lookup.js";
-export { holdsCopies, type Names, originOf, readingsOf } from "./origin.js";
+export { holdsCopies, type Names, originOf, ownersOf, readingsOf } from "./origin.js";
 export { QueueReader, type RecordQuery } from "./queue-reader.js";
 export { MessageReader } from "./reader.js";
 export { Watchers } from "./watchers.js";

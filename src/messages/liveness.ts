@@ -2,7 +2,7 @@
 
 import type { Catalog, Fences } from "../catalog/index.js";
 import type { RecordCursor } from "../format/index.js";
-import { type Names, originOf } from "./origin.js";
+import { type Names, originOf, ownersOf } from "./origin.js";
 
 /** False once the record is erased, or lies below a fence that covers it. */
 export function isAlive(record: RecordCursor, catalog: Names): boolean {
@@ -19,6 +19,12 @@ export function isRemoved(record: RecordCursor, catalog: Names): boolean {
 /** True while a change that would take the record is neither committed nor refused. */
 export function isBeingRemoved(record: RecordCursor, catalog: Names & Pick<Catalog, "comingFence">): boolean {
   return fencedBy(record, catalog, (topic, kind) => catalog.comingFence(topic, kind)) !== undefined;
+}
+
+/** The topic in its grace time that hides the record from readers, if there is one. Such a record is still alive. */
+export function hiddenBy(record: RecordCursor, names: Names): string | undefined {
+  const { hidden } = names.ledger;
+  return hidden.size === 0 ? undefined : ownersOf(record, names).find((topic) => hidden.has(topic));
 }
 
 /**

@@ -2,7 +2,7 @@ import type { KeyQuery, Message } from "../api/index.js";
 import type { Catalog } from "../catalog/index.js";
 import { decodeRecords, indexKeysOf, parseMessageId, type RecordCursor } from "../format/index.js";
 import type { CommitLog, KeyIndex } from "../log/index.js";
-import { isAlive, isRemoved } from "./liveness.js";
+import { hiddenBy, isAlive, isRemoved } from "./liveness.js";
 import type { Names } from "./origin.js";
 
 const DEFAULT_MAX_HITS = 64;
@@ -26,7 +26,13 @@ export class Lookup {
     >,
     private readonly index: Pick<KeyIndex, "candidates" | "unindexedFrom">,
     private readonly catalog: Names & Pick<Catalog, "topics" | "floorOf">,
+    private readonly findsHidden = false,
   ) {}
+
+  /** One that also finds the messages and copies of topics in their grace time. */
+  withHidden(): Lookup {
+    return new Lookup(this.log, this.index, this.catalog, true);
+  }
 
   messageById(msgId: string): Message | undefined {
     const record = this.recordAt(parseMessageId(msgId).physicalOffset);
@@ -115,7 +121,9 @@ export class Lookup {
     const { log } = this;
     const { topics } = this.catalog;
     const { topic, queueOffset } = record;
-    if (!isAlive(record, this.catalog) || (topics.find(topic) === undefined && !topics.isSystem(topic))) return false;
+    const isHidden = hiddenBy(record, this.catalog) !== undefined;
+    const isShown = isHidden ? this.findsHidden : topics.find(topic) !== undefined || topics.isSystem(topic);
+    if (!isShown || !isAlive(record, this.catalog)) return false;
     const queue = log.findQueue(topic, record.queueId);
     if (queue === undefined || queueOffset < queue.minOffset || queueOffset >= queue.nextOffset) return false;
     return queue.entries.load(queueOffset).physicalOffset === record.physicalOffset;

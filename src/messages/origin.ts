@@ -49,6 +49,12 @@ export function originOf(record: RecordCursor, names: Names): Origin {
   return { parkedFor, copyOf: readingsOf(named, boundFor).find(existedThen) ?? named };
 }
 
+/** The topics whose deletion would take the record: its own, the one it is parked for, the one it is a copy of. */
+export function ownersOf(record: RecordCursor, names: Names): string[] {
+  const { parkedFor, copyOf } = originOf(record, names);
+  return [record.topic, parkedFor, copyOf].filter((topic) => topic !== undefined);
+}
+
 /**
  * What a consumer may mean by a topic's name, the likelier first. One that has a namespace leaves it out of the name,
  * and it shows only in its group's: `%RETRY%prod%billing`. But a group's name may also just have that sign in it.

@@ -3,7 +3,7 @@ import type { Catalog } from "../catalog/index.js";
 import { MIN_RECORD_BYTES, RecordCursor, Region } from "../format/index.js";
 import { type CommitLog, type ConsumeQueue, type Environment, MappedCopier, type Overwriter } from "../log/index.js";
 import { DamageMap, type Place } from "./damage-map.js";
-import { isAlive } from "./liveness.js";
+import { hiddenBy, isAlive } from "./liveness.js";
 import { holdsCopies, type Names } from "./origin.js";
 
 /** One read looks at no more entries than this, or than it may return, so that a rare tag cannot stall the process. */
@@ -17,6 +17,8 @@ export interface RecordQuery extends QueueAddress {
   maxBytes: number;
   /** Java hashes of the wanted tags. Undefined matches all. */
   tagsCodes: ReadonlySet<number> | undefined;
+  /** Also the copies of topics that are in their grace time. */
+  withHidden?: boolean;
   /** Gives the memory for the records, in place of a new buffer. */
   allocate?: (sizeBytes: number) => Buffer;
 }
@@ -69,7 +71,7 @@ export class QueueReader {
       const picks = this.pick(queue, query, batch, searchEnd);
       if (picks.length === 0) continue;
       const records = (query.allocate ?? Buffer.allocUnsafe)(picks.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0));
-      this.serve(queue, picks, records, batch, visit);
+      this.serve(queue, picks, records, batch, query.withHidden, visit);
     }
     this.damagedReads += batch.damaged.length;
     return batch;
@@ -111,6 +113,7 @@ export class QueueReader {
     picks: Choice[],
     records: Buffer,
     batch: RecordBatch,
+    withHidden = false,
     visit?: (record: RecordCursor) => void,
   ): void {
     const { log, overwriter } = this;
@@ -126,6 +129,7 @@ export class QueueReader {
       if (isWhole && log.sealed.isSound(record, physicalOffset) && isEntryOf(record, queue, queueOffset)) {
         // The queue's bounds have left out what lies below its own topic's fence.
         if (hasCopies ? !isAlive(record, this.catalog) : record.isErased) continue;
+        if (hasCopies && !withHidden && hiddenBy(record, this.catalog) !== undefined) continue;
         visit?.(record);
         keptBytes += sizeBytes;
         batch.count += 1;

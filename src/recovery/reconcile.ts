@@ -44,7 +44,9 @@ export function reconcile(recovery: Recovery): void {
   dropRevivedQueues(recovery);
   // A table can be sound and still old, as after a restore. Nothing that ran here would have made it so.
   const isOlder = topicConfigs.dataVersion.counter < Number.parseInt(evidence.state?.closed?.dataVersion ?? "0");
-  const lacksProtected = findUnusedTopics(catalog, log).some((name) => catalog.ledger.of(name).protected);
+  const lacksProtected = findUnusedTopics(catalog, log).some(
+    (name) => catalog.ledger.of(name).protected || catalog.ledger.hidden.has(name),
+  );
   if (tableLoads.get(topicConfigs)!.source !== "main" || isOlder || lacksProtected) restoreTopicTable(recovery, report);
   report.pulledBackOffsets = pullBackOffsets(recovery);
 }

@@ -22,6 +22,7 @@ export const ExtensionCode = {
   CLEAN_UNUSED_TOPICS: 24_011,
   STATS: 24_012,
   LIST_GROUPS: 24_013,
+  RESTORE_TOPIC: 24_030,
   REGISTER_CHANGES: 24_100,
   PULL_AGAIN: 24_200,
 } as const satisfies Record<keyof Extensions, number>;
@@ -43,7 +44,8 @@ export const ExtensionField = {
 export const DIFFERENT_TOPICS_WARNING =
   "The group's members consume different topics, so some queues go unread. Give each set of topics its own group";
 
-export const EXTENSIONS_VERSION = 1;
+/** A broker of version 1 passes over options that it does not know, so a client must not give it newer ones. */
+export const EXTENSIONS_VERSION = 2;
 
 /** A client that is subscribed to a topic right now. */
 export interface ConnectedConsumer {
@@ -73,9 +75,10 @@ export interface Extensions {
   UPDATE_TOPIC: Exchange<TopicChange, Store.TopicSummary>;
   /** With `checkOnly`, it raises what the deletion would raise (no right, protected, system), and has no results. */
   DELETE_TOPICS: Exchange<
-    { topics: string[]; checkOnly?: boolean | undefined } & Store.DeleteOptions,
+    { topics: string[]; checkOnly?: boolean | undefined } & Store.DeleteTopicOptions,
     { results: WithTicket<Store.DeleteResult>[] }
   >;
+  RESTORE_TOPIC: Exchange<{ topic: string }, Store.TopicSummary & { restored: boolean }>;
   PURGE_TOPIC: Exchange<{ topic: string } & Store.DeleteOptions, WithTicket<Store.PurgeResult>>;
   ERASE_DELETED: Exchange<{ topic: string }, WithTicket<Store.EraseResult>>;
   /** Held until the work is done, or for `waitMs`. */

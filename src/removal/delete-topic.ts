@@ -66,7 +66,7 @@ export class TopicDeleter {
       // A creation that failed may have left a config on the disk.
       const mayBeInFile =
         ledger.of(topic).created !== undefined || (topicConfigs.isChanged && ledger.of(topic).resetSeq > 0);
-      if (!config && size.queues === 0 && !mayBeInFile) continue;
+      if (!config && size.queues === 0 && !mayBeInFile && !ledger.hidden.has(topic)) continue;
       removals.set(topic, {
         kind: config ? "delete" : "sweep",
         topic,

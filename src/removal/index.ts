@@ -6,6 +6,7 @@ export { TopicDeleter } from "./delete-topic.js";
 export { DeletionRequests } from "./deletion-requests.js";
 export { Eraser } from "./erasure/eraser.js";
 export { ErasurePass } from "./erasure/erasure-pass.js";
+export { GraceTimes } from "./grace.js";
 export { Purger } from "./purge.js";
 export { Retention } from "./retention.js";
 export { TopicExpiry } from "./topic-expiry.js";

@@ -1,5 +1,5 @@
 import type { DeleteOptions, EraseResult, PurgeResult } from "../api/index.js";
-import { type Catalog, highestFence, topicNotFound } from "../catalog/index.js";
+import { type Catalog, highestFence, topicInGrace, topicNotFound } from "../catalog/index.js";
 import { queueCount } from "../format/index.js";
 import type { Environment } from "../log/index.js";
 import type { MessageReader } from "../messages/index.js";
@@ -29,7 +29,7 @@ export class Purger {
     return catalog.line.run(async () => {
       checkRemovable(catalog, [topic], "purge");
       const config = catalog.topicConfigs.configs.get(topic);
-      if (config === undefined) throw topicNotFound(topic);
+      if (config === undefined || catalog.ledger.hidden.has(topic)) throw topicNotFound(topic);
       const size = { ...this.reader.sizeOfTopic(topic), queues: queueCount(config) };
       const details = { topic, timeMs: clock.nowMs(), caller: callerOf(options), ...size };
 
@@ -49,6 +49,8 @@ export class Purger {
     catalog.topics.checkOrdinary(topic, "erase");
     const startMs = clock.monotonicMs();
     return catalog.line.run(async () => {
+      // Its bytes would stay, and the caller would take them for erased.
+      if (catalog.ledger.hidden.has(topic)) throw topicInGrace(topic);
       const isInUse = catalog.topicConfigs.configs.has(topic);
       if (!isInUse) await this.deleter.clearNames([topic]);
       const known = catalog.ledger.of(topic);

@@ -1,7 +1,7 @@
 import type { Message } from "../api/index.js";
-import type { Catalog } from "../catalog/index.js";
-import type { CommitLog, Environment } from "../log/index.js";
-import type { MessageReader } from "../messages/index.js";
+import type { Catalog, Change } from "../catalog/index.js";
+import type { CommitLog, Environment, Pin } from "../log/index.js";
+import { holdsCopies, type MessageReader } from "../messages/index.js";
 import { Pacer } from "../os/index.js";
 import type { DeadFileRemover } from "./dead-files.js";
 
@@ -19,6 +19,7 @@ export class TopicExpiry {
     private readonly catalog: Pick<Catalog, "commit" | "line" | "ledger" | "topics">,
     private readonly reader: Pick<MessageReader, "readRecords" | "messageAt" | "firstOffsetWhere">,
     private readonly deadFiles: Pick<DeadFileRemover, "trimQueuesOf">,
+    private readonly kept: Pick<Pin, "lowestOffset">,
     /** Resolves when no crash can repeat a delayed delivery that has been made. */
     private readonly saveDeliveries: () => Promise<void>,
   ) {}
@@ -41,7 +42,13 @@ export class TopicExpiry {
     await this.saveDeliveries();
     await catalog.line.run(() =>
       catalog.commit(
-        found.flatMap(({ topic, fence, isCurrent }) => (isCurrent() ? [{ kind: "expire", topic, fence }] : [])),
+        found.flatMap(({ topic, fence, isCurrent }): Change[] => {
+          // A retry or dead-letter topic may have copies of a topic in its grace time.
+          const spared = holdsCopies(topic) ? Math.min(fence, this.kept.lowestOffset()) : fence;
+          return isCurrent() && spared > catalog.ledger.of(topic).records
+            ? [{ kind: "expire", topic, fence: spared }]
+            : [];
+        }),
       ),
     );
     await this.deadFiles.trimQueuesOf(found.map(({ topic }) => topic));

@@ -141,15 +141,22 @@ export class EmbeddedStore implements Store {
     });
   }
 
-  async deleteTopic(name: string, options?: Types.DeleteOptions): Promise<Types.DeleteResult> {
+  async deleteTopic(name: string, options?: Types.DeleteTopicOptions): Promise<Types.DeleteResult> {
     return (await this.deleteTopics([name], options))[0]!;
   }
 
-  deleteTopics(names: readonly string[], options: Types.DeleteOptions = {}): Promise<Types.DeleteResult[]> {
+  deleteTopics(names: readonly string[], options: Types.DeleteTopicOptions = {}): Promise<Types.DeleteResult[]> {
     return this.#change(({ deletions }) => {
       checkArray(names, "The names");
-      checkOptions("deleteTopic", options);
-      return deletions.delete(names, options);
+      return deletions.delete(names, checkOptions("deleteTopics", options));
+    });
+  }
+
+  restoreTopic(name: string, options?: unknown): Promise<Types.TopicSummary & { restored: boolean }> {
+    return this.#change(async ({ graces, inventory }) => {
+      checkNoOptions(options);
+      const { config, restored } = await graces.restore(name);
+      return { ...inventory.summary(config), restored };
     });
   }
 
@@ -179,12 +186,13 @@ export class EmbeddedStore implements Store {
   }
 
   history(options: Types.OptionsOf<"history"> = {}): Types.HistoryEntry[] {
-    return this.#look(({ inventory, catalog, trash, deadFiles }) => {
+    return this.#look(({ inventory, catalog, trash, deadFiles, graces }) => {
       checkOptions("history", options);
       const inTrash = trash.pendingTopics;
       const hasFiles = (topic: string): boolean =>
         inTrash.has(topic) || deadFiles.isTrimming(topic) || catalog.unfinishedDeletions.has(topic);
-      return inventory.history(options.topic, hasFiles);
+      const hidden = inventory.hidden(options.topic, (topic) => graces.of(topic)!);
+      return [...inventory.history(options.topic, hasFiles), ...hidden];
     });
   }
 

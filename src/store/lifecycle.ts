@@ -17,7 +17,12 @@ export class Lifecycle {
   ) {
     const { env, log, catalog, topicAdmin, checkpointer, retention, expiry, settings } = rooms;
     if (lock) env.health.watchFile(() => lock.checkInPlace());
-    const expiries = settings.background ? { retention, expiry } : {};
+    const { kept, graces, deletions } = rooms;
+    const grace = { run: () => deletions.endGraces() };
+    const graceTime = {
+      run: async () => (graces.needsSave ? catalog.line.run(() => graces.save({ all: false })) : undefined),
+    };
+    const expiries = settings.background ? { retention, expiry, grace, graceTime, restores: kept } : {};
     this.housekeeping = new Housekeeping(env, log.time, catalog, topicAdmin, checkpointer, expiries);
   }
 
@@ -30,7 +35,7 @@ export class Lifecycle {
       catalog.topicConfigs.deleteTopicConfig(unfinishedDeletions);
       await cleaner.cleanUnusedTopic();
     }
-    for (const config of catalog.topicConfigs.configs.values()) catalog.topics.publish(config);
+    for (const name of catalog.topicConfigs.configs.keys()) catalog.showOrHide(name);
     if (settings.readOnly) return;
     env.reserve.refill();
     // Housekeeping tries again, and reports a failure.
@@ -39,7 +44,10 @@ export class Lifecycle {
     if (log.minOffset < log.keptFrom) void unwatched(deadFiles.dropLogBelow(log.keptFrom));
     eraser.start(true);
     this.housekeeping.start();
-    if (settings.background) delays.start();
+    if (!settings.background) return;
+    // Before the delivery moves on, or what it delivers now would be taken for passed over.
+    void unwatched(this.rooms.kept.run());
+    delays.start();
   }
 
   /** Resolves when the background work of every removal so far is done. */
@@ -69,7 +77,7 @@ export class Lifecycle {
     appender.stop();
     try {
       await Promise.allSettled([this.housekeeping.stop(), delays.stopped(), catalog.line.idle()]);
-      await Promise.allSettled([eraser.idle(), deadFiles.idle()]);
+      await Promise.allSettled([eraser.idle(), deadFiles.idle(), this.rooms.kept.idle()]);
       await Promise.allSettled([catalog.line.idle(), checkpointer.idle()]);
       if (isOrderly && this.lock !== undefined) await this.saveAll(this.lock);
     } catch (error) {
@@ -97,6 +105,7 @@ export class Lifecycle {
     await allFinished(catalog.tables.map((table) => table.persist()));
     try {
       await topicAdmin.saveRefusals();
+      await this.rooms.graces.save({ all: true });
       await catalog.maintainJournal();
       await checkpointer.save(true);
       // Invariant: `abort` goes only when every queue is whole and synced. Without it, RocketMQ repairs nothing.

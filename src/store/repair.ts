@@ -55,7 +55,7 @@ async function fenceByQueues(options: StoreOptions): Promise<void> {
   const { env, log, catalog } = lifecycle.rooms;
   try {
     await env.health.change(async () => {
-      const entries = catalog.topics.configs().flatMap(({ topicName: topic }): JournalEntry[] => {
+      const entries = [...catalog.topicConfigs.configs.keys()].flatMap((topic): JournalEntry[] => {
         const queues = log.queuesOf(topic).filter((queue) => !queue.isEmpty);
         const fence = queues.reduce((first, queue) => Math.min(first, queue.firstRecordOffset), log.endOffset);
         return catalog.topics.isSystem(topic) ? [] : [{ kind: "expire", topic, fence }];

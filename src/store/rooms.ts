@@ -1,5 +1,5 @@
 import { Catalog, type JournalLoad, TopicAdmin } from "../catalog/index.js";
-import { ConsumerLoops, DelayedDelivery, GroupOffsets } from "../delivery/index.js";
+import { ConsumerLoops, DelayedDelivery, GroupOffsets, KeptMessages } from "../delivery/index.js";
 import { pathsUnder } from "../format/index.js";
 import { Inventory } from "../inspection/index.js";
 import {
@@ -19,6 +19,7 @@ import {
   DeletionRequests,
   Eraser,
   ErasurePass,
+  GraceTimes,
   Purger,
   Retention,
   TopicDeleter,
@@ -58,7 +59,9 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
   const groupOffsets = new GroupOffsets(catalog.offsets, reader, watchers, flush);
   const loops = new ConsumerLoops(env, catalog, reader, watchers, groupOffsets);
   const delays = new DelayedDelivery(env, delayLevelsMs, log, catalog, reader, appender, watchers);
+  const kept = new KeptMessages(env, log, catalog, queueReader, delays, groupOffsets);
   log.addPin(delays);
+  log.addPin(kept);
 
   const deadFiles = new DeadFileRemover(env, log, catalog, checkpointer, trash);
   const newPass = (): ErasurePass =>
@@ -66,10 +69,11 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
   const eraser = new Eraser(env, catalog, newPass);
   const cleaner = new UnusedTopicCleaner(env, catalog, log, trash);
   const deleter = new TopicDeleter(env, catalog, reader, cleaner, eraser);
-  const deletions = new DeletionRequests(env, catalog, log, watchers, deleter, eraser);
+  const graces = new GraceTimes(env, catalog, kept);
+  const deletions = new DeletionRequests(env, catalog, log, watchers, deleter, eraser, reader, graces);
   const purger = new Purger(env, catalog, reader, deleter, deadFiles, eraser);
   const retention = new Retention(env, settings, log, deadFiles);
-  const expiry = new TopicExpiry(env, log, catalog, reader, deadFiles, () => delays.saveProgress());
+  const expiry = new TopicExpiry(env, log, catalog, reader, deadFiles, kept, () => delays.saveProgress());
 
   const topicAdmin = new TopicAdmin(env, catalog, settings.retentionMs, (names) => deleter.clearNames(names));
   const inventory = new Inventory(log, catalog, reader);
@@ -77,6 +81,7 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
     ...{ settings, env, index, log, overwriter, trash, catalog, checkpointer, topicAdmin, inventory },
     ...{ watchers, appender, queueReader, reader, lookup, groupOffsets, loops, delays },
     ...{ deadFiles, eraser, cleaner, deletions, purger, retention, expiry },
+    ...{ kept, graces },
   };
 }
 

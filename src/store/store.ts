@@ -5,6 +5,7 @@ import type {
   DataVersionValue,
   DeleteOptions,
   DeleteResult,
+  DeleteTopicOptions,
   EraseResult,
   GroupInfo,
   HistoryEntry,
@@ -61,9 +62,11 @@ export interface Store {
   deleteGroup(name: string): Promise<{ existed: boolean }>;
 
   /** Durable when it resolves. With `erase`, a name that has no config still has its old bytes erased. */
-  deleteTopic(name: string, options?: DeleteOptions): Promise<DeleteResult>;
+  deleteTopic(name: string, options?: DeleteTopicOptions): Promise<DeleteResult>;
   /** One result for each name. If any name is refused, nothing is deleted. */
-  deleteTopics(names: readonly string[], options?: DeleteOptions): Promise<DeleteResult[]>;
+  deleteTopics(names: readonly string[], options?: DeleteTopicOptions): Promise<DeleteResult[]>;
+  /** Takes back a deletion whose `graceMs` is not over. A topic that was not deleted is no error: `restored` is false. */
+  restoreTopic(name: string): Promise<TopicSummary & { restored: boolean }>;
   /** Drops the messages. The topic, its groups and its offset numbering stay. */
   purgeTopic(name: string, options?: DeleteOptions): Promise<PurgeResult>;
   /** Erases what was deleted, purged or expired under this name. A topic that has the name now keeps its messages. */
@@ -73,10 +76,10 @@ export interface Store {
   cleanUnusedTopic(options?: DeleteOptions): Promise<{ swept: string[] }>;
   /** Deletions, purges and sweeps, oldest first. */
   history(options?: OptionsOf<"history">): HistoryEntry[];
-  /** Resolves when background unmapping, unlinking and erasing have finished. */
+  /** Resolves when background unmapping, unlinking and erasing have finished. It waits for no grace time. */
   reclaimed(): Promise<void>;
 
-  /** Keeps the queue file that has this offset (default: the newest) mapped, also through a deletion's grace period. */
+  /** Keeps the queue file that has this offset (default: the newest) mapped, also for a while after a deletion. */
   holdQueueFile(options: OptionsOf<"holdQueueFile">): Hold | undefined;
   stats(): StoreStats;
   /** Drains and syncs. Safe to call twice. */

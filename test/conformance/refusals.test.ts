@@ -140,7 +140,7 @@ onStoreAndClient((start) => {
     await expect(message({ delay: 3 })(mq)).rejects.toThrow(/"delay" is not an option.* Use delayLevel\./);
     await expect(message({ key: "k" })(mq)).rejects.toThrow(/"key" is not an option.* Use keys\./);
     await expect(mq.deleteTopic("t", { erased: true })).rejects.toThrow(
-      '"erased" is not an option. Use erase, caller.',
+      '"erased" is not an option. Use erase, caller, graceMs.',
     );
     await expect(commit({ offset: undefined })(mq)).rejects.toThrow(
       "offset is undefined. Give a whole number from 0 up.",

@@ -25,7 +25,17 @@ const eraseDuringRetention = (topic) =>
     step("remove", { topic, isPurge: yesOrNo, erase: fc.constant(true) }),
   );
 
+const hideAWhile = (topic) =>
+  inARow(
+    step("hide", { topic, graceMs: fc.constantFrom(3000, 15_000, 600_000), erase: yesOrNo }),
+    fc.oneof(append, flood, sendBack),
+    wait,
+    fc.oneof(step("restore", { topic }), sendBack),
+  );
+
 const steps = weighted(
+  [2, topic.chain((name) => hideAWhile(fc.constant(name)))],
+  [1, inARow(step("restore", { topic }))],
   [6, inARow(append)],
   [1, inARow(flood)],
   [4, inARow(wait)],
@@ -47,9 +57,9 @@ const history = fc.record({
 });
 
 test.each([1, 2])(
-  "retention, delays, send-backs, forwarding, clock steps, removals and crashes lose and leave nothing (seed %i)",
+  "retention, delays, send-backs, forwarding, clock steps, removals, graces and crashes lose and leave nothing (seed %i)",
   async (seed) => {
-    const tally = { crashes: 0, sendBacks: 0, drops: 0, searches: 0 };
+    const tally = { crashes: 0, sendBacks: 0, drops: 0, searches: 0, restores: 0 };
     const numRuns = Number(process.env.MIXED_HISTORIES ?? 60);
     await fc.assert(
       fc.asyncProperty(history, (value) => runMixed(value, tally)),

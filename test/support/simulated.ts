@@ -32,6 +32,12 @@ async function start(disk, clock, options) {
     },
     stepClock: (byMs) => clock.setNowMs(clock.nowMs() + byMs),
     filesContaining: (text) => filesUnder("/store").filter((path) => disk.readFile(path).includes(text)),
+    /** Cuts the power now, and gives the way to start on what is left. */
+    afterPowerLoss() {
+      const next = new SimulatedClock({ nowMs: clock.nowMs() });
+      const image = disk.afterPowerLoss({ clock: next });
+      return () => start(image, next, options);
+    },
     /** `change` is given the disk while nothing runs on it. */
     async afterKill(changedOptions = {}, change = async () => {}) {
       const next = new SimulatedClock({ nowMs: clock.nowMs() });

@@ -24,6 +24,7 @@ export function refuseNonsense<Load extends { ledger: Ledger }>(path: string, re
 function makesSense({ seq, topics, history }: Ledger): boolean {
   for (const [name, topic] of topics) {
     if (typeof name !== "string" || !NUMBERS.every((field) => Number.isSafeInteger(topic[field]))) return false;
+    if (topic.grace !== undefined && !Number.isSafeInteger(topic.grace.leftMs)) return false;
   }
   return Number.isSafeInteger(seq) && history.every(({ topic }) => typeof topic === "string");
 }

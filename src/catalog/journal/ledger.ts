@@ -1,3 +1,5 @@
+import type { GraceState, Kept } from "./grace-state.js";
+
 /** Log offsets. A record of the kind that a fence is for is dead if it starts below that fence. */
 export interface Fences {
   /** The topic's records below this belong to an earlier topic of that name, numbering and all. */
@@ -24,6 +26,8 @@ export interface TopicLedger extends Fences {
   deletedAtMs?: number | undefined;
   protected?: boolean | undefined;
   retentionMs?: number | undefined;
+  grace?: GraceState | undefined;
+  kept?: Kept | undefined;
 }
 
 export interface Removal {
@@ -49,6 +53,9 @@ export type JournalEntry =
   /** The topic's creation was refused after its "create". The first release passes over this. */
   | { kind: "uncreate"; topic: string }
   | { kind: "settings"; topic: string; protected: boolean; retentionMs?: number | undefined }
+  /** Hides the topic, or notes how much of its grace is left. Without `grace`, it restores the topic. */
+  | { kind: "grace"; topic: string; grace?: GraceState | undefined }
+  | { kind: "keep"; topic: string; kept?: Kept | undefined }
   | { kind: "erase"; topic: string }
   | { kind: "erased"; topic: string; throughSeq: number }
   /** The log now ends here. */
@@ -88,6 +95,9 @@ export class Ledger {
   /** The names whose `unfinishedSeq` is set, and those whose `eraseSeq` is. */
   readonly unfinished: Set<string>;
   readonly erasing: Set<string>;
+  /** The names whose `grace` is set, and those whose `kept` is. */
+  readonly hidden: Set<string>;
+  readonly keeping: Set<string>;
   /** Oldest first. */
   history: LedgerSnapshot["history"];
 
@@ -98,6 +108,8 @@ export class Ledger {
   ) {
     this.topics = new Map(snapshot.topics);
     this.history = snapshot.history;
+    this.hidden = new Set(this.namesWhere((topic) => topic.grace !== undefined));
+    this.keeping = new Set(this.namesWhere((topic) => topic.kept !== undefined));
     this.unfinished = new Set(this.namesWhere((topic) => topic.unfinishedSeq > 0));
     this.erasing = new Set(this.namesWhere((topic) => topic.eraseSeq > 0));
   }
@@ -134,6 +146,7 @@ export class Ledger {
     const remembered = new Set(this.history.map(({ topic }) => topic));
     for (const [name, topic] of this.topics) {
       const isInUse = topic.created || topic.protected || topic.retentionMs || topic.unfinishedSeq || topic.eraseSeq;
+      if (topic.grace || topic.kept) continue;
       if (!isInUse && !remembered.has(name) && highestFence(topic) <= logMinOffset) this.topics.delete(name);
     }
     return { topics: [...this.topics], history: this.history };
@@ -146,6 +159,7 @@ export class Ledger {
       for (const name of FENCES_RAISED[entry.kind]!) topic[name] = Math.max(topic[name], entry.fence);
     }
     if ("caller" in entry) this.history.push({ seq: this.seq, ...entry });
+    this.applyToGrace(topic, entry);
 
     if (entry.kind === "delete" || entry.kind === "sweep") {
       this.reset(topic, undefined);
@@ -168,6 +182,16 @@ export class Ledger {
       if (topic.eraseSeq <= entry.throughSeq) topic.eraseSeq = 0;
       if (topic.eraseSeq === 0) this.erasing.delete(entry.topic);
     }
+  }
+
+  private applyToGrace(topic: TopicLedger, entry: Exclude<JournalEntry, { kind: "lower" }>): void {
+    if (entry.kind === "grace") topic.grace = entry.grace;
+    else if (entry.kind === "keep") topic.kept = entry.kept;
+    else if ((topic.grace ?? topic.kept) && ["delete", "sweep", "create"].includes(entry.kind))
+      topic.grace = topic.kept = undefined;
+    else return;
+    this.hidden[topic.grace ? "add" : "delete"](entry.topic);
+    this.keeping[topic.kept ? "add" : "delete"](entry.topic);
   }
 
   /** Nothing of a topic's settings outlives it. */

@@ -5,7 +5,7 @@ import type { LedgerSnapshot, Removal, TopicLedger } from "./ledger.js";
 /** Up to this many names and removals the base stays plain JSON, which the first release can read. */
 const MAX_PLAIN_ROWS = 10_000;
 
-type Settings = Pick<TopicLedger, "created" | "protected" | "retentionMs">;
+type Settings = Pick<TopicLedger, "created" | "protected" | "retentionMs" | "grace" | "kept">;
 type Numbers = [number, number, number, number, number, number, number, number];
 type TopicRow = [name: string, ...Numbers, deletedAtMs: number | null, settings: Settings];
 type HistoryRow = [Removal["kind"], topic: string, caller: string, number, number, number, number, number, number];
@@ -27,7 +27,7 @@ export function unpackBase(packed: string): LedgerSnapshot {
 function topicRow([name, topic]: [string, TopicLedger]): TopicRow {
   const { reset, resetSeq, unfinishedSeq, eraseSeq, erasedSeq, deletedAtMs = null, created, retentionMs } = topic;
   const fences = [reset, topic.records - reset, topic.parked - reset, topic.copies - reset] as const;
-  const settings = { created, protected: topic.protected, retentionMs };
+  const settings = { created, protected: topic.protected, retentionMs, grace: topic.grace, kept: topic.kept };
   return [name, ...fences, resetSeq, unfinishedSeq, eraseSeq, erasedSeq, deletedAtMs, settings];
 }
 

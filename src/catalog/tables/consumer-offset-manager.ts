@@ -61,9 +61,10 @@ export class ConsumerOffsetManager extends ConfigManager {
   }
 
   /** The table in the shape of the file, for `stringifyFastjson`. */
-  get fields(): object {
+  fieldsWithout(topics: ReadonlySet<string>): object {
     const offsetTable = new Map<string, QueueOffsets>();
-    for (const { topic, group, offsets } of this.entries()) offsetTable.set(`${topic}@${group}`, offsets);
+    for (const { topic, group, offsets } of this.entries())
+      if (!topics.has(topic)) offsetTable.set(`${topic}@${group}`, offsets);
     return { dataVersion: this.dataVersion.fields, offsetTable };
   }
 
@@ -87,6 +88,6 @@ export class ConsumerOffsetManager extends ConfigManager {
 
   protected encode(): Buffer {
     this.dataVersion.nextVersion(this.environment.clock.nowMs());
-    return Buffer.from(stringifyFastjson(this.fields, { pretty: true }));
+    return Buffer.from(stringifyFastjson(this.fieldsWithout(new Set()), { pretty: true }));
   }
 }

@@ -3,7 +3,7 @@ import { checkTopicName, MAX_QUEUES_PER_TOPIC } from "../../format/index.js";
 import { collect, place, verbsOf, wholeNumber, withConfirmFlags, withTargetFlags } from "../options.js";
 import { durationMs, durationMsOrOff } from "../quantities.js";
 import { cleanUnused, eraseDeleted, purge } from "../topic/clear.js";
-import { create, protect, unprotect, update } from "../topic/configure.js";
+import { create, protect, restore, unprotect, update } from "../topic/configure.js";
 import { deleteTopics } from "../topic/delete.js";
 import { history, info, list, ORDERS } from "../topic/look.js";
 
@@ -49,15 +49,19 @@ export function register(program: Command): void {
     "delete [names...]",
     "delete topics, with their messages and consumer offsets",
     "delete orders",
+    "delete orders --grace 7d",
     "delete users --erase --wait --namesrv 127.0.0.1:9876",
     "delete --match 'test-*' --idle-for 30d --dry-run",
   )
     .option(...MATCH)
     .option(...IDLE_FOR)
     .option("--if-exists", "a name or pattern that fits no topic is no error")
+    .option("--grace <duration>", "hide them now, and delete them after this much running time", durationMs)
     .option(...ERASE)
     .option(...WAIT)
     .action(deleteTopics);
+
+  verb("restore <name>", "take back a deletion whose grace time is not over", "restore orders").action(restore);
 
   verb("purge <name>", "drop a topic's messages, and keep the topic", "purge orders --erase")
     .option(...ERASE)

@@ -62,6 +62,14 @@ export async function update(name: string, flags: UpdateFlags): Promise<void> {
   });
 }
 
+export async function restore(name: string, flags: TargetFlags): Promise<void> {
+  const topic = await resolveTarget(flags).use<Topic & { restored: boolean }>("change", (backend) =>
+    backend.restoreTopic(name),
+  );
+  const what = topic.restored ? `Restored ${name}` : `The topic ${name} is not deleted`;
+  show(flags, topic, () => `${what}: ${plural(topic.messages, "message")}, ${describeSettings(topic)}.`);
+}
+
 export const protect = (name: string, flags: TargetFlags): Promise<void> => setProtection(name, flags, true);
 export const unprotect = (name: string, flags: TargetFlags): Promise<void> => setProtection(name, flags, false);
 

@@ -1,30 +1,35 @@
 import { quote } from "../../api/index.js";
 import { groupBy, sum, sumIfKnown } from "../../client/index.js";
-import type { Backend, Deletion, UnusedTopic } from "../backend.js";
+import type { Backend, Deletion, HistoryEntry, UnusedTopic } from "../backend.js";
 import { destroy, type Preview, willAsk } from "../confirm.js";
 import { caller } from "../environment.js";
 import { fail, UsageError } from "../exit.js";
 import { describeOutcomes, evenIfPartial, QUIETLY } from "../outcomes.js";
-import { note } from "../output.js";
+import { note, show } from "../output.js";
 import { lines, paragraphs } from "../tables.js";
 import { resolveTarget, type Target } from "../target.js";
 import { plural, size, someOf } from "../units.js";
 import { type Context, finish, type RemovalFlags } from "./reclaim.js";
 import { type FilterFlags, globMatcher, type Selection, selectTopics } from "./select.js";
-import { describeSpace, lossTable, unusedTable } from "./views.js";
+import { describeGrace, describeSpace, historyTable, lossTable, unusedTable } from "./views.js";
 
 interface DeleteFlags extends RemovalFlags, FilterFlags {
   ifExists?: boolean;
+  grace?: number;
 }
 
 interface Plan extends Selection {
   swept: UnusedTopic[];
+  /** Those of `absent` that are in their grace time. */
+  hidden: HistoryEntry[];
 }
 
 export async function deleteTopics(names: string[], flags: DeleteFlags): Promise<void> {
   if (names.length === 0 && flags.match === undefined && flags.idleFor === undefined) {
     throw new UsageError("Name the topics to delete, or choose them with --match or --idle-for.");
   }
+  if (flags.grace && flags.wait)
+    throw new UsageError("With --grace there is nothing to wait for yet. Leave out --wait.");
   flags.match?.forEach(globMatcher);
   const target = resolveTarget(flags);
   await destroy(target, flags, {
@@ -38,30 +43,41 @@ async function makePlan(backend: Backend, names: string[], flags: DeleteFlags): 
   const selection = await selectTopics(backend, names, flags);
   const { topics, absent, unmatched } = selection;
   for (const pattern of unmatched) reportMissing(`No topic matches ${quote(pattern)}.`, flags);
-  if (flags.dryRun) for (const name of absent) reportMissing(`There is no topic ${quote(name)}.`, flags);
+  const history = absent.length > 0 ? await backend.history({ ...("namesrv" in backend && QUIETLY) }) : [];
+  const hidden = history.filter(({ topic, grace }) => grace && absent.includes(topic));
+  if (flags.dryRun)
+    for (const name of unknownOf({ absent, hidden })) reportMissing(`There is no topic ${quote(name)}.`, flags);
   // The selection has reported the silent brokers, and a RocketMQ broker sweeps without saying what.
   const swept = topics.length + absent.length > 0 ? await backend.listUnusedTopics(QUIETLY) : [];
-  return { ...selection, swept };
+  return { ...selection, swept, hidden };
 }
 
-function preview(plan: Plan, target: Target, { erase = false }: DeleteFlags): Preview {
-  const { topics, absent, kept, swept } = plan;
+function unknownOf({ absent, hidden }: Pick<Plan, "absent" | "hidden">): string[] {
+  const names = new Set(hidden.map(({ topic }) => topic));
+  return absent.filter((name) => !names.has(name));
+}
+
+function preview(plan: Plan, target: Target, { erase: asksErase = false, grace }: DeleteFlags): Preview {
+  const { topics, absent, kept, swept, hidden } = plan;
+  const erase = asksErase || (topics.length === 0 && hidden.length > 0 && hidden.every((entry) => entry.grace?.erase));
+  const unknown = unknownOf(plan);
   const verb = erase ? "Delete and erase" : "Delete";
-  const leftovers = absent.length > 0 && (erase || target.remote);
-  const losses = topics.length > 0 || swept.length > 0 || leftovers;
+  const leftovers = unknown.length > 0 && (erase || target.remote);
+  const losses = topics.length + hidden.length + swept.length > 0 || leftovers;
   const names = [...new Set([...topics.map(({ name }) => name), ...absent, ...swept.map(({ name }) => name)])];
   return {
-    data: { erase, ...plan },
+    data: { erase, graceMs: grace, ...plan },
     text: paragraphs(
       losses ? `To delete from ${target.place}:` : `There is nothing to delete in ${target.place}.`,
       topics.length > 0 && lossTable(topics),
-      leftovers && `Whatever is left of these, which are not topics now: ${someOf(absent)}`,
+      hidden.length > 0 && historyTable(hidden),
+      leftovers && `Whatever is left of these, which are not topics now: ${someOf(unknown)}`,
       swept.length > 0 &&
         lines(`Queues that have no topic are swept too${erase ? ", but not erased" : ""}:`, unusedTable(swept)),
       describeKept(kept),
-      losses && describeSpace(erase),
+      losses && (grace ? describeGrace(grace, erase) : describeSpace(erase)),
     ),
-    question: losses ? `${verb} ${someOf(names)}? This cannot be undone.` : undefined,
+    question: losses ? `${verb} ${someOf(names)}?${grace ? "" : " This cannot be undone."}` : undefined,
   };
 }
 
@@ -82,14 +98,21 @@ async function apply(context: Context, plan: Plan, flags: DeleteFlags): Promise<
     if (changed.size > 0) fail(`Kept, because they have changed since the preview: ${someOf([...changed])}`);
     names = names.filter((name) => !changed.has(name));
   }
-  const options = { erase: flags.erase, caller: caller() };
+  const options = { erase: flags.erase, graceMs: flags.grace, caller: caller() };
   const results = names.length > 0 ? await evenIfPartial<Deletion[]>(backend.deleteTopics(names, options)) : [];
   for (const { topic, existed, complete = true } of results) {
     if (!existed && complete) reportMissing(`There is no topic ${quote(topic)} in ${target.place}.`, flags);
   }
   const text =
     names.length > 0 ? describeResults(results) : paragraphs(describeKept(plan.kept), "Nothing was deleted.");
-  await finish(context, results, text);
+  // With a grace time nothing is reclaimed yet, and the text says when it will be.
+  if (results.some(({ grace }) => grace))
+    show(
+      flags,
+      results.map((result) => ({ ...result, reclaimed: undefined })),
+      () => text,
+    );
+  else await finish(context, results, text);
 }
 
 function reportMissing(message: string, { ifExists }: DeleteFlags): void {
@@ -100,6 +123,7 @@ function reportMissing(message: string, { ifExists }: DeleteFlags): void {
 function describeResults(results: readonly Deletion[]): string {
   const deleted = results.filter(({ existed, complete = true }) => existed && complete);
   const left = results.filter(({ complete }) => complete === false).map(({ topic }) => topic);
+  const grace = deleted.find((result) => result.grace)?.grace;
   const swept = [...new Set(results.flatMap((result) => result.swept))];
   const queues = sum(deleted, (result) => result.queues);
   const messages = sum(deleted, (result) => result.messages);
@@ -108,7 +132,9 @@ function describeResults(results: readonly Deletion[]): string {
   return paragraphs(
     describeOutcomes(results),
     lines(
-      deleted.length > 0 && `Deleted ${someOf(deleted.map(({ topic }) => topic))}: ${amounts.join(", ")}.`,
+      deleted.length > 0 &&
+        `${grace ? "Hid" : "Deleted"} ${someOf(deleted.map(({ topic }) => topic))}: ${amounts.join(", ")}.`,
+      grace && describeGrace(grace.leftMs, grace.erase),
       swept.length > 0 && `Swept ${someOf(swept)}.`,
       left.length > 0 && `Not deleted everywhere: ${left.join(", ")}. Run the command again to finish.`,
     ),

@@ -60,10 +60,11 @@ export async function info(name: string, flags: TargetFlags): Promise<void> {
 }
 
 /** A name is erased only when every one of its deletions is, on every broker. */
-function leastAdvanced(history: readonly HistoryEntry[]): Pick<HistoryEntry, "state" | "erasing"> {
+function leastAdvanced(history: readonly HistoryEntry[]): Pick<HistoryEntry, "state" | "erasing" | "grace"> {
   const reached = (state: HistoryEntry["state"]): boolean => history.some((entry) => entry.state === state);
   const state = (["unreadable", "reclaimed"] as const).find(reached) ?? "erased";
-  return { state, erasing: history.some(({ erasing }) => erasing) };
+  const { grace } = history.find((entry) => entry.grace) ?? {};
+  return { state, erasing: history.some(({ erasing }) => erasing), ...(grace && { grace }) };
 }
 
 export async function history(topic: string | undefined, flags: TargetFlags): Promise<void> {

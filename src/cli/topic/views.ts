@@ -83,7 +83,8 @@ export function historyTable(entries: readonly HistoryEntry[]): string {
   ]);
 }
 
-export function describeState({ state, erasing }: Pick<HistoryEntry, "state" | "erasing">): string {
+export function describeState({ state, erasing, grace }: Pick<HistoryEntry, "state" | "erasing" | "grace">): string {
+  if (grace) return `hidden, can be restored for ${duration(grace.leftMs)}${grace.erase ? ", then erased" : ""}`;
   return STATES[state] + (erasing ? ", being erased" : "");
 }
 
@@ -115,6 +116,13 @@ export function describeTopic(topic: TopicDetails): string {
         [text("GROUP", (row) => row.group), numeric("UNREAD", (row) => count(row.unread))],
       ),
     consumerTable(topic.consumers),
+  );
+}
+
+export function describeGrace(graceMs: number, erase: boolean): string {
+  return (
+    `Until the store has run for ${duration(graceMs)} more, \`jettison topic restore\` brings all of it back, and the name stays taken.\n` +
+    `Then it is deleted${erase ? " and erased" : ""}. Time in which no broker or program has the store open does not count.`
   );
 }
 

@@ -4,7 +4,9 @@ import type { Broker } from "../name-servers.js";
 import type { BrokerInfo, BrokerTopic, BrokerTopicInfo, MaybeBytes } from "../types.js";
 
 /** A Java broker deletes topics one by one, so each can have its own `error`. */
-export type BrokerDeletion = MaybeBytes<Pick<DeleteResult, "existed" | "queues" | "messages" | "bytes" | "swept">> & {
+export type BrokerDeletion = MaybeBytes<
+  Pick<DeleteResult, "existed" | "queues" | "messages" | "bytes" | "swept" | "grace">
+> & {
   ticket?: string;
   error?: unknown;
 };

@@ -7,7 +7,7 @@ import { checkRemoteOptions } from "../options.js";
 import { outcome, summarize } from "../outcomes.js";
 import type { RemoteDeleteResult, ServerAddress, ServerOutcome } from "../types.js";
 import type { BrokerAdmin } from "./broker-admin.js";
-import { requireJettison } from "./java-admin.js";
+import { requireJettison, requireNewOptions } from "./java-admin.js";
 import { withReclaimed } from "./reclaiming.js";
 import { prepareChange } from "./survey.js";
 
@@ -20,14 +20,17 @@ export async function deleteTopics(
   names: readonly string[],
   given: unknown = {},
 ): Promise<RemoteDeleteResult[]> {
-  const options = checkRemoteOptions("deleteTopic", given);
+  const options = checkRemoteOptions("deleteTopics", given);
   checkArray(names, "The names");
   const topics = [...new Set(names)];
   for (const topic of topics) checkTopicName(topic);
   if (topics.length === 0) return [];
 
   const check = { ...options, topics, checkOnly: true };
-  const { answers, failures } = await prepareChange(context, "all", (admin) => admin.ask("DELETE_TOPICS", check));
+  const { answers, failures } = await prepareChange(context, "all", async (admin) => {
+    if (options.graceMs && admin.kind === "jettison") await requireNewOptions(admin, "give a topic a grace time");
+    return admin.ask("DELETE_TOPICS", check);
+  });
   const admins = answers.map(({ admin }) => admin);
   if (options.erase) await checkErasable(admins, topics);
   // Looked up first, since a Jettison broker takes the route with it.
@@ -49,6 +52,7 @@ export async function deleteTopics(
     const parts = valuesOf(onBrokers)
       .map((byTopic) => byTopic[index]!)
       .filter(({ admin }) => admin.broker.brokerId === MASTER_ID);
+    const [grace] = parts.flatMap((part) => part.grace ?? []).sort((left, right) => left.leftMs - right.leftMs);
     const result = {
       topic,
       existed: outcomes.some(({ status }) => status === "done"),
@@ -56,6 +60,7 @@ export async function deleteTopics(
       messages: sum(parts, ({ messages }) => messages),
       bytes: sumIfKnown(parts, ({ bytes }) => bytes),
       swept: [...new Set(parts.flatMap(({ swept }) => swept))],
+      ...(grace && { grace }),
       ...summarize(outcomes),
     };
     return [topic, withReclaimed(context, result, parts)] as const;

@@ -20,6 +20,13 @@ export function requireJettison({ kind, broker }: BrokerAdmin, what: string): vo
   if (kind !== "jettison") throw javaCannot(broker, what);
 }
 
+/** The first release would carry out the call without the option. */
+export async function requireNewOptions(admin: BrokerAdmin, what: string): Promise<void> {
+  requireJettison(admin, what);
+  if ((await admin.ask("ABOUT", {})).extensionsVersion > 1) return;
+  throw new JettisonError("UNSUPPORTED", `The ${describeServer(admin.broker)} is too old to ${what}. Upgrade it.`);
+}
+
 export function javaAdmin(context: Context, broker: Broker): BrokerAdmin {
   const inventory = new JavaInventory(context, broker);
   const timeoutMs = Math.max(context.remoting.timeoutMs, MIN_ADMIN_TIMEOUT_MS);
@@ -62,13 +69,16 @@ export function javaAdmin(context: Context, broker: Broker): BrokerAdmin {
       if (!config) throw topicNotFound(topic);
       return queues === undefined ? {} : putConfig({ ...config, readQueueNums: queues, writeQueueNums: queues });
     },
-    async DELETE_TOPICS({ topics, erase, checkOnly }) {
+    async DELETE_TOPICS({ topics, erase, graceMs, checkOnly }) {
       const system = topics.find((topic) => inventory.isSystemTopic(topic));
       if (system)
         throw new JettisonError("SYSTEM_TOPIC", `${quote(system)} is a system topic, which the broker needs.`);
       const configs = await inventory.configs();
       const held = erase && topics.find((topic) => configs.has(topic));
       if (held) throw javaCannot(broker, `erase its part of ${quote(held)}. Delete the topic without erasing`);
+      const unhidable = graceMs && topics.find((topic) => configs.has(topic));
+      if (unhidable)
+        throw javaCannot(broker, `hide its part of ${quote(unhidable)}. Delete the topic without a grace time`);
       const results: BrokerDeletion[] = [];
       // One after another: each deletion rewrites the broker's whole topic table.
       for (const topic of checkOnly ? [] : topics) {

@@ -1,12 +1,15 @@
-import { errorCode } from "../../api/index.js";
+import { errorCode, type Grace, wasRestored } from "../../api/index.js";
 import { sleep } from "../../os/index.js";
 import type { Context } from "../context.js";
 import { isNetworkError } from "../name-servers.js";
 import type { Reclaiming, RemoteReclaimed } from "../types.js";
 import type { Answer } from "./survey.js";
 
+type Ticketed = Answer<{ ticket?: string; grace?: Grace }>;
+
 const HOLD_MS = 15_000;
 const POLL_MS = 250;
+const GRACE_POLL_MS = 1000;
 /** The work resumes when the broker is back, so a restart is waited out. */
 const MAX_OUTAGE_MS = 60_000;
 
@@ -14,7 +17,7 @@ const MAX_OUTAGE_MS = 60_000;
 export function withReclaimed<Result extends { topic: string }>(
   context: Context,
   result: Result,
-  answers: readonly Answer<{ ticket?: string }>[],
+  answers: readonly Ticketed[],
 ): Result & Reclaiming {
   const withTicket = answers.filter(({ ticket }) => ticket !== undefined);
   let reclaimed: Promise<RemoteReclaimed[]> | undefined;
@@ -26,7 +29,7 @@ export function withReclaimed<Result extends { topic: string }>(
 async function awaitReclaimed(
   { clock }: Context,
   topic: string,
-  { admin, ticket }: Answer<{ ticket?: string }>,
+  { admin, ticket, grace }: Ticketed,
 ): Promise<RemoteReclaimed> {
   const { brokerName } = admin.broker;
   for (let heardMs = clock.monotonicMs(); ;) {
@@ -36,12 +39,14 @@ async function awaitReclaimed(
       if (answer.state === "done") return { ...answer.reclaimed, brokerName };
       if (answer.state === "unknown") {
         const { entries } = await admin.ask("HISTORY", { topic });
+        if (grace && !entries.some(({ action, timeMs }) => action === "delete" && timeMs >= grace.sinceMs))
+          throw wasRestored(topic);
         if (entries.every(({ state, erasing }) => state !== "unreadable" && !erasing)) return { brokerName };
       }
     } catch (error) {
       const restarting = isNetworkError(error) || errorCode(error) === "STORE_CLOSED";
       if (!restarting || clock.monotonicMs() - heardMs > MAX_OUTAGE_MS) throw error;
     }
-    await sleep(clock, POLL_MS);
+    await sleep(clock, grace ? GRACE_POLL_MS : POLL_MS);
   }
 }

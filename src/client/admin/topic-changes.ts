@@ -1,4 +1,4 @@
-import { type CreateTopicOptions, JettisonError, quote } from "../../api/index.js";
+import { checkNoOptions, type CreateTopicOptions, JettisonError, quote } from "../../api/index.js";
 import { sleep } from "../../os/index.js";
 import type { Context } from "../context.js";
 import { checkRemoteOptions, type OnBroker } from "../options.js";
@@ -54,6 +54,24 @@ export async function updateTopic(context: Context, name: string, given: unknown
   });
   const made = await change(survey, ({ admin }) => admin.ask("UPDATE_TOPIC", { ...changes, topic: name }));
   return settle(context, name, "Changing the topic", made);
+}
+
+/** Java's brokers hide nothing, so they have nothing to restore. */
+export async function restoreTopic(
+  context: Context,
+  name: string,
+  options: unknown,
+): Promise<RemoteTopicSummary & { restored: boolean }> {
+  checkNoOptions(options);
+  checkUserTopic(name);
+  const { answers, failures } = await prepareChange(context, "masters", async (admin) => {
+    const entries = admin.kind === "jettison" ? (await admin.ask("HISTORY", { topic: name })).entries : [];
+    return { isHidden: entries.some(({ grace }) => grace !== undefined) };
+  });
+  const hiding = { answers: answers.filter(({ isHidden }) => isHidden), failures };
+  const made = await change(hiding, ({ admin }) => admin.ask("RESTORE_TOPIC", { topic: name }));
+  const summary = await settle(context, name, "Restoring the topic", made);
+  return { ...summary, restored: made.answers.some(({ restored }) => restored) };
 }
 
 /** To lift what a Java broker never had is no error. */

@@ -141,11 +141,20 @@ export class Takeover implements StartPoint {
       hadQueues.has(topic) &&
       ledger.of(topic).resetSeq <= state.journalSeq &&
       (begunSince.has(topic) || !(topicConfigs.configs.has(topic) || this.topicsWithQueues.has(topic)));
+    const isWritten = (topic: string): boolean =>
+      this.parts.log.queuesOf(topic).some((queue) => queue.lastRecordOffset >= state.endOffset);
+    // RocketMQ knows of no grace time, and what it has acknowledged must not go with one.
+    const inUseAgain = [...ledger.hidden].filter((topic) => wasDeleted(topic) || isWritten(topic));
+    const restores = inUseAgain.map((topic): JournalEntry => {
+      this.warnings.push(`RocketMQ has written to ${quote(topic)} or deleted it, so its grace time is called off.`);
+      return { kind: "grace", topic };
+    });
     const names = ledger.namesWhere((topic) => topic.protected === true || topic.retentionMs !== undefined);
-    return names.filter(wasDeleted).map((topic) => {
+    const lifts = names.filter(wasDeleted).map((topic): JournalEntry => {
       this.warnings.push(`RocketMQ has deleted ${quote(topic)}, so its retention and protection no longer apply.`);
       return { kind: "settings", topic, protected: false };
     });
+    return [...restores, ...lifts];
   }
 
   /** Our fences above Java's cut would lie over its new records. */

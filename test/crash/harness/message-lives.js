@@ -15,6 +15,8 @@ export class MessageLives {
   records = new Map();
   /** Ids whose erasure is committed. */
   erased = new Set();
+  /** By name, the topics in their grace time. */
+  hidden = new Map();
   /** By topic, the shortest retention that it has had in this life. */
   retentionsMs = new Map();
   /** A restart has forgotten a step of the clock, so a log file may seem older than it is. */
@@ -67,8 +69,15 @@ export class MessageLives {
     for (const record of shown) this.#saw(record, now);
     const positions = new Set(shown.map(({ physicalOffset }) => physicalOffset));
     for (const record of this.records.values()) {
-      if (!record.goneAs && !positions.has(record.physicalOffset)) record.goneAs = this.#whyGone(record, now);
+      if (record.goneAs || positions.has(record.physicalOffset)) continue;
+      if (!this.#isHidden(record)) record.goneAs = this.#whyGone(record, now);
+      else assert(record.physicalOffset >= now.commitLog.minOffset, `LOST: ${marker(record.id)} expired while hidden`);
     }
+  }
+
+  #isHidden({ id }) {
+    const { topic, isRemoved } = this.messages.get(id);
+    return !isRemoved && this.hidden.has(topic);
   }
 
   #saw(record, { nowMs, isClockBehind }) {
@@ -76,6 +85,7 @@ export class MessageLives {
     const name = `${marker(id)} in ${place}`;
     const message = this.messages.get(id);
     assert(!message.isRemoved && !this.erased.has(id), `REVIVED: ${name}`);
+    assert(!this.#isHidden(record), `SHOWN: ${name} is hidden`);
     const known = this.records.get(physicalOffset);
     if (known !== undefined) {
       // A crash can undo the expiry of log files that were not yet unlinked.
@@ -89,7 +99,9 @@ export class MessageLives {
     assert(message.debts.some(isDue), `${message.debts.some(isSame) ? "EARLY" : "STRAY"}: ${name}`);
     const paid = this.owed.find((debt) => isDue(debt) && debt.isSure) ?? this.owed.findLast(isDue);
     this.owed = this.owed.filter((debt) => debt !== paid);
-    this.records.set(physicalOffset, { ...record, atMs: nowMs, isClockBehind });
+    // A dead letter is written at its call, and may have been hidden since.
+    const written = place.startsWith("%DLQ%") && paid ? { ...paid, atMs: paid.dueMs } : { atMs: nowMs, isClockBehind };
+    this.records.set(physicalOffset, { ...written, ...record });
   }
 
   #whyGone({ id, place, physicalOffset, atMs, seemsOlder }, { nowMs, commitLog }) {

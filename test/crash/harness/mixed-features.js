@@ -16,6 +16,7 @@ export async function runMixed({ options, seed, steps }, tally) {
   await run.start();
   for (const topic of TOPICS) await run.step({ do: "create", topic });
   for (const step of steps) await run.step(step);
+  for (const topic of TOPICS) await run.step({ do: "restore", topic });
   await run.step({ do: "wait", ms: 2 * DELAYS_MS.at(-1) });
   run.lives.checkPaid();
 }
@@ -25,6 +26,8 @@ class MixedRun {
   /** What consumers have read and may yet hand back or forward, whatever has become of it since. */
   held = [];
   behindMs = 0;
+  /** How long the earlier processes ran. */
+  earlierRunsMs = 0;
 
   constructor(options, seed, tally) {
     this.machine = Machine.blank(options, { seed });
@@ -34,6 +37,10 @@ class MixedRun {
 
   get nowMs() {
     return this.machine.clock.nowMs() + this.behindMs;
+  }
+
+  get ranMs() {
+    return this.earlierRunsMs + this.machine.clock.monotonicMs();
   }
 
   async start() {
@@ -67,6 +74,7 @@ class MixedRun {
   async restart(crash) {
     if (!this.machine.disk.crashed) this.machine.disk.crash();
     await this.stepClock({ behindMs: 0 });
+    this.earlierRunsMs = this.ranMs;
     this.machine = this.machine.after(crash);
     await this.start();
     this.lives.restarted();
@@ -80,6 +88,7 @@ class MixedRun {
   }
 
   look() {
+    this.noteEndedGraces();
     const shown = PLACES.flatMap((place) => this.read(place)).map(
       ({ body, topic, reconsumeTimes, physicalOffset }) => ({
         ...{ id: markedIds(body)[0], place: topic },
@@ -91,6 +100,18 @@ class MixedRun {
       isClockBehind: this.behindMs > 0,
       commitLog: this.store.stats().commitLog,
     });
+  }
+
+  noteEndedGraces() {
+    const { store, lives } = this;
+    for (const [topic, { untilMs, erase, isRestoring }] of lives.hidden) {
+      if (store.history({ topic }).at(-1)?.grace) continue;
+      lives.hidden.delete(topic);
+      if (isRestoring && store.topicInfo(topic) !== undefined) continue;
+      assert(this.ranMs >= untilMs, `LOST: the grace of ${topic} ended ${untilMs - this.ranMs} ms early`);
+      lives.remove(topic);
+      if (erase) lives.erase(topic, { withExpired: false });
+    }
   }
 
   read(topic) {
@@ -126,6 +147,7 @@ class MixedRun {
   }
 
   async append({ topic, count = 1, sizeBytes = 20, delayLevel, hasKey, properties = {} }) {
+    if (this.lives.hidden.has(topic)) return;
     if (this.store.topicInfo(topic) === undefined) await this.create({ topic });
     const ids = Array.from({ length: count }, () => this.nextId++);
     for (const id of ids) this.lives.add(id, topic);
@@ -215,7 +237,9 @@ class MixedRun {
 
   async remove({ topic, isPurge, erase }) {
     const { store, machine, lives } = this;
-    if (store.topicInfo(topic) === undefined) return;
+    const grace = isPurge ? undefined : lives.hidden.get(topic);
+    if (store.topicInfo(topic) === undefined && grace === undefined) return;
+    if (grace !== undefined) grace.untilMs = 0;
     const apply = () => {
       lives.remove(topic);
       if (erase) lives.erase(topic, { withExpired: false });
@@ -228,7 +252,30 @@ class MixedRun {
     if (erase) await reclaimed.then(() => machine === this.machine && this.searchFiles());
   }
 
+  async hide({ topic, graceMs, erase }) {
+    const { store, machine, lives } = this;
+    if (store.topicInfo(topic) === undefined) return;
+    const untilMs = this.ranMs + graceMs;
+    const apply = () => lives.hidden.set(topic, { untilMs, erase });
+    this.removal = { historyLength: store.history().length, apply };
+    await store.deleteTopic(topic, { graceMs, erase });
+    if (machine.disk.crashed) return;
+    apply();
+    this.removal = undefined;
+  }
+
+  async restore({ topic }) {
+    const grace = this.lives.hidden.get(topic);
+    if (grace === undefined) return;
+    // One whose time is up goes within a second.
+    if (this.store.history({ topic }).at(-1).grace.leftMs === 0) return this.wait({ ms: 1100 });
+    grace.isRestoring = true;
+    await this.store.restoreTopic(topic);
+    this.tally.restores++;
+  }
+
   async eraseDeleted({ topic }) {
+    if (this.lives.hidden.has(topic)) return;
     const { machine } = this;
     // What expires from here on is not promised to go.
     const before = new MessageLives(this.lives.options);
@@ -239,8 +286,11 @@ class MixedRun {
     await reclaimed.then(() => machine === this.machine && this.searchFiles());
   }
 
-  wait({ ms }) {
-    return this.machine.wait(ms);
+  async wait({ ms }) {
+    const { store, machine } = this;
+    await machine.wait(ms);
+    // A grace may have ended, whose erasure must not be searched for before it is done.
+    if (!machine.disk.crashed) await store.reclaimed();
   }
 
   /** Ends as soon as the store's retention has begun to remove files, so that the next step meets it at work. */

@@ -1,5 +1,5 @@
 // The requests that only Jettison has: the store's own verbs, for our client and command line.
-import { checkOptions, type CreateTopicOptions, type DeleteOptions } from "../../../api/index.js";
+import { checkNoOptions, checkOptions, type CreateTopicOptions, type DeleteOptions } from "../../../api/index.js";
 import { asFlag, asList, asNumber, asText, checkTopicName, type Fields } from "../../../format/index.js";
 import {
   decodeBody,
@@ -57,12 +57,18 @@ export const EXTENSION_REQUESTS: RequestTable = {
     },
     DELETE_TOPICS: async (context, { topics, checkOnly, ...given }, caller) => {
       const names = asList(topics, "topics").map((name) => asText(name, "A topic"));
-      const options = deleteOptionsOf(given, caller);
+      const { graceMs, ...others } = checkOptions("deleteTopics", given);
+      const options = { ...deleteOptionsOf(others, caller), graceMs };
       // A client finds out that one broker would refuse before it has deleted the topic from the others.
       checkRemovable(context.catalog, names, "delete");
       if (asFlag(checkOnly, "checkOnly")) return { results: [] };
       const results = await deleteTopics(context, names, options);
       return { results: results.map((result) => context.tickets.issue(result)) };
+    },
+    RESTORE_TOPIC: (context, body, caller) => {
+      context.logger.info({ topic: topicOf(body), caller }, "Asked to restore a topic");
+      checkNoOptions({ ...body, topic: undefined });
+      return routed(context, context.store.restoreTopic(topicOf(body)));
     },
     PURGE_TOPIC: async ({ store, tickets }, { topic, ...given }, caller) =>
       tickets.issue(await store.purgeTopic(topicOf({ topic }), deleteOptionsOf(given, caller))),

@@ -29,7 +29,7 @@ export const GROUP_REQUESTS: RequestTable = {
       return { body: encodeBody(existingGroup(context, name) ?? noSuchGroup(name)) };
     },
     [RequestCode.QUERY_TOPICS_BY_CONSUMER]: ({ catalog, address }, request) => {
-      const topicList = catalog.offsets.topicsOf(textField(request, "group"));
+      const topicList = catalog.topicsOfGroup(textField(request, "group"));
       return { body: encodeBody({ brokerAddr: address, topicList }) };
     },
   },
@@ -109,7 +109,7 @@ function consumeStats(context: Context, request: Command): Reply {
 function topicsToReport({ catalog, clients }: Context, request: Command, group: string): string[] {
   const named = optionalText(request, "topicList") ?? optionalText(request, "topic");
   if (named !== undefined) return [...new Set(named.split(";"))];
-  const topics = catalog.offsets.topicsOf(group);
+  const topics = catalog.topicsOfGroup(group);
   const isSubscribed = clients.consumers.of(group).some((member) => member.subscriptions.size > 0);
   return isSubscribed ? topics.filter((topic) => clients.subscriber(group, topic) !== undefined) : topics;
 }

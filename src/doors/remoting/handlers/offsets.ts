@@ -43,7 +43,9 @@ export const OFFSET_REQUESTS: RequestTable = {
       const first = queueExists(context, queue) ? context.reader.messageAt(queue, 0) : undefined;
       return { fields: { timestamp: first?.storeTimestamp ?? -1 } };
     },
-    [RequestCode.GET_ALL_CONSUMER_OFFSET]: ({ catalog }) => ({ body: encodeBody(catalog.offsets.fields) }),
+    [RequestCode.GET_ALL_CONSUMER_OFFSET]: ({ catalog }) => ({
+      body: encodeBody(catalog.offsets.fieldsWithout(catalog.ledger.hidden)),
+    }),
   },
   admin: { [RequestCode.INVOKE_BROKER_TO_RESET_OFFSET]: resetOffsets },
 };

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { DeleteOptions, DeleteResult } from "../../../api/index.js";
+import type { DeleteResult, DeleteTopicOptions } from "../../../api/index.js";
 import { asList, asObject, asObjects, asText, queueCount, type TopicConfig } from "../../../format/index.js";
 import {
   booleanField,
@@ -31,6 +31,7 @@ export const TOPIC_REQUESTS: RequestTable = {
     },
     [RequestCode.QUERY_TOPIC_CONSUME_BY_WHO]: ({ catalog, clients }, request) => {
       const topic = textField(request, "topic");
+      if (catalog.ledger.hidden.has(topic)) return { body: encodeBody({ groupList: [] }) };
       const connected = (clients.consumersByTopic().get(topic) ?? []).map(({ group }) => group);
       return { body: encodeBody({ groupList: new Set([...connected, ...catalog.offsets.ofTopic(topic).keys()]) }) };
     },
@@ -97,7 +98,7 @@ function topicStats(context: Context, request: Command): Reply {
 export async function deleteTopics(
   { store, registrar, logger }: Context,
   names: readonly string[],
-  options: DeleteOptions,
+  options: DeleteTopicOptions,
 ): Promise<DeleteResult[]> {
   logger.info({ topics: names, ...options }, "Asked to delete topics");
   const results = await store.deleteTopics(names, options);
