@@ -7,6 +7,7 @@ import {
   aString,
   aTime,
   aWholeNumber,
+  checkedBy,
   checkedLater,
   type Given,
   isObject,
@@ -27,6 +28,12 @@ const someTags = v.custom<string | readonly string[]>((value) => {
   const tags: unknown[] = Array.isArray(value) ? value : [value];
   return tags.length > 0 && tags.every((tag) => typeof tag === "string");
 }, "a string, or an array of one or more");
+
+/** The key is personal data, and an error may be logged, so this one does not quote it. */
+const aSecretKey = checkedBy((key: string) => {
+  if (typeof key === "string" && key !== "" && !key.includes(" ")) return key;
+  throw new JettisonError("INVALID_ARGUMENT", "key must be one key: a string that is not empty and has no space.");
+});
 
 const topicOptions = {
   /** Default 4. */
@@ -90,6 +97,13 @@ export const VERB_OPTIONS = {
     /** Hide the topic now, and delete it once the store has run for so long. Until then it can be restored. */
     graceMs: v.optional(aWholeNumber(0)),
   },
+  eraseByKey: {
+    topic,
+    /** One of a message's keys, or its UNIQ_KEY, as `queryByKey` takes it. It is never stored or logged. */
+    key: aSecretKey,
+    /** Who asks, for the history and the log. Keep the key out of it. */
+    caller: v.optional(aString),
+  },
   history: { topic: v.optional(aString) },
   /** A store takes this too, so that one program can list either. It has no broker that could fail. */
   list: { onFailure: v.optional(aFunction<(failure: never) => void>()) },
@@ -102,6 +116,7 @@ export type TopicSettings = Omit<CreateTopicOptions, "queues">;
 export type ReadOptions = OptionsOf<"read">;
 export type KeyQuery = OptionsOf<"queryByKey">;
 export type ConsumeOptions = OptionsOf<"consume">;
+export type EraseByKeyOptions = OptionsOf<"eraseByKey">;
 export type DeleteOptions = OptionsOf<"deleteTopic">;
 export type DeleteTopicOptions = OptionsOf<"deleteTopics">;
 

@@ -100,11 +100,16 @@ export interface DeleteResult {
 export type PurgeResult = Pick<DeleteResult, "topic" | "messages" | "bytes" | "reclaimed">;
 export type EraseResult = Pick<DeleteResult, "topic" | "existed" | "reclaimed">;
 
+export interface EraseByKeyResult extends PurgeResult {
+  /** The delayed messages, retries and dead letters that went too. `messages` and `bytes` leave them out. */
+  copies: number;
+}
+
 /** Queues that have no TopicConfig. */
 export type UnusedTopic = Pick<TopicSummary, "name" | "queues" | "messages" | "bytes">;
 
 export interface HistoryEntry extends Pick<DeleteResult, "topic" | "queues" | "messages" | "bytes"> {
-  action: "delete" | "purge" | "sweep";
+  action: "delete" | "purge" | "sweep" | "erase-key";
   timeMs: number;
   caller: string;
   /** How far it has come: no reader sees it; its queue files are gone too; its bytes are overwritten too. */

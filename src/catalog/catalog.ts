@@ -6,6 +6,7 @@ import { ChangeLine } from "./change-line.js";
 import { JOURNAL_VERSION, type JournalLoad, readJournal } from "./journal/journal-reader.js";
 import { Journal } from "./journal/journal.js";
 import { type Fences, type JournalEntry, Ledger, raisesFence } from "./journal/ledger.js";
+import { KeySearches } from "./key-searches.js";
 import type { ConfigManager, TableEnvironment } from "./tables/config-manager.js";
 import { ConsumerOffsetManager } from "./tables/consumer-offset-manager.js";
 import { DelayOffsetManager } from "./tables/delay-offset-manager.js";
@@ -28,6 +29,7 @@ export class Catalog {
   readonly delayOffsets: DelayOffsetManager;
   readonly tables: readonly ConfigManager[];
   readonly line = new ChangeLine();
+  readonly keySearches = new KeySearches();
   private currentLedger: Ledger;
   /** The fences of the commit that is under way. */
   private comingFences = NO_FENCES;
@@ -82,7 +84,7 @@ export class Catalog {
     this.currentLedger.apply(seq, entries);
     for (const entry of entries) {
       if (entry.kind === "grace") this.showOrHide(entry.topic);
-      if (entry.kind === "lower" || !("fence" in entry)) continue;
+      if (entry.kind === "lower" || entry.kind === "erase-key" || !("fence" in entry)) continue;
       for (const projection of this.log.projections) projection.dropTopic(entry.topic, entry.fence);
       if (endsTopic(entry) || entry.kind === "create") this.forgetTopic(entry.topic);
     }
@@ -176,7 +178,7 @@ export class Catalog {
     return byMark.get(mark);
   }
 
-  get ledger(): Readonly<Pick<Ledger, "seq" | "of" | "namesWhere" | "history" | "hidden" | "keeping">> {
+  get ledger(): Readonly<Pick<Ledger, "seq" | "of" | "namesWhere" | "history" | "hidden" | "keeping" | "keyErasures">> {
     return this.currentLedger;
   }
 
@@ -213,6 +215,11 @@ export class Catalog {
   /** Where the topic's fence will be if the removal that is under way is committed. 0 if there is none. */
   comingFence(topic: string, kind: keyof Fences): number {
     return this.topics.isClosing(topic) ? Infinity : this.comingFences.of(topic)[kind];
+  }
+
+  /** Resolves when every removal that was asked for so far is committed or refused. */
+  async removalsDecided(): Promise<void> {
+    await Promise.all([this.line.idle(), this.keySearches.idle()]);
   }
 
   /** The length of the journal and the tables. */

@@ -1,9 +1,12 @@
 // Owns the topics, the groups, the journal with its fences, and the JSON tables.
 export { Catalog, type Change } from "./catalog.js";
+export { ChangeLine } from "./change-line.js";
 export { isJavaOnly, isOursToIndex, javaOnlyRefusal, usesBatchQueues } from "./java-only-topics.js";
 export type { GraceState, Kept } from "./journal/grace-state.js";
 export { type JournalLoad, readJournal } from "./journal/journal-reader.js";
+export { type KeyErasure, recordsOf } from "./journal/key-erasures.js";
 export { type Fences, highestFence, type JournalEntry, Ledger, type Removal } from "./journal/ledger.js";
+export type { KeySearch } from "./key-searches.js";
 export { ConfigManager, type TableLoad } from "./tables/config-manager.js";
 export { ConsumerOffsetManager } from "./tables/consumer-offset-manager.js";
 export { newGroupConfig, type SubscriptionGroupConfig } from "./tables/subscription-group-manager.js";

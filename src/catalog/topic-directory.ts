@@ -2,7 +2,7 @@ import { JettisonError, quote } from "../api/index.js";
 import { checkTopicName, isSystemTopic, queueCount, SCHEDULE_TOPIC, type TopicConfig } from "../format/index.js";
 import { isJavaOnly } from "./java-only-topics.js";
 
-/** "fenced": a deletion, purge or expiry has taken or hidden some of the topics' messages, or copies of them. */
+/** "fenced": a removal or expiry has taken or hidden some of the topics' messages, or copies of them. */
 export type TopicEvent = { kind: "created" | "updated" | "hidden" | "deleted" | "fenced"; topics: string[] };
 
 /** One life of a topic. A topic that is deleted and created again is another object. */

@@ -6,6 +6,7 @@ import type {
   Outcomes,
   RemoteAppendResult,
   RemoteDeleteResult,
+  RemoteEraseByKeyResult,
   RemoteEraseResult,
   RemoteGroupInfo,
   RemoteMessage,
@@ -71,6 +72,8 @@ export interface Client {
   purgeTopic(name: string, options?: Store.DeleteOptions): Promise<RemotePurgeResult>;
   /** Needs every broker to be a Jettison broker, since a Java broker cannot tell what it once held. */
   eraseDeleted(name: string): Promise<RemoteEraseResult>;
+  /** On every master. A broker that is away is never told later, since the key may not be stored: call it again. */
+  eraseByKey(options: Store.EraseByKeyOptions): Promise<RemoteEraseByKeyResult>;
   /** Java brokers sweep too, but do not say what. */
   cleanUnusedTopic(options?: Store.DeleteOptions): Promise<Outcomes & { swept: string[] }>;
 

@@ -5,6 +5,7 @@ import { systemClock } from "../os/index.js";
 import { type Handlers, parseNameServers, RemotingClient, RequestCode } from "../remoting/index.js";
 import { cleanUnusedTopic, deleteGroup, eraseDeleted, purgeTopic } from "./admin/clean-up.js";
 import { deleteTopics } from "./admin/delete-topics.js";
+import { eraseByKey } from "./admin/erase-by-key.js";
 import {
   groupInfo,
   history,
@@ -95,6 +96,7 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
     restoreTopic: (name, options?: unknown) => restoreTopic(context, name, options),
     purgeTopic: (name, options) => purgeTopic(context, name, options),
     eraseDeleted: (name, options?: unknown) => eraseDeleted(context, name, options),
+    eraseByKey: (options) => eraseByKey(context, options),
     cleanUnusedTopic: (options) => cleanUnusedTopic(context, options),
     listUnusedTopics: (options) => listUnusedTopics(context, options),
     history: (options) => history(context, options),

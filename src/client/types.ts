@@ -77,5 +77,6 @@ export interface Reclaiming {
 
 type Removal<Result> = Omit<Result, "reclaimed"> & Outcomes & Reclaiming;
 export type RemotePurgeResult = Removal<Store.PurgeResult>;
+export type RemoteEraseByKeyResult = Removal<Store.EraseByKeyResult>;
 export type RemoteEraseResult = Removal<Store.EraseResult>;
 export type RemoteDeleteResult = Removal<MaybeBytes<Omit<Store.DeleteResult, "dataVersion" | "timingsMs">>>;

@@ -42,7 +42,7 @@ export class DelayedDelivery implements Pin {
     private readonly env: Pick<Environment, "clock" | "logger" | "health">,
     private readonly delayLevelsMs: readonly number[],
     private readonly log: Pick<CommitLog, "queuesOf" | "readableOffset" | "sync" | "time">,
-    private readonly catalog: Names & Pick<Catalog, "topics" | "delayOffsets" | "comingFence">,
+    private readonly catalog: Names & Pick<Catalog, "topics" | "delayOffsets" | "comingFence" | "keySearches">,
     private readonly reader: Pick<MessageReader, "readRecords" | "messageAt">,
     private readonly appender: Pick<Appender, "writeAccepted">,
     private readonly watchers: Pick<Watchers, "wait">,

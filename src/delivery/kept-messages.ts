@@ -130,7 +130,7 @@ export class KeptMessages implements Pin {
         if (!isCurrent() || !ownersOf(record, catalog).includes(name)) return;
         const owner = hiddenBy(record, catalog);
         const key = `${owner} ${topic} ${queueId}`;
-        if (owner === undefined && isBeingRemoved(record, catalog)) return catalog.line.idle();
+        if (owner === undefined && isBeingRemoved(record, catalog)) return catalog.removalsDecided();
         if (owner === undefined) this.delays.deliver(record);
         else if (!handovers.has(key)) handovers.set(key, { owner, topic, queueId, offset: record.queueOffset });
         return undefined;

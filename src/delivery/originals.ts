@@ -1,6 +1,7 @@
 import type { Catalog } from "../catalog/index.js";
 import {
   findProperty,
+  indexKeysOf,
   isGroupTopic,
   isValidTopicName,
   messageId,
@@ -17,6 +18,7 @@ import {
   type Lookup,
   type Names,
   originOf,
+  possibleIdDigests,
   readingsOf,
 } from "../messages/index.js";
 import type { Clock } from "../os/index.js";
@@ -29,7 +31,7 @@ export type Fate =
   /** `origin` is the topic whose deletion must take a copy, if that is known. */
   | { kind: "live"; origin: string | undefined; isFound: boolean }
   | { kind: "removed" }
-  /** A deletion or purge is under way, and may yet be refused. */
+  /** A deletion, a purge or an erasure by key is under way, and may yet be refused. */
   | { kind: "undecided" }
   /** It is of one of these topics on another broker. If no other has one, it is as `otherwise` says. */
   | { kind: "not-here"; topics: string[]; otherwise: Fate };
@@ -45,7 +47,7 @@ const unfound = (origin: string | undefined): Fate => ({ kind: "live", origin, i
 export class Originals {
   constructor(
     private readonly clock: Clock,
-    private readonly catalog: Names & Pick<Catalog, "comingFence" | "floorOf" | "deletedAtMs">,
+    private readonly catalog: Names & Pick<Catalog, "comingFence" | "keySearches" | "floorOf" | "deletedAtMs">,
     private readonly lookup: Lookup,
     private readonly appender: Pick<Appender, "storeHost">,
   ) {}
@@ -60,17 +62,19 @@ export class Originals {
   }
 
   /** For a message that is sent whole to a retry topic. */
-  ofResent({ topic: retryTopic, properties }: EncodedMessage): Fate {
+  ofResent({ topic: retryTopic, properties, body }: EncodedMessage): Fate {
     const hint = findProperty(properties, PROPERTY.retryTopic);
     if (!isValidTopicName(hint)) return unfound(undefined);
     const topics = readingsOf(hint, retryTopic);
     if (topics.some((topic) => this.catalog.comingFence(topic, "copies") > 0)) return UNDECIDED;
+    if (this.catalog.keySearches.matching(topics, () => indexKeysOf(properties)).length > 0) return UNDECIDED;
     // It is an offset message id if the original had no unique key or has been retried before, and else that key.
     const originId = findProperty(properties, PROPERTY.originMessageId) ?? "";
     const uniqueKey = findProperty(properties, PROPERTY.uniqueKey);
     const isPlace = originId !== uniqueKey && OFFSET_MESSAGE_ID.test(originId);
     return (
       this.byKey(uniqueKey ?? originId, topics, retryTopic) ??
+      this.byErasedId([uniqueKey ?? "", originId], topics, body) ??
       (isPlace ? this.byFirstPlace(originId.toUpperCase(), topics) : undefined) ??
       this.byHistory(topics)
     );
@@ -84,6 +88,14 @@ export class Originals {
       if (record && this.isOf(record, topics)) return this.fateOf(record);
     }
     return undefined;
+  }
+
+  /** Nothing is left in the log of a message that was erased by key, and the key itself is kept nowhere. */
+  private byErasedId(ids: string[], topics: string[], body: Uint8Array): Fate | undefined {
+    const { ledger } = this.catalog;
+    const searched = topics.filter((topic) => ledger.of(topic).keyCutOff !== undefined);
+    const digests = searched.flatMap((topic) => ids.flatMap((id) => possibleIdDigests(topic, id, body)));
+    return digests.some((digest) => ledger.keyErasures.hasId(digest)) ? REMOVED : undefined;
   }
 
   private byFirstPlace(msgId: string, topics: string[]): Fate | undefined {
@@ -114,7 +126,7 @@ export class Originals {
   private isLatelyRemoved(topic: string): boolean {
     const { catalog } = this;
     const { reset, copies } = catalog.ledger.of(topic);
-    const lastRemoval = catalog.ledger.history.findLast((entry) => entry.topic === topic);
+    const lastRemoval = catalog.ledger.history.findLast((entry) => entry.topic === topic && entry.kind !== "erase-key");
     const removedAtMs = lastRemoval?.timeMs ?? catalog.deletedAtMs(topic);
     if (removedAtMs === undefined) return false;
     if (!catalog.topicConfigs.configs.has(topic)) return true;

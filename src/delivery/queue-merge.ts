@@ -94,10 +94,12 @@ export class QueueMerge {
     for (const source of this.sources.values()) source.stopWatching?.();
   }
 
-  /** After a purge, or the deletion of a topic that these are copies of. */
-  private mayBeDead({ topic, readAtSeq }: Source, { physicalOffset }: Message): boolean {
+  /** After a purge or an erasure by key, or the deletion of a topic that these are copies of. */
+  private mayBeDead({ topic, queueId, readAtSeq }: Source, { physicalOffset }: Message): boolean {
     const { catalog } = this;
-    return catalog.ledger.seq !== readAtSeq && (holdsCopies(topic) || physicalOffset < catalog.floorOf(topic));
+    if (catalog.ledger.seq === readAtSeq) return false;
+    if (holdsCopies(topic) || physicalOffset < catalog.floorOf(topic)) return true;
+    return catalog.ledger.keyErasures.in(topic, queueId)?.has(physicalOffset) === true;
   }
 
   /** For the first in the heap. It reads only if its next message is the oldest of all. */

@@ -79,7 +79,7 @@ export class Retries {
 
     for (;;) {
       const fate = this.originals.at(physicalOffset, topicHint, RETRY_PREFIX + group.groupName);
-      if (fate?.kind === "undecided") await this.catalog.line.idle();
+      if (fate?.kind === "undecided") await this.catalog.removalsDecided();
       else if (fate?.kind === "removed") return (this.counts.dropped++, "done");
       else {
         const record = this.lookup.recordAt(physicalOffset);
@@ -110,7 +110,7 @@ export class Retries {
         const origin = servedElsewhere.topic;
         fate = origin === undefined ? fate.otherwise : { kind: "live", origin, isFound: false };
       }
-      if (fate.kind === "undecided") await this.catalog.line.idle();
+      if (fate.kind === "undecided") await this.catalog.removalsDecided();
       else if (fate.kind === "not-here") servedElsewhere = { topic: await this.firstServedElsewhere(fate.topics) };
       else if (fate.kind === "removed") break;
       else {

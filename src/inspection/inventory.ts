@@ -1,4 +1,4 @@
-import type { Grace, GroupInfo, HistoryEntry, QueueInfo, TopicInfo, TopicSummary, UnusedTopic } from "../api/index.js";
+import type { Grace, GroupInfo, HistoryEntry, TopicInfo, TopicSummary, UnusedTopic } from "../api/index.js";
 import { type Catalog, findUnusedTopics } from "../catalog/index.js";
 import { isValidTopicName, PERM_INHERIT, queueCount, type TopicConfig } from "../format/index.js";
 import type { CommitLog } from "../log/index.js";
@@ -53,7 +53,10 @@ export class Inventory {
     const { offsets } = this.catalog;
     const lag = summary.groups.map((group) => ({
       group,
-      unread: queueDetails.reduce((sum, queue) => sum + unreadOf(queue, offsets.get(name, group, queue.queueId)), 0),
+      unread: queueDetails.reduce(
+        (sum, queue) => sum + this.reader.unreadIn(name, queue, offsets.get(name, group, queue.queueId)),
+        0,
+      ),
     }));
     return { ...summary, queueDetails, lag };
   }
@@ -72,7 +75,7 @@ export class Inventory {
       for (const queueId of [...queueIds].sort((left, right) => left - right)) {
         const queue = this.reader.queueInfo(topic, queueId);
         const offset = byQueue.get(queueId) ?? queue.minOffset;
-        const unread = unreadOf(queue, offset);
+        const unread = this.reader.unreadIn(topic, queue, offset);
         info.offsets.push({ topic, queueId, offset, maxOffset: queue.maxOffset, unread });
         info.unread += unread;
       }
@@ -121,8 +124,4 @@ export class Inventory {
       return { topic, action, timeMs, caller, queues, messages, bytes, state, erasing };
     });
   }
-}
-
-function unreadOf({ minOffset, maxOffset }: QueueInfo, offset = 0): number {
-  return Math.max(0, maxOffset - Math.max(minOffset, offset));
 }

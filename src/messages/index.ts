@@ -1,6 +1,16 @@
 // Appends, reads and looks up messages, and tells whether a record is alive. Owns the list of waiting readers.
 export { Appender, type EncodedMessage } from "./appender.js";
-export { fencedBy, hiddenBy, isAlive, isBeingRemoved, isRemoved } from "./liveness.js";
+export { idDigestOf, possibleIdDigests } from "./identity.js";
+export {
+  fencedBy,
+  hiddenBy,
+  isAlive,
+  isBeingRemoved,
+  isRemoved,
+  isTakenByKey,
+  NO_QUEUE,
+  searchesFor,
+} from "./liveness.js";
 export { Lookup } from "./lookup.js";
 export { holdsCopies, type Names, originOf, ownersOf, readingsOf } from "./origin.js";
 export { QueueReader, type RecordQuery } from "./queue-reader.js";

@@ -51,11 +51,12 @@ export class Lookup {
     return record !== undefined && this.isServed(record) ? copyOf(record) : undefined;
   }
 
-  /** True if a deletion or purge took what was there. `topic` is whose it was, in case no record is left to tell. */
+  /** True if a removal other than expiry took what was there. `topic` is whose it was, in case no record is left to tell. */
   isRemovedAt(physicalOffset: number, topic?: string): boolean {
     const { ledger } = this.catalog;
     const record = this.soundRecordAt(physicalOffset);
     if (record !== undefined && !record.isErased) return isRemoved(record, this.catalog);
+    if (ledger.keyErasures.hasAnywhere(physicalOffset)) return true;
     const names = topic === undefined ? ledger.namesWhere((each) => each.eraseSeq + each.erasedSeq > 0) : [topic];
     return physicalOffset >= 0 && names.some((name) => physicalOffset < ledger.of(name).copies);
   }

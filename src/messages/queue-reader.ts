@@ -86,6 +86,7 @@ export class QueueReader {
   ): Choice[] {
     const { log } = this;
     const known = this.damage.knownIn(queue);
+    const erased = this.catalog.ledger.keyErasures.in(queue.topic, queue.queueId);
     const picks: Choice[] = [];
     let bytes = 0;
     let queueOffset = batch.nextOffset;
@@ -98,6 +99,8 @@ export class QueueReader {
         else if (tagsCodes !== undefined && !matches(tagsCodes, queue.tagsCodeAt(queueOffset))) continue;
       }
       if (place === "lost") batch.damaged.push(queueOffset);
+      // Not even copied: there may be a hole in its place by now, which a mapping must not touch.
+      else if (erased?.has(place.physicalOffset)) continue;
       else if (picks.length > 0 && bytes + place.sizeBytes > maxBytes) break;
       else {
         picks.push({ queueOffset, physicalOffset: place.physicalOffset, sizeBytes: place.sizeBytes });
@@ -127,7 +130,7 @@ export class QueueReader {
       readAt += sizeBytes;
       const isWhole = record.moveTo(keptBytes, keptBytes + sizeBytes) && record.sizeBytes === sizeBytes;
       if (isWhole && log.sealed.isSound(record, physicalOffset) && isEntryOf(record, queue, queueOffset)) {
-        // The queue's bounds have left out what lies below its own topic's fence.
+        // The queue's bounds have left out what lies below its own topic's fence, and `pick` what was erased by key.
         if (hasCopies ? !isAlive(record, this.catalog) : record.isErased) continue;
         if (hasCopies && !withHidden && hiddenBy(record, this.catalog) !== undefined) continue;
         visit?.(record);

@@ -16,12 +16,13 @@ const DEFAULT_MAX_MESSAGES = 32;
 const DEFAULT_MAX_BYTES = 16 * 1024 * 1024;
 /** Keeps one read's buffer within what Node can allocate. */
 const MAX_READ_BYTES = 1024 * 1024 * 1024;
+const NOTHING = { messages: 0, bytes: 0 };
 
 /** Reads by queue offset and by time, and tells how much a queue or a topic holds. */
 export class MessageReader {
   constructor(
     private readonly log: Pick<CommitLog, "topicQueueTable" | "findQueue" | "readableOffset">,
-    private readonly catalog: Pick<Catalog, "topics" | "floorOf">,
+    private readonly catalog: Pick<Catalog, "topics" | "floorOf" | "ledger">,
     private readonly records: QueueReader,
     private readonly delayLevels: number,
   ) {}
@@ -69,17 +70,30 @@ export class MessageReader {
     const queue = this.log.findQueue(topic, queueId);
     const { minOffset, maxOffset } = this.records.bounds(queue);
     const bytes = minOffset === queue?.nextOffset ? 0 : (queue?.bytes ?? 0);
-    return { queueId, minOffset, maxOffset, bytes, lastWriteMs: queue?.lastWriteMs || undefined };
+    const keptBytes = Math.max(0, bytes - this.erasedIn({ topic, queueId }).bytes);
+    return { queueId, minOffset, maxOffset, bytes: keptBytes, lastWriteMs: queue?.lastWriteMs || undefined };
+  }
+
+  /** How many messages a group that stands at this offset has yet to read. */
+  unreadIn(topic: string, { queueId, minOffset, maxOffset }: QueueInfo, offset = 0): number {
+    return Math.max(0, maxOffset - Math.max(minOffset, offset) - this.erasedIn({ topic, queueId }, offset).messages);
+  }
+
+  /** The messages that were erased by key keep their offsets, and count for nothing. */
+  private erasedIn({ topic, queueId }: QueueAddress, fromOffset = 0): { messages: number; bytes: number } {
+    const { catalog } = this;
+    return catalog.ledger.keyErasures.in(topic, queueId)?.sizeFrom(catalog.floorOf(topic), fromOffset) ?? NOTHING;
   }
 
   sizeOfTopic(name: string): { queues: number; messages: number; bytes: number } {
     const floor = this.catalog.floorOf(name);
     const size = { queues: 0, messages: 0, bytes: 0 };
     for (const queue of this.log.topicQueueTable.get(name)?.values() ?? []) {
-      const messages = queue.nextOffset - queue.offsetFrom(floor);
+      const erased = this.erasedIn(queue);
+      const messages = Math.max(0, queue.nextOffset - queue.offsetFrom(floor) - erased.messages);
       size.queues += 1;
       size.messages += messages;
-      if (messages > 0) size.bytes += queue.bytes;
+      if (messages > 0) size.bytes += Math.max(0, queue.bytes - erased.bytes);
     }
     return size;
   }

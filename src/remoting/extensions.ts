@@ -23,6 +23,7 @@ export const ExtensionCode = {
   STATS: 24_012,
   LIST_GROUPS: 24_013,
   RESTORE_TOPIC: 24_030,
+  ERASE_BY_KEY: 24_070,
   REGISTER_CHANGES: 24_100,
   PULL_AGAIN: 24_200,
 } as const satisfies Record<keyof Extensions, number>;
@@ -81,6 +82,8 @@ export interface Extensions {
   RESTORE_TOPIC: Exchange<{ topic: string }, Store.TopicSummary & { restored: boolean }>;
   PURGE_TOPIC: Exchange<{ topic: string } & Store.DeleteOptions, WithTicket<Store.PurgeResult>>;
   ERASE_DELETED: Exchange<{ topic: string }, WithTicket<Store.EraseResult>>;
+  /** Also for a broker that lacks the topic, since it may have retries of another broker's messages. */
+  ERASE_BY_KEY: Exchange<Store.EraseByKeyOptions, WithTicket<Store.EraseByKeyResult>>;
   /** Held until the work is done, or for `waitMs`. */
   AWAIT_RECLAIMED: Exchange<{ ticket: string; waitMs: number }, ReclaimState>;
   HISTORY: Exchange<Store.OptionsOf<"history">, { entries: Store.HistoryEntry[] }>;

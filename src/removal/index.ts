@@ -4,6 +4,7 @@ export { checkRemovable } from "./common.js";
 export { DeadFileRemover } from "./dead-files.js";
 export { TopicDeleter } from "./delete-topic.js";
 export { DeletionRequests } from "./deletion-requests.js";
+export { KeyEraser } from "./erasure/erase-by-key.js";
 export { Eraser } from "./erasure/eraser.js";
 export { ErasurePass } from "./erasure/erasure-pass.js";
 export { GraceTimes } from "./grace.js";

@@ -35,6 +35,7 @@ export function createContext(store: Store, settings: Settings, { clock, logger 
   const context: Context = {
     ...{ settings, store, storeSettings, health: env.health, clock, logger, registrar },
     ...{ catalog, topicAdmin, appender, reader, lookup, groupOffsets, loops, deletions },
+    keyEraser: rooms.keyEraser,
     retries: new Retries(clock, catalog, lookup, appender, cluster),
     clients: new ClientRegistry(clock, (group) => notifyMembers(context, group)),
     mismatches: new TopicMismatches(clock, logger),

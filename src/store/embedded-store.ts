@@ -174,6 +174,14 @@ export class EmbeddedStore implements Store {
     });
   }
 
+  eraseByKey(options: Types.EraseByKeyOptions): Promise<Types.EraseByKeyResult> {
+    return this.#change(({ reader, keyEraser }) => {
+      const checked = checkOptions("eraseByKey", options);
+      reader.checkTopic(checked.topic);
+      return keyEraser.eraseByKey(checked);
+    });
+  }
+
   listUnusedTopics(options?: unknown): Types.UnusedTopic[] {
     return this.#list(options, ({ inventory }) => inventory.listUnusedTopics());
   }

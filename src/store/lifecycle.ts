@@ -53,7 +53,7 @@ export class Lifecycle {
   /** Resolves when the background work of every removal so far is done. */
   async reclaimed(): Promise<void> {
     const { catalog, cleaner, trash, eraser, deadFiles } = this.rooms;
-    await catalog.line.idle();
+    await catalog.removalsDecided();
     await cleaner.finished();
     await trash.idle();
     await eraser.idle();
@@ -76,7 +76,7 @@ export class Lifecycle {
     watchers.notifyAll();
     appender.stop();
     try {
-      await Promise.allSettled([this.housekeeping.stop(), delays.stopped(), catalog.line.idle()]);
+      await Promise.allSettled([this.housekeeping.stop(), delays.stopped(), catalog.removalsDecided()]);
       await Promise.allSettled([eraser.idle(), deadFiles.idle(), this.rooms.kept.idle()]);
       await Promise.allSettled([catalog.line.idle(), checkpointer.idle()]);
       if (isOrderly && this.lock !== undefined) await this.saveAll(this.lock);

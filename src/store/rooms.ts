@@ -20,6 +20,7 @@ import {
   Eraser,
   ErasurePass,
   GraceTimes,
+  KeyEraser,
   Purger,
   Retention,
   TopicDeleter,
@@ -72,6 +73,7 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
   const graces = new GraceTimes(env, catalog, kept);
   const deletions = new DeletionRequests(env, catalog, log, watchers, deleter, eraser, reader, graces);
   const purger = new Purger(env, catalog, reader, deleter, deadFiles, eraser);
+  const keyEraser = new KeyEraser(env, log, catalog, eraser);
   const retention = new Retention(env, settings, log, deadFiles);
   const expiry = new TopicExpiry(env, log, catalog, reader, deadFiles, kept, () => delays.saveProgress());
 
@@ -82,6 +84,7 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
     ...{ watchers, appender, queueReader, reader, lookup, groupOffsets, loops, delays },
     ...{ deadFiles, eraser, cleaner, deletions, purger, retention, expiry },
     ...{ kept, graces },
+    ...{ keyEraser },
   };
 }
 

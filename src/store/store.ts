@@ -6,6 +6,8 @@ import type {
   DeleteOptions,
   DeleteResult,
   DeleteTopicOptions,
+  EraseByKeyOptions,
+  EraseByKeyResult,
   EraseResult,
   GroupInfo,
   HistoryEntry,
@@ -71,10 +73,15 @@ export interface Store {
   purgeTopic(name: string, options?: DeleteOptions): Promise<PurgeResult>;
   /** Erases what was deleted, purged or expired under this name. A topic that has the name now keeps its messages. */
   eraseDeleted(name: string): Promise<EraseResult>;
+  /**
+   * Makes the topic's messages that have this key unreadable, with their copies, and then erases them. Durable when it
+   * resolves. It reads the whole log. Messages that are appended after the call are untouched.
+   */
+  eraseByKey(options: EraseByKeyOptions): Promise<EraseByKeyResult>;
   /** What `cleanUnusedTopic`, and so any deletion, would sweep. */
   listUnusedTopics(): UnusedTopic[];
   cleanUnusedTopic(options?: DeleteOptions): Promise<{ swept: string[] }>;
-  /** Deletions, purges and sweeps, oldest first. */
+  /** Deletions, purges, sweeps and erasures by key, oldest first. */
   history(options?: OptionsOf<"history">): HistoryEntry[];
   /** Resolves when background unmapping, unlinking and erasing have finished. It waits for no grace time. */
   reclaimed(): Promise<void>;

@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
+import { EmbeddedStore } from "../../src/store/index.js";
 import { bodiesOf, filesContaining, reopen, storeWith } from "../support/stores.js";
 import { Peer, runBroker, runCluster, SHORT_DELAYS } from "./support.js";
 
@@ -172,4 +173,56 @@ test("a dead letter that RocketMQ or the first release stored without its namesp
   await store.append({ topic: "%DLQ%prod%billing", body: SECRET, properties: { RETRY_TOPIC: "orders" } });
   await store.deleteTopic("orders");
   await expectErasedWith({ store }, "prod%orders", "%DLQ%prod%billing");
+});
+
+describe.each(Object.entries(FORMS))(
+  "a message that is sent back %s while or after its key is erased",
+  (_, sendBack) => {
+    const ADA = { topic: "orders", key: "ada" };
+
+    test.each(keyed)("stays erased, and another person's is kept, %s", async (_, keyOf) => {
+      const cluster = await runCluster(SMALL_LOG);
+      const { peer, store } = cluster;
+      const hers = await stored(cluster, "orders", { keys: "ada", properties: keyOf("u1") });
+      const his = await stored(cluster, "orders", { keys: "bob", body: "his", properties: keyOf("u2") });
+      const withKeys = (message) => ({ ...message, properties: { ...message.properties, KEYS: message.keys[0] } });
+      await sendBack(peer, withKeys(his));
+
+      let release;
+      void EmbeddedStore.roomsOf(store).catalog.line.run(() => new Promise((resolve) => (release = resolve)));
+      const erasing = store.eraseByKey(ADA);
+      const during = sendBack(peer, withKeys(hers));
+      await peer.caughtUp();
+      release();
+      const { reclaimed } = await erasing;
+      const unreadable = sendBack(peer, withKeys(hers));
+      await reclaimed;
+      const replies = [await during, await unreadable, await sendBack(peer, withKeys(hers))];
+      await sendBack(peer, withKeys(his));
+      expect(replies.map(({ code }) => code)).toEqual([0, 0, 0]);
+      expect([bodiesOf(store, "%DLQ%billing"), filesContaining(store.dir, SECRET)]).toEqual([["his", "his"], []]);
+    });
+
+    test("stays erased if that key was its unique key", async () => {
+      const cluster = await runCluster(SMALL_LOG);
+      const hers = await stored(cluster, "orders", { properties: { UNIQ_KEY: "ada" } });
+      await (
+        await cluster.store.eraseByKey(ADA)
+      ).reclaimed;
+      expect((await sendBack(cluster.peer, hers)).code).toBe(0);
+      expect(filesContaining(cluster.store.dir, SECRET)).toEqual([]);
+    });
+  },
+);
+
+test("a key is erased from a parked retry that has its properties in its body", async () => {
+  const cluster = await runCluster({ commitLogFileSize: 1024 * 1024 });
+  const { peer, store } = cluster;
+  const message = await stored(cluster, "orders", { keys: "ada", properties: { p: "x".repeat(32_725) } });
+  await peer.sendBack(message);
+  const [parked] = store.read({ topic: "SCHEDULE_TOPIC_XXXX", queueId: 2 }).messages;
+  expect(parked.keys).toEqual([]);
+  const { copies, reclaimed } = await store.eraseByKey({ topic: "orders", key: "ada" });
+  await reclaimed;
+  expect([copies, filesContaining(store.dir, SECRET)]).toEqual([1, []]);
 });

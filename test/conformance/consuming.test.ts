@@ -107,6 +107,18 @@ describe.each(PAIRS)("a loop of the %s, when the %s", (looping, acting) => {
     await loop.return();
   });
 
+  test("erases a key, yields the other messages and none of those", async () => {
+    const { mq, actor, heard } = await start([]);
+    await actor.appendBatch(numbered(9).map((body) => ({ topic: "t", body, keys: `person-${body % 3}` })));
+    const loop = mq.consume({ ...T, follow: false });
+    expect(await next(loop)).toBe("0");
+    await actor.eraseByKey({ topic: "t", key: "person-2" });
+    await heard();
+    const rest = [];
+    for await (const message of loop) rest.push(message);
+    expect([bodiesOf(rest), await mq.committedOffset(AT)]).toEqual([["1", "3", "4", "6", "7"], 9]);
+  });
+
   test("has its messages expire, yields none of them", async () => {
     const clock = new SimulatedClock();
     const { mq, actor, store, heard } = await start(numbered(9), { clock });

@@ -26,6 +26,7 @@ test.each([
   ["rolling to new files", "async", []],
   ["re-creating a topic", "sync", []],
   ["erasing a topic", "sync", []],
+  ["erasing a key", "async", []],
   ["purging and erasing", "async", DERIVED_FILES],
 ])("a crash at any disk operation of the recovery from %s keeps every promise", async (name, flush, removed) => {
   const random = new Random(SEED);

@@ -46,6 +46,7 @@ const steps = weighted(
   [2, inARow(step("retain", { topic, retentionMs: fc.constantFrom(2000, 6000) }))],
   [2, inARow(step("stepClock", { behindMs: fc.constantFrom(0, 0, 2000, 7_200_000) }))],
   [2, inARow(remove)],
+  [2, inARow(step("eraseByKey", { topic, person: fc.nat(1) }))],
   [1, topic.chain((name) => eraseDuringRetention(fc.constant(name)))],
   [2, inARow(wait, step("eraseDeleted", { topic }))],
 );

@@ -21,7 +21,11 @@ export function refuseNonsense<Load extends { ledger: Ledger }>(path: string, re
   throw new JettisonError("STORE_CORRUPT", `${problem}. Undo the edit, in its .bak too, or use a backup.`, { cause });
 }
 
-function makesSense({ seq, topics, history }: Ledger): boolean {
+function makesSense({ seq, topics, history, keyErasures }: Ledger): boolean {
+  for (const { fence, queues } of keyErasures.all) {
+    const isPlace = (place: number[]): boolean => place.length === 3 && place.every(Number.isFinite);
+    if (!Number.isSafeInteger(fence) || !queues.every(([, , places]) => places.every(isPlace))) return false;
+  }
   for (const [name, topic] of topics) {
     if (typeof name !== "string" || !NUMBERS.every((field) => Number.isSafeInteger(topic[field]))) return false;
     if (topic.grace !== undefined && !Number.isSafeInteger(topic.grace.leftMs)) return false;

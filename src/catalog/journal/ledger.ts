@@ -1,4 +1,5 @@
 import type { GraceState, Kept } from "./grace-state.js";
+import { type KeyErasure, KeyErasures } from "./key-erasures.js";
 
 /** Log offsets. A record of the kind that a fence is for is dead if it starts below that fence. */
 export interface Fences {
@@ -28,10 +29,12 @@ export interface TopicLedger extends Fences {
   retentionMs?: number | undefined;
   grace?: GraceState | undefined;
   kept?: Kept | undefined;
+  /** The cut-off of the last erasure by key. */
+  keyCutOff?: number | undefined;
 }
 
 export interface Removal {
-  kind: "delete" | "sweep" | "purge";
+  kind: "delete" | "sweep" | "purge" | "erase-key";
   topic: string;
   fence: number;
   timeMs: number;
@@ -56,6 +59,8 @@ export type JournalEntry =
   /** Hides the topic, or notes how much of its grace is left. Without `grace`, it restores the topic. */
   | { kind: "grace"; topic: string; grace?: GraceState | undefined }
   | { kind: "keep"; topic: string; kept?: Kept | undefined }
+  /** The records that an "erase-key" takes. They are an entry of their own, so that the history stays small. */
+  | { kind: "erase-places"; topic: string; erasure: KeyErasure }
   | { kind: "erase"; topic: string }
   | { kind: "erased"; topic: string; throughSeq: number }
   /** The log now ends here. */
@@ -70,6 +75,8 @@ const FENCES_RAISED: Partial<Record<JournalEntry["kind"], (keyof Fences)[]>> = {
   create: ["reset", "records", "parked"],
   "fence-java-leftovers": ["reset", "records"],
   expire: ["records"],
+  // Its fence is only a bound on its places, but like any other it must never be beyond the log's end.
+  "erase-key": [],
 };
 
 /** False for an entry that moves no fence. */
@@ -87,6 +94,7 @@ const UNKNOWN: Readonly<TopicLedger> = Object.freeze({
 export interface LedgerSnapshot {
   topics: [string, TopicLedger][];
   history: (Removal & { seq: number })[];
+  keyErasures?: KeyErasure[] | undefined;
 }
 
 /** What the journal's changes add up to. */
@@ -100,6 +108,7 @@ export class Ledger {
   readonly keeping: Set<string>;
   /** Oldest first. */
   history: LedgerSnapshot["history"];
+  keyErasures: KeyErasures;
 
   constructor(
     /** The number of the last change that was applied. */
@@ -110,6 +119,7 @@ export class Ledger {
     this.history = snapshot.history;
     this.hidden = new Set(this.namesWhere((topic) => topic.grace !== undefined));
     this.keeping = new Set(this.namesWhere((topic) => topic.kept !== undefined));
+    this.keyErasures = new KeyErasures(snapshot.keyErasures);
     this.unfinished = new Set(this.namesWhere((topic) => topic.unfinishedSeq > 0));
     this.erasing = new Set(this.namesWhere((topic) => topic.eraseSeq > 0));
   }
@@ -149,7 +159,8 @@ export class Ledger {
       if (topic.grace || topic.kept) continue;
       if (!isInUse && !remembered.has(name) && highestFence(topic) <= logMinOffset) this.topics.delete(name);
     }
-    return { topics: [...this.topics], history: this.history };
+    const { all } = (this.keyErasures = this.keyErasures.from(logMinOffset));
+    return { topics: [...this.topics], history: this.history, keyErasures: all.length > 0 ? all : undefined };
   }
 
   private applyToTopic(entry: Exclude<JournalEntry, { kind: "lower" }>): void {
@@ -174,6 +185,10 @@ export class Ledger {
       topic.created = topic.protected = topic.retentionMs = undefined;
     } else if (entry.kind === "settings") {
       Object.assign(topic, { protected: entry.protected, retentionMs: entry.retentionMs });
+    } else if (entry.kind === "erase-key") {
+      topic.keyCutOff = Math.max(topic.keyCutOff ?? 0, entry.fence);
+    } else if (entry.kind === "erase-places") {
+      this.keyErasures.add(entry.erasure);
     } else if (entry.kind === "erase") {
       topic.eraseSeq = this.seq;
       this.erasing.add(entry.topic);
@@ -204,10 +219,13 @@ export class Ledger {
   private lowerFences(endOffset: number): void {
     for (const topic of this.topics.values()) {
       for (const name of FENCES_RAISED.delete!) topic[name] = Math.min(topic[name], endOffset);
+      topic.keyCutOff &&= Math.min(topic.keyCutOff, endOffset);
     }
+    this.keyErasures = this.keyErasures.below(endOffset);
   }
 }
 
-export function highestFence({ records, parked, copies }: Fences): number {
-  return Math.max(records, parked, copies);
+/** Nothing of the topic is dead from here on. */
+export function highestFence(topic: Fences & Pick<TopicLedger, "keyCutOff">): number {
+  return Math.max(topic.records, topic.parked, topic.copies, topic.keyCutOff ?? 0);
 }

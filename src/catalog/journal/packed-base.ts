@@ -1,33 +1,41 @@
 // A store that has seen many names keeps the journal's base as compressed rows, so that the file and the start stay short.
 import { deflateSync, inflateSync } from "node:zlib";
+import type { KeyErasure } from "./key-erasures.js";
 import type { LedgerSnapshot, Removal, TopicLedger } from "./ledger.js";
 
 /** Up to this many names and removals the base stays plain JSON, which the first release can read. */
 const MAX_PLAIN_ROWS = 10_000;
 
-type Settings = Pick<TopicLedger, "created" | "protected" | "retentionMs" | "grace" | "kept">;
+type Settings = Pick<TopicLedger, "created" | "protected" | "retentionMs" | "grace" | "kept" | "keyCutOff">;
 type Numbers = [number, number, number, number, number, number, number, number];
 type TopicRow = [name: string, ...Numbers, deletedAtMs: number | null, settings: Settings];
 type HistoryRow = [Removal["kind"], topic: string, caller: string, number, number, number, number, number, number];
 
 /** Undefined if the base is small. */
-export function packBase({ topics, history }: LedgerSnapshot): string | undefined {
+export function packBase({ topics, history, keyErasures }: LedgerSnapshot): string | undefined {
   if (topics.length + history.length <= MAX_PLAIN_ROWS) return undefined;
-  const rows = [topics.map(topicRow), history.map(historyRow)];
+  const rows = [topics.map(topicRow), history.map(historyRow), keyErasures];
   return deflateSync(JSON.stringify(rows), { level: 1 }).toString("base64");
 }
 
 export function unpackBase(packed: string): LedgerSnapshot {
   const json = inflateSync(Buffer.from(packed, "base64")).toString();
-  const [topics, history] = JSON.parse(json) as [TopicRow[], HistoryRow[]];
-  return { topics: topics.map(topicOfRow), history: history.map(removalOfRow) };
+  const [topics, history, keyErasures] = JSON.parse(json) as [TopicRow[], HistoryRow[], (KeyErasure[] | null)?];
+  return { topics: topics.map(topicOfRow), history: history.map(removalOfRow), keyErasures: keyErasures ?? undefined };
 }
 
 /** The other fences are counted from `reset`, which they mostly equal. */
 function topicRow([name, topic]: [string, TopicLedger]): TopicRow {
   const { reset, resetSeq, unfinishedSeq, eraseSeq, erasedSeq, deletedAtMs = null, created, retentionMs } = topic;
   const fences = [reset, topic.records - reset, topic.parked - reset, topic.copies - reset] as const;
-  const settings = { created, protected: topic.protected, retentionMs, grace: topic.grace, kept: topic.kept };
+  const settings = {
+    created,
+    protected: topic.protected,
+    retentionMs,
+    grace: topic.grace,
+    kept: topic.kept,
+    keyCutOff: topic.keyCutOff,
+  };
   return [name, ...fences, resetSeq, unfinishedSeq, eraseSeq, erasedSeq, deletedAtMs, settings];
 }
 

@@ -1,10 +1,12 @@
 import { type Command, Option } from "commander";
-import { checkTopicName, MAX_QUEUES_PER_TOPIC } from "../../format/index.js";
+import { MAX_QUEUES_PER_TOPIC } from "../../api/index.js";
+import { checkTopicName } from "../../format/index.js";
 import { collect, place, verbsOf, wholeNumber, withConfirmFlags, withTargetFlags } from "../options.js";
 import { durationMs, durationMsOrOff } from "../quantities.js";
 import { cleanUnused, eraseDeleted, purge } from "../topic/clear.js";
 import { create, protect, restore, unprotect, update } from "../topic/configure.js";
 import { deleteTopics } from "../topic/delete.js";
+import { eraseKey, type KeyFlags } from "../topic/erase-key.js";
 import { history, info, list, ORDERS } from "../topic/look.js";
 
 const queueCount = wholeNumber(1, MAX_QUEUES_PER_TOPIC);
@@ -68,9 +70,15 @@ export function register(program: Command): void {
     .option(...WAIT)
     .action(purge);
 
-  verb("erase <name>", "erase what was deleted or purged earlier, even if the name is in use again", "erase users")
+  verb(
+    "erase <name>",
+    "erase what was deleted or purged earlier, or the messages that have one key",
+    "erase users",
+    "erase orders --key customer-17",
+  )
+    .option("--key <key>", "erase the messages that have this key, with their copies")
     .option(...WAIT)
-    .action(eraseDeleted);
+    .action((name: string, flags: KeyFlags) => (flags.key === undefined ? eraseDeleted : eraseKey)(name, flags));
 
   verb("clean-unused", "sweep queues that have no topic", "clean-unused --dry-run")
     .option(...ERASE)
@@ -78,9 +86,12 @@ export function register(program: Command): void {
 
   verb("protect <name>", "make a topic refuse deletion and purge, from any client", "protect orders").action(protect);
   verb("unprotect <name>", "lift a topic's protection", "unprotect orders").action(unprotect);
-  verb("history [name]", "list deletions, purges and sweeps, oldest first", "history", "history orders").action(
-    history,
-  );
+  verb(
+    "history [name]",
+    "list deletions, purges, sweeps and erased keys, oldest first",
+    "history",
+    "history orders",
+  ).action(history);
 
   topic.commands.filter((command) => DESTRUCTIVE.includes(command.name())).forEach(withConfirmFlags);
   topic.commands.forEach(withTargetFlags);

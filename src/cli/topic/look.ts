@@ -51,7 +51,8 @@ export async function info(name: string, flags: TargetFlags): Promise<void> {
     const history = await backend.history({ topic: name, ...(target.remote && QUIETLY) });
     const earlier = history.length > 0 && historyTable(history);
     if (topic) return show(flags, { ...topic, exists: true, history }, () => paragraphs(describeTopic(topic), earlier));
-    if (history.length === 0) throw topicNotFound(name, target.place);
+    // A broker that never had the topic is asked to erase its keys too.
+    if (history.every(({ action }) => action === "erase-key")) throw topicNotFound(name, target.place);
     const progress = leastAdvanced(history);
     show(flags, { name, exists: false, ...progress, history }, () =>
       paragraphs(`The topic ${name} is deleted: ${describeState(progress)}.`, earlier),

@@ -11,6 +11,7 @@ import { topicNotFound } from "../routes.js";
 import type { BrokerTopicInfo, FromBroker, Outcomes, ServerOutcome } from "../types.js";
 import { type BrokerAdmin, MIN_ADMIN_TIMEOUT_MS } from "./broker-admin.js";
 import { javaAdmin } from "./java-admin.js";
+import { callPatiently, READS_WHOLE_LOG } from "./long-requests.js";
 
 export type Answer<Value> = Value & { admin: BrokerAdmin };
 
@@ -39,8 +40,11 @@ async function adminOf(context: Context, broker: Broker): Promise<BrokerAdmin> {
   const { remoting } = context;
   if ((await kindOf(context, broker.address)) === "rocketmq") return javaAdmin(context, broker);
   const timeoutMs = Math.max(remoting.timeoutMs, MIN_ADMIN_TIMEOUT_MS);
-  const ask: BrokerAdmin["ask"] = async (name, body) =>
-    decodeBody(await remoting.call(broker.address, extensionRequest(name, body), timeoutMs));
+  const ask: BrokerAdmin["ask"] = async (name, body) => {
+    const request = extensionRequest(name, body);
+    if (READS_WHOLE_LOG.has(name)) return decodeBody(await callPatiently(context, broker.address, request, timeoutMs));
+    return decodeBody(await remoting.call(broker.address, request, timeoutMs));
+  };
   return { broker, kind: "jettison", ask };
 }
 

@@ -3,19 +3,16 @@ import {
   encodeProperty,
   type ErasedRecord,
   findProperty,
-  HALF_TOPIC,
   PROPERTY,
   type RecordCursor,
-  SCHEDULE_TOPIC,
   TIMER_TOPIC,
 } from "../../format/index.js";
 import type { CommitLog } from "../../log/index.js";
-import { fencedBy, type Names, originOf } from "../../messages/index.js";
+import type { Names } from "../../messages/index.js";
+import { erasedFor, PARKING_TOPICS } from "./erased-for.js";
 
 /** Java reads each record whole into a new buffer. At this size, a merged record still frees over 99% of its blocks. */
 const MAX_MERGED_BYTES = 1024 * 1024;
-/** In these, a record is of no more use once it has been delivered. */
-const PARKING_TOPICS = new Set([SCHEDULE_TOPIC, TIMER_TOPIC, HALF_TOPIC]);
 /** Java delivers a parked record even if it is erased, and stalls on one that names no queue. Nobody reads this one. */
 const TO_NOWHERE = encodeProperty(PROPERTY.realTopic, "TBW102") + encodeProperty(PROPERTY.realQueueId, 0);
 
@@ -38,7 +35,7 @@ export class ErasurePlan {
   add(record: RecordCursor): void {
     const { physicalOffset, sizeBytes, storeTimestamp } = record;
     if (record.isErased && !record.belongsInQueue) return this.extendRun(record, false);
-    const owner = this.ownerOf(record);
+    const owner = erasedFor(record, this.targets, this.catalog, this.log);
     // The first release left erased timers without a queue, which stops all of Java's timers.
     const needsMending = record.isErased && record.hasTopic(TIMER_TOPIC) && !record.properties.includes(TO_NOWHERE);
     if (owner === undefined && !needsMending) return;
@@ -51,17 +48,6 @@ export class ErasurePlan {
     const { topic, queueId, queueOffset } = record;
     const placeholder = { topic, queueId, queueOffset, properties: propertiesForJava(record) };
     this.records.push({ physicalOffset, sizeBytes, storeTimestamp, placeholder });
-  }
-
-  /** The topic for whose sake the record is erased, if there is one. */
-  private ownerOf(record: RecordCursor): string | undefined {
-    const { catalog, targets } = this;
-    const fenced = fencedBy(record, catalog, (topic, kind) => targets.get(topic)?.[kind] ?? 0);
-    if (fenced !== undefined || !PARKING_TOPICS.has(record.topic)) return fenced;
-    // A message that has expired may have been parked first. That record has the same bytes.
-    const { parkedFor = "" } = originOf(record, catalog);
-    const isAmongExpired = record.physicalOffset < (targets.get(parkedFor)?.records ?? 0);
-    return isAmongExpired && !this.log.isPinned(record) ? parkedFor : undefined;
   }
 
   /** True if an entry that Java can read will still point at the record. */

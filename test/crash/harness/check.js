@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { GROUPS, markedIds, marker, TOPICS } from "./messages.js";
-import { disagreement, fateOf, isChange, worldsOf } from "./model.js";
+import { disagreement, fateOf, isChange, isErasedByKey, worldsOf } from "./model.js";
 import { observe } from "./observe.js";
 
 /** A crash is not damage: recovery must need nothing that it would tell an operator about. */
@@ -119,7 +119,8 @@ export function checkErased({ verdicts }, files) {
   const erased = new Set();
   for (const { calls, worlds } of verdicts) {
     const before = Math.min(...worlds.map((world) => world.erasedBefore));
-    for (const call of calls) if (call.kind === "append" && call.id < before) erased.add(call.id);
+    const isErased = (call) => call.id < before || worlds.every((world) => isErasedByKey(call, world));
+    for (const call of calls) if (call.kind === "append" && isErased(call)) erased.add(call.id);
   }
   if (erased.size === 0) return;
   for (const [path, content] of files()) {

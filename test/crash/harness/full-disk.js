@@ -75,10 +75,16 @@ export async function liveThroughFullDisk(volume, need, flush) {
     await store.append({ topic, body: bodyOf(0, 9000), keys: topic });
     await store.commitOffset({ topic, group: "g", queueId: 0, offset: 0 });
   }
+  await store.append({ topic: doomed[2], body: bodyOf(0, 9000), keys: "person" });
   await send(number++);
 
   volume.fill();
   await sendUntilFull();
+  volume.fill();
+  await (
+    await store.eraseByKey({ topic: doomed[2], key: "person" })
+  ).reclaimed;
+  assert.equal(store.topicInfo(doomed[2]).messages, 1);
   await deleteWhileFull(doomed[0], false);
   await deleteWhileFull(doomed[1], true);
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { crashesDuring, prove } from "./crash-points.js";
 import { DERIVED_FILES, Machine } from "./machine.js";
-import { GROUPS, TOPICS } from "./messages.js";
+import { GROUPS, SHARED_KEYS, TOPICS } from "./messages.js";
 import { Random } from "./product.js";
 import { create } from "./scenarios.js";
 
@@ -27,6 +27,7 @@ export const CALLS = [
   [3, step("delete", { topics: fc.uniqueArray(topic, { minLength: 1, maxLength: 2 }), erase })],
   [1, step("purge", { topic, erase })],
   [1, step("eraseDeleted", { topic })],
+  [1, step("eraseByKey", { topic, key: fc.constantFrom(...SHARED_KEYS) })],
   [1, step("retain", { topic, retentionMs: fc.constantFrom(null, 3000, 25_000) })],
   [1, step("sweep")],
   [1, step("flush")],

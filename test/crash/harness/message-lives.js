@@ -39,8 +39,8 @@ export class MessageLives {
     this.messages.get(debt.id).debts.pop();
   }
 
-  add(id, topic) {
-    this.messages.set(id, { topic, isRemoved: false, debts: [] });
+  add(id, topic, details) {
+    this.messages.set(id, { ...details, topic, isRemoved: false, debts: [] });
   }
 
   remove(topic) {

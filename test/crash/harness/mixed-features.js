@@ -9,6 +9,7 @@ import { EmbeddedStore, makeHost, newGroupConfig, openStore, Retries } from "./p
 export const TOPICS = ["orders", "audit", "prod%orders"];
 const DELAYS_MS = [1000, 9000];
 const groupOf = (topic) => (topic.startsWith("prod%") ? "prod%billing" : "billing");
+const personOf = (id) => `person-${id % 2}`;
 const PLACES = [...TOPICS, ...["billing", "prod%billing"].flatMap((group) => [`%RETRY%${group}`, `%DLQ%${group}`])];
 
 export async function runMixed({ options, seed, steps }, tally) {
@@ -150,10 +151,10 @@ class MixedRun {
     if (this.lives.hidden.has(topic)) return;
     if (this.store.topicInfo(topic) === undefined) await this.create({ topic });
     const ids = Array.from({ length: count }, () => this.nextId++);
-    for (const id of ids) this.lives.add(id, topic);
+    for (const id of ids) this.lives.add(id, topic, { hasUniqueKey: hasKey });
     const dueMs = this.nowMs + (DELAYS_MS[delayLevel - 1] ?? 0);
     const inputOf = (id) => ({
-      ...{ topic, delayLevel, body: marker(id).padEnd(sizeBytes, ".") },
+      ...{ topic, delayLevel, body: marker(id).padEnd(sizeBytes, "."), keys: personOf(id) },
       properties: { ...properties, ...(hasKey && { UNIQ_KEY: `key-${id}` }) },
     });
     const debts = ids.map((id) => ({ id, place: topic, attempt: 0, dueMs }));
@@ -185,7 +186,8 @@ class MixedRun {
     const { retentionMs, retentionBytes } = this.machine.options;
     const isHardToTell =
       retentionMs || retentionBytes || this.hasExpiries || this.store.stats().commitLog.minOffset > 0;
-    if (isWhole && wasRemoved && (isHardToTell || message.properties.ORIGIN_MESSAGE_ID)) return;
+    const isDoubtful = isHardToTell || message.properties.ORIGIN_MESSAGE_ID || life.isKnownById === false;
+    if (isWhole && wasRemoved && !life.isKnownById && isDoubtful) return;
     // The client brings the bytes back by its own will.
     if (isWhole && !wasRemoved) this.lives.erased.delete(id);
 
@@ -219,6 +221,7 @@ class MixedRun {
     const properties = {
       ...{ UNIQ_KEY: `fresh-${this.nextId++}`, ...message.properties, RETRY_TOPIC: knownTopicOf(message), DELAY: 2 },
       ORIGIN_MESSAGE_ID: ORIGIN_MESSAGE_ID ?? UNIQ_KEY ?? message.msgId,
+      KEYS: message.keys.join(" "),
     };
     const whole = {
       ...{ topic: `%RETRY%${group.groupName}`, queueId: 0, body: message.body, flag: 0, sysFlag: 0, bornTimestamp: 1 },
@@ -272,6 +275,26 @@ class MixedRun {
     grace.isRestoring = true;
     await this.store.restoreTopic(topic);
     this.tally.restores++;
+  }
+
+  async eraseByKey({ topic, person }) {
+    const { store, machine, lives } = this;
+    if (store.topicInfo(topic) === undefined) return;
+    const shown = new Set(PLACES.flatMap((place) => this.read(place)).map(({ body }) => markedIds(body)[0]));
+    const taken = [...lives.messages].filter(([id, life]) => life.topic === topic && id % 2 === person);
+    const apply = () => {
+      for (const [id, life] of taken) {
+        if (!life.isRemoved) life.isKnownById = shown.has(id) && life.hasUniqueKey;
+        life.isRemoved = true;
+        lives.erased.add(id);
+      }
+    };
+    this.removal = { historyLength: store.history().length, apply };
+    const { reclaimed } = await store.eraseByKey({ topic, key: personOf(person) });
+    if (machine.disk.crashed) return;
+    apply();
+    this.removal = undefined;
+    await reclaimed.then(() => machine === this.machine && this.searchFiles());
   }
 
   async eraseDeleted({ topic }) {

@@ -1,4 +1,4 @@
-import { marker } from "./messages.js";
+import { marker, SHARED_KEYS } from "./messages.js";
 
 // The model of one topic. Its changes take effect whole and in the order of their calls, but nobody knows which of
 // the unanswered ones took effect. Each combination is a "world", and the store must agree with at least one.
@@ -41,9 +41,14 @@ function worldAfter(changes) {
   return world;
 }
 
+/** The cut-off is the call itself, whenever it is answered. */
+export const isErasedByKey = (append, { changes }) =>
+  changes.some(({ kind, id, key }) => kind === "eraseByKey" && append.id < id && key === SHARED_KEYS[append.id % 2]);
+
 /** "kept", "gone" or "either". */
 export function fateOf(append, world, facts) {
   if (append.outcome === "refused" || append.lost || !world.exists || append.id < world.deadBefore) return "gone";
+  if (isErasedByKey(append, world)) return "gone";
   if (append.id < world.doubtfulBefore || facts.hasExpired(append)) return "either";
   if (facts.nowMs - append.atMs >= world.shortestRetentionMs) return "either";
   return facts.isSafe(append) ? "kept" : "either";

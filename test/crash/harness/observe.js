@@ -26,8 +26,8 @@ function readTopic(store, ledger, topic) {
   for (let queueId = 0; queueId < info.queues; queueId++) {
     const { messages, minOffset, maxOffset } = readQueue(store, topic, queueId);
     const place = `${topic}/${queueId}`;
-    // The retry topic lives on around the copies that died with their topics.
-    if (topic !== RETRY_TOPIC) {
+    // The retry topic lives on around the copies that died with their topics, and any topic around its erased keys.
+    if (topic !== RETRY_TOPIC && !ledger.about(topic).some(({ kind }) => kind === "eraseByKey")) {
       const expected = Array.from({ length: maxOffset - minOffset }, (_, index) => minOffset + index);
       const offsets = messages.map((message) => message.queueOffset);
       assert.deepEqual(offsets, expected, `${place} runs from ${minOffset} to ${maxOffset} and has [${offsets}]`);

@@ -85,6 +85,21 @@ export const SCENARIOS = {
   },
   "purging a topic": { setup: POPULATED, steps: [{ do: "purge", topic: A }, append(A), reclaimed] },
   "purging and erasing": { setup: POPULATED, steps: [{ do: "purge", topic: A, erase: true }, append(A), reclaimed] },
+  "erasing a key": {
+    setup: [
+      ...POPULATED,
+      batch(repeat(4, () => ({ topic: A }))),
+      { do: "retry", topic: A },
+      append(A, { delayLevel: 1 }),
+    ],
+    steps: [
+      append(A, { turns: 0 }),
+      append(A, { turns: 0 }),
+      { do: "eraseByKey", topic: A, key: "even", turns: 0 },
+      ...repeat(2, () => append(A)),
+      reclaimed,
+    ],
+  },
   "a topic's retention": {
     setup: POPULATED,
     steps: [{ do: "retain", topic: A, retentionMs: 2000 }, wait(1500), append(A), wait(12_000)],

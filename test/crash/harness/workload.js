@@ -47,6 +47,10 @@ export class Workload {
     return this.#change([{ kind: "eraseDeleted", topic, erase: true }], () => this.store.eraseDeleted(topic));
   }
 
+  eraseByKey({ topic, key }) {
+    return this.#change([{ kind: "eraseByKey", topic, key }], () => this.store.eraseByKey({ topic, key }));
+  }
+
   retain({ topic, retentionMs }) {
     return this.#change([{ kind: "retain", topic, retentionMs }], () => this.store.updateTopic(topic, { retentionMs }));
   }

@@ -76,6 +76,11 @@ export const EXTENSION_REQUESTS: RequestTable = {
       logger.info({ topic: topicOf(body), caller }, "Asked to erase what was deleted");
       return tickets.issue(await store.eraseDeleted(topicOf(body)));
     },
+    ERASE_BY_KEY: async ({ health, keyEraser, tickets }, body, seen) => {
+      const options = checkOptions("eraseByKey", body);
+      const { caller } = deleteOptionsOf({ caller: options.caller }, seen);
+      return tickets.issue(await health.change(() => keyEraser.eraseByKey({ ...options, caller })));
+    },
     CLEAN_UNUSED_TOPICS: ({ store }, body, caller) => store.cleanUnusedTopic(deleteOptionsOf(body, caller)),
   }),
 };

@@ -1,0 +1,30 @@
+import { quote } from "../../api/index.js";
+import { sum } from "../attempts.js";
+import type { Context } from "../context.js";
+import { checkRemoteOptions } from "../options.js";
+import { requireComplete } from "../outcomes.js";
+import { topicNotFound } from "../routes.js";
+import type { RemoteEraseByKeyResult } from "../types.js";
+import { requireJettison } from "./java-admin.js";
+import { withReclaimed } from "./reclaiming.js";
+import { change, checkUserTopic, prepareChange } from "./survey.js";
+
+export async function eraseByKey(context: Context, given: unknown): Promise<RemoteEraseByKeyResult> {
+  const options = checkRemoteOptions("eraseByKey", given);
+  const { topic } = options;
+  checkUserTopic(topic);
+  const { answers: masters, failures } = await prepareChange(context, "masters", async (admin) => {
+    const { info } = await admin.ask("TOPIC_INFO", { topic });
+    if (info) requireJettison(admin, `erase a key in its part of ${quote(topic)}`);
+    if (admin.kind === "jettison") await admin.ask("DELETE_TOPICS", { topics: [topic], checkOnly: true });
+    return { hasTopic: Boolean(info) };
+  });
+  if (failures.length === 0 && !masters.some(({ hasTopic }) => hasTopic)) throw topicNotFound(topic);
+
+  // A consumer may have sent a retry to any broker, so those that lack the topic are searched too.
+  const survey = { answers: masters.filter(({ admin }) => admin.kind === "jettison"), failures };
+  const { answers, ...outcomes } = await change(survey, ({ admin }) => admin.ask("ERASE_BY_KEY", options));
+  const total = (field: "messages" | "bytes" | "copies"): number => sum(answers, (answer) => answer[field]);
+  const result = { topic, messages: total("messages"), bytes: total("bytes"), copies: total("copies"), ...outcomes };
+  return requireComplete("The erasure", withReclaimed(context, result, answers));
+}

@@ -1,0 +1,113 @@
+import { type EraseByKeyOptions, type EraseByKeyResult, JettisonError } from "../../api/index.js";
+import { type Catalog, type Change, ChangeLine, type KeySearch, recordsOf } from "../../catalog/index.js";
+import type { CommitLog, Environment } from "../../log/index.js";
+import { type Names, searchesFor } from "../../messages/index.js";
+import { defer, type Deferred } from "../../os/index.js";
+import { callerOf, checkRemovable, whenReclaimed } from "../common.js";
+import type { Eraser } from "./eraser.js";
+import { KeyFindings } from "./key-findings.js";
+import { visitLog } from "./visit-log.js";
+
+/** The journal keeps each erased record's place while the log has it, and is written and read in one piece. */
+const MAX_REMEMBERED_RECORDS = 2_000_000;
+
+interface Request extends KeySearch {
+  caller: string;
+  startMs: number;
+  outcome: Deferred<EraseByKeyResult>;
+}
+
+/** Erases a topic's messages that have a key. It reads the log for them, so that a faulty index can hide none. */
+export class KeyEraser {
+  /** Calls that are made during a search share the next one. */
+  private readonly searches = new ChangeLine();
+
+  constructor(
+    private readonly env: Pick<Environment, "clock" | "logger" | "health">,
+    private readonly log: Pick<CommitLog, "scan" | "minOffset" | "keptFrom" | "endOffset">,
+    private readonly catalog: Names & Pick<Catalog, "commit" | "line" | "topics" | "keySearches" | "raiseFormat">,
+    private readonly eraser: Pick<Eraser, "start" | "whenErased">,
+  ) {}
+
+  /** The topic need not be here: in a cluster, a broker can have retries of another broker's messages. */
+  eraseByKey(options: EraseByKeyOptions): Promise<EraseByKeyResult> {
+    const { topic, key } = options;
+    checkRemovable(this.catalog, [topic], "erase a key of");
+    const outcome = defer<EraseByKeyResult>();
+    const startMs = this.env.clock.monotonicMs();
+    const request = { topic, key, cutOff: this.log.endOffset, caller: callerOf(options), startMs, outcome };
+    // Invariant: no `await` lies between fixing the cut-off and holding back the copies.
+    this.catalog.keySearches.add(request, outcome.promise);
+    this.searches.join(this.erase, request, []);
+    return outcome.promise;
+  }
+
+  private readonly erase = async (requests: Request[]): Promise<void> => {
+    const { catalog } = this;
+    const found = await this.search(requests);
+    // The first release would serve the messages.
+    await catalog.raiseFormat();
+    await catalog.line.run(() => this.commit(this.admit(found)));
+  };
+
+  private async search(requests: Request[]): Promise<Map<Request, KeyFindings>> {
+    const { log, catalog } = this;
+    const found = new Map(requests.map((request) => [request, new KeyFindings(request, catalog)]));
+    // The erasure that follows reports what is damaged.
+    await visitLog(this.env, log, requests.at(-1)!.cutOff, (record) => {
+      if (!record.isErased)
+        for (const search of searchesFor(record, catalog)) found.get(search as Request)?.add(record);
+    });
+    return found;
+  }
+
+  /** Refuses those that cannot be committed, and gives the rest. */
+  private admit(found: Map<Request, KeyFindings>): Map<Request, KeyFindings> {
+    const { catalog } = this;
+    let remembered = catalog.ledger.keyErasures.countFrom(this.log.minOffset);
+    const admitted = new Map<Request, KeyFindings>();
+    for (const [request, findings] of found) {
+      try {
+        checkRemovable(catalog, [request.topic], "erase a key of");
+        const records = recordsOf(findings.erasure);
+        if (remembered + records > MAX_REMEMBERED_RECORDS) throw tooMany(records, remembered);
+        remembered += records;
+        admitted.set(request, findings);
+      } catch (error) {
+        request.outcome.reject(error);
+      }
+    }
+    return admitted;
+  }
+
+  private async commit(found: Map<Request, KeyFindings>): Promise<void> {
+    const { eraser } = this;
+    const { clock, logger, health } = this.env;
+    health.checkWritable();
+    const changes = [...found].flatMap(([{ topic, caller, cutOff }, { messages, bytes, erasure }]): Change[] => {
+      const queues = erasure.queues.filter(([holder]) => holder === topic).length;
+      return [
+        { kind: "erase-key", topic, fence: cutOff, timeMs: clock.nowMs(), caller, queues, messages, bytes },
+        { kind: "erase-places", topic, erasure },
+        { kind: "erase", topic },
+      ];
+    });
+
+    await this.catalog.commit(changes);
+
+    eraser.start();
+    for (const [{ topic, caller, startMs, outcome }, { messages, bytes, copies }] of found) {
+      logger.info({ topic, caller, messages, bytes, copies }, "Erased a key");
+      const reclaimed = whenReclaimed(clock, Promise.resolve(undefined), eraser.whenErased(topic), startMs);
+      outcome.resolve({ topic, messages, bytes, copies, reclaimed });
+    }
+  }
+}
+
+function tooMany(records: number, remembered: number): JettisonError {
+  return new JettisonError(
+    "UNSUPPORTED",
+    `The key has ${records} records, and the log still has the places of ${remembered} that were erased by key. ` +
+      `The limit is ${MAX_REMEMBERED_RECORDS} together. Purge the topic with erase, or let older log files expire.`,
+  );
+}
