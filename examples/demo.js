@@ -1,4 +1,4 @@
-// Creates two topics, fills and reads them, deletes one with erasure, and reopens the store.
+// Creates two topics, fills and reads them, deletes one with erasure, sees its space come back, and reopens the store.
 // It works in a temporary directory, and removes it at the end.
 import fs from "fs-extra";
 import { openStore } from "jettison-mq";
@@ -16,14 +16,14 @@ const SMALL_FILES = {
 const dir = await fs.realpath(await fs.mkdtemp(join(tmpdir(), "jettison-demo-")));
 let store;
 try {
-  store = await openStore({ dir, ...SMALL_FILES });
+  store = await openStore({ dir, ...SMALL_FILES, compaction: true });
 
   console.log("1. Create two topics, and fill them");
   await store.createTopic("orders", { queues: 2 });
   await store.createTopic("audit", { queues: 1 });
   for (let n = 0; n < 100; n++) {
     await store.appendBatch([
-      { topic: "orders", body: `order ${n}, paid with ${SECRET}`, keys: `o-${n}` },
+      { topic: "orders", body: `order ${n}, paid with ${SECRET}`.padEnd(4000), keys: `o-${n}` },
       { topic: "audit", body: `entry ${n}` },
     ]);
   }
@@ -31,11 +31,11 @@ try {
 
   console.log("\n2. Read");
   for (const { queueOffset, body } of store.read({ topic: "orders", queueId: 0, max: 2 }).messages) {
-    show(`offset ${queueOffset}`, body);
+    show(`offset ${queueOffset}`, String(body).trim());
   }
-  show("key o-17", store.queryByKey({ topic: "orders", key: "o-17" })[0].body);
+  show("key o-17", store.queryByKey({ topic: "orders", key: "o-17" })[0].body.toString().trim());
 
-  console.log("\n3. Delete orders, and erase its bytes");
+  console.log("\n3. Delete orders, erase its bytes and get its space back");
   const { messages, timingsMs, dataVersion, reclaimed } = await store.deleteTopic("orders", { erase: true });
   show("deleted", `${messages} messages, durable after ${timingsMs.total.toFixed(1)} ms`);
   show("data version", dataVersion.counter);
@@ -71,7 +71,8 @@ async function showState() {
   for (const file of files.filter((file) => /^(commitlog|consumequeue)/.test(file)).sort()) {
     show(mapped.has(file) ? "file, mapped" : "file", file);
   }
-  const { mappedFiles, mappedBytes } = store.stats();
+  const { mappedFiles, mappedBytes, commitLog } = store.stats();
+  show("log", `${commitLog.storedBytes} bytes stored`);
   show("mappings", `${mappedFiles} files, ${mappedBytes} bytes`);
   // Closing a descriptor of the lock file may release the lock on some systems, so it is left alone.
   const holders = files.filter((file) => file !== "lock" && fs.readFileSync(join(dir, file)).includes(SECRET));

@@ -2,7 +2,14 @@ import type { RepairReport, VerifyReport } from "./api/index.js";
 import type { Client, ConnectOptions } from "./client/index.js";
 import type { NameServer, NameServerOptions } from "./namesrv/index.js";
 import type { Broker, BrokerOptions } from "./serve/index.js";
-import type { InspectOptions, RepairOptions, Store, StoreOptions } from "./store/index.js";
+import type {
+  HandOverOptions,
+  HandOverReport,
+  InspectOptions,
+  RepairOptions,
+  Store,
+  StoreOptions,
+} from "./store/index.js";
 
 export { type ErrorCode, JettisonError } from "./api/index.js";
 export { PartialFailureError } from "./client/index.js";
@@ -59,6 +66,7 @@ export type {
 export type { Hold } from "./mapped/index.js";
 export type { Fault } from "./api/index.js";
 export type { Broker, BrokerOptions, Client, ConnectOptions, NameServer, NameServerOptions };
+export type { HandOverOptions, HandOverReport };
 export type { InspectOptions, RepairOptions, RepairReport, Store, StoreOptions, VerifyReport };
 
 // Each part is loaded when it is first used: an embedded store loads no network code, and a client no store.
@@ -76,6 +84,11 @@ export async function verifyStore(options: InspectOptions): Promise<VerifyReport
 /** Mends what `verifyStore` finds, in a store that nothing else has open, and keeps a copy of whatever it cuts. */
 export async function repairStore(options: RepairOptions): Promise<RepairReport> {
   return (await import("./store/index.js")).repairStore(options);
+}
+
+/** Readies a stopped store for RocketMQ: erases all that is dead, unpacks the log and turns compaction off. */
+export async function handOverStore(options: HandOverOptions): Promise<HandOverReport> {
+  return (await import("./store/index.js")).handOverStore(options);
 }
 
 export async function startBroker(options: BrokerOptions): Promise<Broker> {

@@ -65,6 +65,11 @@ export interface Reclaimed {
    * the log are, so they are left until `repairStore` erases them.
    */
   erasure?: { erasedBytes: number; freedBytes: number; holesSupported: boolean; damagedBytes: number };
+  /**
+   * With compaction on: the disk space that came back from packing the log. Removals that are made together share this
+   * figure. With an `error`, such as a full disk, the packing is not finished and will be retried.
+   */
+  compaction?: { freedBytes: number; error?: string };
 }
 
 /** A deletion that `restoreTopic` can still take back. */
@@ -129,13 +134,22 @@ export interface StoreStats {
   reclaimError: string | undefined;
   topics: number;
   queues: number;
-  commitLog: { minOffset: number; maxOffset: number; durableOffset: number; files: number; fileSizeBytes: number };
+  commitLog: {
+    minOffset: number;
+    maxOffset: number;
+    durableOffset: number;
+    files: number;
+    fileSizeBytes: number;
+    /** Less than the offsets span, where files are packed or have holes. */
+    storedBytes: number;
+  };
   /** The counters run from opening. */
   appendedMessages: number;
   appendedBytes: number;
   damagedReads: number;
   /** `scannedBytes` of `totalBytes` is the progress of the erasure under way; both are 0 when there is none. */
   erasure: { pendingTopics: number; scannedBytes: number; totalBytes: number; erasedBytes: number; freedBytes: number };
+  compaction: { isOn: boolean; freedBytes: number };
   disk: { freeBytes: number; totalBytes: number };
   /** "disk-full" ends by itself. "failed" follows a failed sync, and lasts until the store is reopened. */
   health: "ok" | "read-only" | "disk-full" | "failed";

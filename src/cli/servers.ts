@@ -17,7 +17,10 @@ interface ListenFlags extends Pick<ListenOptions, "host" | "port" | "allowAnonym
 }
 
 /** These flags have the names of their options. */
-type SameFlags = Pick<BrokerOptions, "namesrv" | "advertise" | "brokerName" | "flush" | "retentionBytes">;
+type SameFlags = Pick<
+  BrokerOptions,
+  "namesrv" | "advertise" | "brokerName" | "flush" | "retentionBytes" | "compaction"
+>;
 
 interface BrokerFlags extends ListenFlags, StoreFlags, SameFlags {
   config?: string;
@@ -111,6 +114,7 @@ async function brokerOptions(flags: BrokerFlags, listen: Listen): Promise<Broker
     ...listen,
     ...{ dir, mapper, namesrv, advertise, brokerName, flush, retentionBytes },
     namesrvCredentials: credentialsFromEnvironment(),
+    compaction: flags.compaction,
     clusterName: flags.cluster,
     retentionMs: retention === "off" ? null : retention,
     eraseBytesPerSecond: flags.eraseRate,

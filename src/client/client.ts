@@ -76,6 +76,8 @@ export interface Client {
   eraseByKey(options: Store.EraseByKeyOptions): Promise<RemoteEraseByKeyResult>;
   /** Java brokers sweep too, but do not say what. */
   cleanUnusedTopic(options?: Store.DeleteOptions): Promise<Outcomes & { swept: string[] }>;
+  /** Packs every broker's log, and resolves when all have finished. Needs every broker to be a Jettison broker. */
+  compact(): Promise<Outcomes & { freedBytes: number }>;
 
   // Only Jettison brokers know these three. Each Java broker counts as a failure, with the code UNSUPPORTED.
   listUnusedTopics(options?: ListOptions): Promise<FromBroker<Store.UnusedTopic>[]>;

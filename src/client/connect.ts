@@ -4,6 +4,7 @@ import { guardLogger, JettisonError, optionsOf, parseWith } from "../api/index.j
 import { systemClock } from "../os/index.js";
 import { type Handlers, parseNameServers, RemotingClient, RequestCode } from "../remoting/index.js";
 import { cleanUnusedTopic, deleteGroup, eraseDeleted, purgeTopic } from "./admin/clean-up.js";
+import { compact } from "./admin/compact.js";
 import { deleteTopics } from "./admin/delete-topics.js";
 import { eraseByKey } from "./admin/erase-by-key.js";
 import {
@@ -98,6 +99,7 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
     eraseDeleted: (name, options?: unknown) => eraseDeleted(context, name, options),
     eraseByKey: (options) => eraseByKey(context, options),
     cleanUnusedTopic: (options) => cleanUnusedTopic(context, options),
+    compact: (options?: unknown) => compact(context, options),
     listUnusedTopics: (options) => listUnusedTopics(context, options),
     history: (options) => history(context, options),
     stats: (options) => stats(context, options),

@@ -1,6 +1,6 @@
 import { errorCode, errorMessage } from "../api/index.js";
 import type { Catalog } from "../catalog/index.js";
-import { queueCount, type RecordCursor, SCHEDULE_TOPIC } from "../format/index.js";
+import { queueCount, type RecordCursor, SCHEDULE_TOPIC, SYS_FLAG } from "../format/index.js";
 import { type CommitLog, type ConsumeQueue, delayOfQueueMs, type Environment, type Pin } from "../log/index.js";
 import {
   type Appender,
@@ -68,6 +68,19 @@ export class DelayedDelivery implements Pin {
 
   holds(record: RecordCursor): boolean {
     return record.hasTopic(SCHEDULE_TOPIC) && record.queueOffset >= this.nextOffsetIn(record);
+  }
+
+  /** How many of the waiting messages are parked in a form that RocketMQ does not know. */
+  countOnlyOurs(): number {
+    let count = 0;
+    const visit = (record: RecordCursor): void => void (record.sysFlag & SYS_FLAG.propertiesInBody && count++);
+    for (const { topic, queueId, nextOffset } of this.log.queuesOf(SCHEDULE_TOPIC)) {
+      const query = { topic, queueId, max: BATCH_MESSAGES, maxBytes: BATCH_BYTES, tagsCodes: undefined };
+      for (let offset = this.nextOffsetIn({ queueId }); offset < nextOffset;) {
+        offset = this.reader.readRecords({ ...query, offset }, visit).nextOffset;
+      }
+    }
+    return count;
   }
 
   /** Resolves when no crash can repeat a delivery that was made before the call. */

@@ -18,6 +18,7 @@ export const LAYOUT = {
   reserve: "jettison/reserve",
   rebuilding: "jettison/rebuilding",
   erasing: "jettison/erasing",
+  packing: "jettison/packing",
   trash: "jettison/trash",
   salvage: "jettison/salvage",
 } as const;

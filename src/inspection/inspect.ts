@@ -102,7 +102,9 @@ function checkLogFiles({ disk, log, report, lostEndBytes }: Inspected, faults: F
   const { fileSizeBytes } = files;
   for (const base of files.list().filter((each) => each >= log.keptFrom && each < endOffset)) {
     const sizeBytes = disk.stat(files.pathOf(base))?.sizeBytes ?? fileSizeBytes;
-    if (sizeBytes < fileSizeBytes)
+    const layout = sizeBytes < fileSizeBytes ? files.layoutOf(base) : undefined;
+    if (layout?.isDamaged) faults.addAt("log", files, base, "The packed file's header or table is damaged.");
+    if (layout === undefined && sizeBytes < fileSizeBytes)
       faults.addAt("log", files, base + sizeBytes, `The file has ${sizeBytes} bytes instead of ${fileSizeBytes}.`);
   }
   // Beside a running writer, what looked torn was a record being written.

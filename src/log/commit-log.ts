@@ -1,11 +1,19 @@
-import { encodeRecord, type ErasedRecord, type RecordCursor, type RecordDraft } from "../format/index.js";
-import { MappedFileQueue } from "../mapped/index.js";
+import {
+  encodeErasedRecord,
+  encodeRecord,
+  type ErasedRecord,
+  MIN_RECORD_BYTES,
+  type RecordCursor,
+  type RecordDraft,
+  SEAL_BYTES,
+} from "../format/index.js";
 import { withFileAsync, zeroRange } from "../os/index.js";
 import { SyncedMark } from "./checkpoint/synced-mark.js";
 import type { Environment, FileSizes } from "./environment.js";
 import { LogFlusher } from "./log-flusher.js";
 import { LogScanner } from "./log-scanner.js";
 import { LogWriter } from "./log-writer.js";
+import { LogFiles } from "./packed/log-files.js";
 import type { Pin } from "./pin.js";
 import type { ProjectedRecord, Projection } from "./projection.js";
 import { ConsumeQueue, type QueueEnvironment } from "./queues/consume-queue.js";
@@ -36,7 +44,7 @@ export class CommitLog {
   lastRecordOffset = -1;
   lastStoreTimestamp = 0;
   sealed = new SealedRanges();
-  readonly files: MappedFileQueue;
+  readonly files: LogFiles;
   readonly time: SteadyTime;
   private readonly pins: Pin[] = [];
   private readonly queues = new Map<string, Map<number, ConsumeQueue>>();
@@ -53,7 +61,7 @@ export class CommitLog {
   ) {
     const { pool, disk, paths, readOnly, health } = env;
     const { flush, sizes, writesExt } = options;
-    this.files = new MappedFileQueue(pool, { directory: paths.commitLog, fileSizeBytes: sizes.commitLog, readOnly });
+    this.files = new LogFiles(pool, { directory: paths.commitLog, fileSizeBytes: sizes.commitLog, readOnly });
     this.time = new SteadyTime(env.clock, this);
     this.queueEnvironment = { pool, root: paths.root, readOnly, sizes, writesExt };
     this.writer = new LogWriter(this.files, flush);
@@ -128,6 +136,31 @@ export class CommitLog {
     this.lastRecordOffset = physicalOffset;
     this.lastStoreTimestamp = storeTimestamp;
     return physicalOffset;
+  }
+
+  /** Ends the newest file early, so that it can be packed. The next begins with an erased record. */
+  sealNewestFile(): void {
+    const { writer, files, endOffset } = this;
+    const physicalOffset = files.baseOf(endOffset) + files.fileSizeBytes;
+    const filler = { physicalOffset, sizeBytes: MIN_RECORD_BYTES + SEAL_BYTES, storeTimestamp: this.time.stamp() };
+    const { head, tail } = encodeErasedRecord(filler);
+    writer.claimAt(physicalOffset, endOffset, filler.sizeBytes);
+    writer.region.writeBytes(0, Buffer.concat([head, tail]));
+    this.endOffset = physicalOffset + filler.sizeBytes;
+    this.lastRecordOffset = physicalOffset;
+    this.lastStoreTimestamp = filler.storeTimestamp;
+  }
+
+  /** The base offsets of the files that readers may need, oldest first. */
+  keptFiles(): number[] {
+    const { keptFrom, endOffset, files } = this;
+    const length = Math.ceil((endOffset - keptFrom) / files.fileSizeBytes);
+    return Array.from({ length }, (_, index) => keptFrom + index * files.fileSizeBytes);
+  }
+
+  /** The disk space that the log takes in this file. */
+  storedBytes(base: number): number {
+    return this.endOffset - base < this.files.fileSizeBytes ? this.endOffset - base : this.files.storedBytes(base);
   }
 
   /** Gives disk blocks to all these records, so that no `putMessage` of one of them finds the disk full. */

@@ -1,9 +1,14 @@
 // Owns the CommitLog and its bounds, the queues, the key index, the checkpoint and the trash.
 export { Checkpointer } from "./checkpoint/checkpointer.js";
 export { fingerprint, type JavaCheckpoint, readJavaCheckpoint } from "./checkpoint/java-checkpoint.js";
-export { type LoadedState, readState, restoreQueues } from "./checkpoint/state-file.js";
+export { type LoadedState, readState, restoreQueues, STATE_VERSION } from "./checkpoint/state-file.js";
 export { readSyncedMark } from "./checkpoint/synced-mark.js";
 export { CommitLog, type NewRecord } from "./commit-log.js";
+export { LogFiles } from "./packed/log-files.js";
+export { hasPackedHeader } from "./packed/packed-layout.js";
+export { PackedWriter } from "./packed/packed-writer.js";
+export { rewriteFile } from "./packed/rewrite-file.js";
+export { unpackFile } from "./packed/unpack.js";
 export type { Pin } from "./pin.js";
 export { ConsumeQueue } from "./queues/consume-queue.js";
 export type { Environment, FileSizes } from "./environment.js";

@@ -10,7 +10,7 @@ import {
   RecordCursor,
   Region,
 } from "../format/index.js";
-import type { MappedFileQueue } from "../mapped/index.js";
+import type { LogFiles } from "./packed/log-files.js";
 import type { SealedRanges } from "./sealed-ranges.js";
 
 const FIRST_CHUNK_BYTES = 4096;
@@ -36,7 +36,7 @@ export class LogScanner {
   private isFileMissing = false;
 
   constructor(
-    private readonly files: MappedFileQueue,
+    private readonly files: LogFiles,
     private readonly sealed: SealedRanges,
     /** Where the next record should start. */
     public position: number,
@@ -46,21 +46,25 @@ export class LogScanner {
     this.position = position;
   }
 
-  /** Steps to the record at `position`, past a file's closing blank. False if there is no sound one. */
-  next(): boolean {
-    while (this.isBlankAt(this.position)) {
-      this.blankOffsets.push(this.position);
-      this.position = this.fileEndOf(this.position);
+  /** Steps to the record at `position`, past blanks and gaps that end below `limit`. False if there is no sound one. */
+  next(limit = Infinity): boolean {
+    while (this.position < limit) {
+      const { position } = this;
+      if (this.isBlankAt(position)) {
+        this.blankOffsets.push(position);
+        this.position = this.fileEndOf(position);
+      } else if (this.isRecordAt(position)) {
+        this.position += this.record.sizeBytes;
+        return true;
+      } else if ((this.position = this.files.skipGap(position)) === position) break;
     }
-    if (!this.isRecordAt(this.position)) return false;
-    this.position += this.record.sizeBytes;
-    return true;
+    return false;
   }
 
   /** Steps to the next sound record that starts below `limit`, and reports each damaged stretch on the way. */
   nextBelow(limit: number, onDamage?: (physicalOffset: number, bytes: number) => void): boolean {
     while (this.position < limit) {
-      if (this.next()) return this.recordOffset < limit;
+      if (this.next(limit)) return true;
       if (this.position >= limit) break;
       const resumeAt = this.findRecordAfter(this.position, limit) ?? limit;
       onDamage?.(this.position, resumeAt - this.position);
@@ -84,7 +88,8 @@ export class LogScanner {
     // Going by the damaged record's own size comes first: its body may hold bytes that look like a record.
     const claimedEnd = damagedOffset + (this.declaredSizeAt(damagedOffset) ?? Infinity);
     if (claimedEnd === limit) return undefined;
-    if (claimedEnd < limit && this.isRecordAt(claimedEnd)) return claimedEnd;
+    if (claimedEnd < limit && (this.isRecordAt(claimedEnd) || this.files.skipGap(claimedEnd) > claimedEnd))
+      return claimedEnd;
 
     for (let from = damagedOffset + 1; from < limit;) {
       const fileEnd = this.fileEndOf(from);

@@ -1,5 +1,6 @@
-import { BLANK_BYTES, MAGIC_BLANK, RECORD, type Region } from "../format/index.js";
+import { BLANK_BYTES, type Region } from "../format/index.js";
 import { alignedToFolios, FOLIO_BYTES, type Hold, type MappedFile, type MappedFileQueue } from "../mapped/index.js";
+import { encodeBlank } from "./fillers.js";
 
 /** How far a busy writer's pages are reserved and faulted in ahead of it. A quiet one reserves a folio at a time. */
 const MAX_LEAD_BYTES = 8 * FOLIO_BYTES;
@@ -52,14 +53,18 @@ export class LogWriter {
   claim(endOffset: number, sizeBytes: number): number {
     // An append that was refused after its claim may have left the writer one file ahead of the log's end.
     if (endOffset + sizeBytes + BLANK_BYTES <= this.readyEnd && endOffset >= this.baseOffset) return endOffset;
-    const physicalOffset = this.placeAfter(endOffset, sizeBytes);
+    return this.claimAt(this.placeAfter(endOffset, sizeBytes), endOffset, sizeBytes);
+  }
+
+  /** As `claim`, for the log's end or the start of the next file. */
+  claimAt(physicalOffset: number, endOffset: number, sizeBytes: number): number {
     if (physicalOffset !== endOffset) {
       this.prepare(endOffset, BLANK_BYTES);
       this.reserve(physicalOffset, sizeBytes + BLANK_BYTES);
       // If the next step fails, a later record overwrites this blank, or writes it again.
-      const at = endOffset - this.baseOffset;
-      this.region.view.setInt32(at + RECORD.sizeBytes, physicalOffset - endOffset);
-      this.region.view.setInt32(at + RECORD.magic, MAGIC_BLANK);
+      this.region.writeBytes(endOffset - this.baseOffset, encodeBlank(physicalOffset - endOffset));
+      // Sealing a file early is no sign of a busy writer, for whom megabytes would be reserved ahead.
+      if (this.placeAfter(endOffset, sizeBytes) === endOffset) this.release();
     }
     this.prepare(physicalOffset, sizeBytes + BLANK_BYTES);
     return physicalOffset;

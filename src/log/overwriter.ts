@@ -81,6 +81,8 @@ export class Overwriter {
   async clearIntent(): Promise<void> {
     const { disk, paths } = this.env;
     await disk.unlink(paths.erasing);
+    // A packing that was cut short may have copied what is now erased.
+    await disk.unlink(paths.packing);
     await disk.syncDirectory(paths.own);
   }
 
@@ -99,7 +101,8 @@ export class Overwriter {
     if (first === undefined || disk.stat(log.files.pathOf(first)) === undefined) return outcome;
     const pacer = new Pacer(clock);
     await withFileAsync(disk, log.files.pathOf(first), "write", async (file) => {
-      const { sizeBytes: fileBytes } = file.stat();
+      const layout = log.files.layoutOf(first);
+      const fileBytes = layout ? log.files.fileSizeBytes : file.stat().sizeBytes;
       for (const record of records) {
         const start = record.physicalOffset - log.files.baseOf(first);
         const end = start + record.sizeBytes;
@@ -107,7 +110,7 @@ export class Overwriter {
         const { head, tail } = encodeErasedRecord(record);
         const bodyBytes = record.sizeBytes - head.length - tail.length;
         let isPunched = false;
-        if (bodyBytes >= MIN_HOLE_BYTES) {
+        if (bodyBytes >= MIN_HOLE_BYTES && layout === undefined) {
           const { allocatedBytes } = file.stat();
           isPunched = await file.punchHole(start + head.length, bodyBytes);
           outcome.holesSupported &&= isPunched;
@@ -118,7 +121,13 @@ export class Overwriter {
           file.write(tail, end - tail.length);
         } else {
           // Also over what reads as zeros: after a failed sync, the disk may hold other bytes than the page cache.
-          file.write(Buffer.concat([head, Buffer.alloc(bodyBytes), tail]), start);
+          const bytes = Buffer.concat([head, Buffer.alloc(bodyBytes), tail]);
+          // A packed file's gaps read as zeros already, and lie only where the new record has its body.
+          if (layout === undefined) file.write(bytes, start);
+          else
+            layout.forEachKept(start, bytes.length, (at, position, kept) =>
+              file.write(bytes.subarray(at, at + kept), position),
+            );
         }
         if (pacer.isDue) await pacer.giveWay();
       }

@@ -1,5 +1,5 @@
 import { JettisonError, quote } from "../api/index.js";
-import { checkInPlace, syncFile, withFile } from "../os/index.js";
+import { checkInPlace, type OpenFile, syncFile, withFile } from "../os/index.js";
 import { MappedFile, type MappedFileOptions } from "./mapped-file.js";
 import type { MappingPool } from "./mapping-pool.js";
 import { retryUntilDone } from "./retry.js";
@@ -104,9 +104,8 @@ export class MappedFileQueue {
 
   /** Reads without a mapping, which is the safe way where a range may be a hole. Past the file's end it reads zeros. */
   readInto(target: Uint8Array, offset: number): void {
-    const position = offset - this.baseOf(offset);
     withFile(this.pool.disk, this.pathOf(offset), "read", (file) => {
-      do target.fill(0, file.read(target, position));
+      do this.readFrom(file, target, offset);
       while (this.afterRead?.(target, offset) === false);
     });
   }
@@ -174,12 +173,29 @@ export class MappedFileQueue {
     return false;
   }
 
+  /** @internal */
+  protected readFrom(file: OpenFile, target: Uint8Array, offset: number): void {
+    target.fill(0, file.read(target, offset - this.baseOf(offset)));
+  }
+
+  /**
+   * The length of a file that is not of the stream's size.
+   * @internal
+   */
+  protected sizeToMap?(offset: number): number | undefined;
+
   private map(offset: number, mode: MappedFileOptions["mode"], reserve: MappedFileOptions["reserve"]): MappedFile {
     if (this.isShutDown) {
       throw new JettisonError("STORE_CLOSED", `${quote(this.directory)} was shut down. Open it again to use it.`);
     }
     if (mode === "create" && this.mapped === undefined) this.pool.disk.makeDirectory(this.currentDirectory);
-    const options = { path: this.pathOf(offset), sizeBytes: this.fileSizeBytes, mode, access: this.access, reserve };
+    const options = {
+      path: this.pathOf(offset),
+      sizeBytes: this.sizeToMap?.(offset) ?? this.fileSizeBytes,
+      mode,
+      access: this.access,
+      reserve,
+    };
     const file = new MappedFile(this.pool, options);
     (this.mapped ??= new Map()).set(this.baseOf(offset), file);
     this.pool.allowEviction(file);

@@ -1,7 +1,7 @@
 import { EXT_DIRECTORY, LAYOUT, QUEUE_DIRECTORY, QUEUE_ENTRY_BYTES } from "../format/index.js";
-import type { FileSizes } from "../log/index.js";
+import { type FileSizes, hasPackedHeader } from "../log/index.js";
 import { listSegments, segmentName } from "../mapped/index.js";
-import type { Disk } from "../os/index.js";
+import { type Disk, withFile } from "../os/index.js";
 import { listDirectories } from "./queue-directories.js";
 
 /** Enough files to outvote a damaged one. */
@@ -41,9 +41,11 @@ function commonSize(disk: Disk, directories: Iterable<string>, unitBytes: number
   const votes = new Map<number, number>();
   let sampled = 0;
   for (const directory of directories) {
-    for (const base of listSegments({ disk }, directory).slice(0, SAMPLE_FILES)) {
-      const sizeBytes = disk.stat(`${directory}/${segmentName(base)}`)?.sizeBytes ?? 0;
+    for (const base of listSegments({ disk }, directory).slice(-SAMPLE_FILES)) {
+      const path = `${directory}/${segmentName(base)}`;
+      const sizeBytes = disk.stat(path)?.sizeBytes ?? 0;
       if (sizeBytes === 0 || sizeBytes % unitBytes !== 0 || base % sizeBytes !== 0) continue;
+      if (withFile(disk, path, "read", hasPackedHeader)) continue;
       votes.set(sizeBytes, (votes.get(sizeBytes) ?? 0) + 1);
       sampled += 1;
     }

@@ -64,5 +64,7 @@ export async function walkLog(
     logger.info({ physicalOffset, scannedBytes: physicalOffset - from }, "Recovery is scanning the log");
   }
   report.scannedBytes += end.endOffset - from;
+  // Where the log has lost its newest file, the one before it may be packed. Nothing can be added to that.
+  end.endOffset = log.files.skipPacked(end.endOffset);
   return end;
 }

@@ -24,6 +24,7 @@ export const ExtensionCode = {
   LIST_GROUPS: 24_013,
   RESTORE_TOPIC: 24_030,
   ERASE_BY_KEY: 24_070,
+  COMPACT: 24_050,
   REGISTER_CHANGES: 24_100,
   PULL_AGAIN: 24_200,
 } as const satisfies Record<keyof Extensions, number>;
@@ -89,6 +90,8 @@ export interface Extensions {
   HISTORY: Exchange<Store.OptionsOf<"history">, { entries: Store.HistoryEntry[] }>;
   LIST_UNUSED_TOPICS: Exchange<Nothing, { topics: Store.UnusedTopic[] }>;
   CLEAN_UNUSED_TOPICS: Exchange<Store.DeleteOptions, { swept: string[] }>;
+  /** It can take long, so the reply is a ticket, whose `reclaimed` has the outcome as its `compaction`. */
+  COMPACT: Exchange<Nothing, { ticket: string }>;
   STATS: Exchange<Nothing, Store.StoreStats>;
   /** `inUse` also names the groups whose loops are no members. The first release leaves it out. */
   LIST_GROUPS: Exchange<Nothing, { groups: WithConsumers<Store.GroupInfo>[]; inUse?: string[] }>;

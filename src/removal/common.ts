@@ -4,6 +4,7 @@ import { type DeleteOptions, JettisonError, quote, type Reclaimed } from "../api
 import type { Catalog, Change } from "../catalog/index.js";
 import type { ReclaimTimings } from "../log/index.js";
 import { type Clock, unwatched } from "../os/index.js";
+import type { Compactor } from "./compaction/compactor.js";
 
 const MAX_CALLER_LENGTH = 256;
 
@@ -33,20 +34,25 @@ export function erasureOf(topic: string, { isInUse }: { isInUse: boolean }): Cha
   return isInUse ? [erase] : [{ kind: "fence-unused-name", topic }, erase];
 }
 
-/** A result's `reclaimed`: resolves when the queue files are gone and, if that was asked for, the bytes too. */
+/**
+ * A result's `reclaimed`: resolves when the queue files are gone, then the bytes if that was asked for, and then the
+ * space if compaction is on.
+ */
 export function whenReclaimed(
   clock: Clock,
+  compactor: Pick<Compactor, "request">,
   files: Promise<ReclaimTimings | undefined>,
   erased: Promise<NonNullable<Reclaimed["erasure"]>> | undefined,
   startMs: number,
 ): Promise<Reclaimed> {
   const elapsedMs = (): number => clock.monotonicMs() - startMs;
   const erasing = erased && unwatched(erased.then((erasure) => ({ erasure, erased: elapsedMs() })));
+  const packing = compactor.request();
   return unwatched(
     files.then(async (timings = { unmap: 0, unlink: 0 }): Promise<Reclaimed> => {
-      const outcome = await erasing;
-      if (outcome === undefined) return { timingsMs: { ...timings, total: elapsedMs() } };
-      return { timingsMs: { ...timings, total: elapsedMs(), erased: outcome.erased }, erasure: outcome.erasure };
+      const [outcome, compaction] = [await erasing, await packing];
+      const timingsMs = { ...timings, total: elapsedMs(), ...(outcome && { erased: outcome.erased }) };
+      return { timingsMs, ...(outcome && { erasure: outcome.erasure }), ...(compaction && { compaction }) };
     }),
   );
 }

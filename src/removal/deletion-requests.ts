@@ -5,6 +5,7 @@ import type { CommitLog, Environment } from "../log/index.js";
 import type { MessageReader, Watchers } from "../messages/index.js";
 import { allFinished, defer, type Deferred, unwatched } from "../os/index.js";
 import { checkRemovable, whenReclaimed } from "./common.js";
+import type { Compactor } from "./compaction/compactor.js";
 import type { Deleted, TopicDeleter } from "./delete-topic.js";
 import type { Eraser } from "./erasure/eraser.js";
 import type { GraceTimes } from "./grace.js";
@@ -42,6 +43,7 @@ export class DeletionRequests {
     private readonly eraser: Pick<Eraser, "whenErased">,
     private readonly reader: Pick<MessageReader, "sizeOfTopic">,
     private readonly graces: Pick<GraceTimes, "of" | "due" | "hide" | "whenReclaimed" | "settle">,
+    private readonly compactor: Pick<Compactor, "request">,
   ) {}
 
   async delete(names: readonly string[], options: DeleteTopicOptions): Promise<DeleteResult[]> {
@@ -154,7 +156,13 @@ export class DeletionRequests {
     const sweptDestroyed = unwatched(Promise.all(swept.map((name) => destroyed.get(name)!)));
     const reclaimedOf = (topic: string, startMs: number): Promise<Reclaimed> => {
       const files = sweptDestroyed.then(() => destroyed.get(topic));
-      return whenReclaimed(clock, files, topics.get(topic)!.erase ? this.eraser.whenErased(topic) : undefined, startMs);
+      return whenReclaimed(
+        clock,
+        this.compactor,
+        files,
+        topics.get(topic)!.erase ? this.eraser.whenErased(topic) : undefined,
+        startMs,
+      );
     };
     for (const topic of topics.keys()) this.graces.settle(topic, () => reclaimedOf(topic, committedMs));
     for (const { names, startMs, outcome } of requests) {

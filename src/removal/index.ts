@@ -1,6 +1,8 @@
 // Deletes, purges, expires and erases. Owns the background work that each of these leaves.
 export { UnusedTopicCleaner } from "./clean-unused-topic.js";
 export { checkRemovable } from "./common.js";
+export { Compactor } from "./compaction/compactor.js";
+export { Packer } from "./compaction/packer.js";
 export { DeadFileRemover } from "./dead-files.js";
 export { TopicDeleter } from "./delete-topic.js";
 export { DeletionRequests } from "./deletion-requests.js";

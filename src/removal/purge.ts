@@ -4,6 +4,7 @@ import { queueCount } from "../format/index.js";
 import type { Environment } from "../log/index.js";
 import type { MessageReader } from "../messages/index.js";
 import { callerOf, checkRemovable, erasureOf, whenReclaimed } from "./common.js";
+import type { Compactor } from "./compaction/compactor.js";
 import type { DeadFileRemover } from "./dead-files.js";
 import type { TopicDeleter } from "./delete-topic.js";
 import type { Eraser } from "./erasure/eraser.js";
@@ -17,6 +18,7 @@ export class Purger {
     private readonly deleter: Pick<TopicDeleter, "clearNames">,
     private readonly deadFiles: Pick<DeadFileRemover, "trimQueuesOf">,
     private readonly eraser: Pick<Eraser, "start" | "whenErased">,
+    private readonly compactor: Pick<Compactor, "request">,
   ) {}
 
   /** A fence like a deletion's. The topic stays open throughout, and its queues keep their numbering. */
@@ -38,7 +40,13 @@ export class Purger {
       const files = this.deadFiles.trimQueuesOf([topic]).then((unlink) => ({ unmap: 0, unlink }));
       logger.info({ ...details, fence: catalog.ledger.of(topic).records, erase }, "Purged a topic");
       eraser.start();
-      const reclaimed = whenReclaimed(clock, files, erase ? eraser.whenErased(topic) : undefined, startMs);
+      const reclaimed = whenReclaimed(
+        clock,
+        this.compactor,
+        files,
+        erase ? eraser.whenErased(topic) : undefined,
+        startMs,
+      );
       return { topic, messages: size.messages, bytes: size.bytes, reclaimed };
     });
   }
@@ -60,7 +68,13 @@ export class Purger {
       await catalog.commit(erasureOf(topic, { isInUse }));
 
       eraser.start();
-      const reclaimed = whenReclaimed(clock, Promise.resolve(undefined), eraser.whenErased(topic), startMs);
+      const reclaimed = whenReclaimed(
+        clock,
+        this.compactor,
+        Promise.resolve(undefined),
+        eraser.whenErased(topic),
+        startMs,
+      );
       return { topic, existed, reclaimed };
     });
   }

@@ -12,7 +12,7 @@ export class Retention {
     private readonly limits: { retentionMs: number; retentionBytes: number },
     private readonly log: Pick<
       CommitLog,
-      "files" | "time" | "keptFrom" | "endOffset" | "lastRecordOffset" | "lowestPin"
+      "files" | "time" | "keptFrom" | "keptFiles" | "storedBytes" | "lastRecordOffset" | "lowestPin"
     >,
     private readonly deadFiles: Pick<DeadFileRemover, "dropLogBelow">,
   ) {}
@@ -32,10 +32,13 @@ export class Retention {
     const { files } = log;
     let base = log.keptFrom;
     if (limits.retentionMs === Infinity && limits.retentionBytes === Infinity) return base;
-    for (; base < files.baseOf(log.lastRecordOffset); base += files.fileSizeBytes) {
+    const sizes = limits.retentionBytes === Infinity ? [] : log.keptFiles().map((each) => log.storedBytes(each));
+    let storedBytes = sizes.reduce((sum, bytes) => sum + bytes, 0);
+    for (let index = 0; base < files.baseOf(log.lastRecordOffset); base += files.fileSizeBytes) {
       const modifiedMs = this.env.disk.stat(files.pathOf(base))?.modifiedMs ?? -Infinity;
       const ageMs = log.time.ageMs(modifiedMs, base, base + files.fileSizeBytes - 1);
-      if (ageMs <= limits.retentionMs && log.endOffset - base <= limits.retentionBytes) break;
+      if (ageMs <= limits.retentionMs && storedBytes <= limits.retentionBytes) break;
+      storedBytes -= sizes[index++] ?? 0;
     }
     return base;
   }

@@ -193,6 +193,13 @@ export class EmbeddedStore implements Store {
     });
   }
 
+  compact(options?: unknown): Promise<{ freedBytes: number }> {
+    return this.#change(({ compactor }) => {
+      checkNoOptions(options);
+      return compactor.compact();
+    });
+  }
+
   history(options: Types.OptionsOf<"history"> = {}): Types.HistoryEntry[] {
     return this.#look(({ inventory, catalog, trash, deadFiles, graces }) => {
       checkOptions("history", options);

@@ -1,7 +1,8 @@
 // The store that users see. Opens the rooms below, joins them, and closes them in order.
 export { EmbeddedStore } from "./embedded-store.js";
+export { type HandOverReport, handOverStore } from "./hand-over.js";
 export { openStore } from "./open-store.js";
-export type { InspectOptions, RepairOptions, StoreOptions } from "./options.js";
+export type { HandOverOptions, InspectOptions, RepairOptions, StoreOptions } from "./options.js";
 export { repairStore } from "./repair.js";
 export type { Rooms } from "./rooms.js";
 export type { Store } from "./store.js";

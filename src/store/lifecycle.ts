@@ -28,7 +28,7 @@ export class Lifecycle {
 
   /** Also finishes the deletions that were committed before the last stop. */
   async start(unfinishedDeletions: readonly string[]): Promise<void> {
-    const { env, settings, log, trash, catalog, cleaner, deadFiles, eraser, delays } = this.rooms;
+    const { env, settings, log, trash, catalog, cleaner, deadFiles, eraser, compactor, delays } = this.rooms;
     if (settings.readOnly) new WriterFollower(env, log, catalog, trash).start(unfinishedDeletions);
     else {
       for (const name of unfinishedDeletions) catalog.forgetTopic(name);
@@ -37,26 +37,32 @@ export class Lifecycle {
     }
     for (const name of catalog.topicConfigs.configs.keys()) catalog.showOrHide(name);
     if (settings.readOnly) return;
+    // A packing that was cut short leaves its half-written file. If this fails, the next packing or erasure takes it.
+    if (env.disk.stat(env.paths.packing)) await env.disk.unlink(env.paths.packing).catch(() => {});
     env.reserve.refill();
     // Housekeeping tries again, and reports a failure.
     await env.reserve.sync().catch(() => {});
     // The last run may have stopped between expiring log files and removing them.
     if (log.minOffset < log.keptFrom) void unwatched(deadFiles.dropLogBelow(log.keptFrom));
     eraser.start(true);
+    catalog.topics.onEvent(({ kind }) => void (kind === "fenced" && compactor.request()));
     this.housekeeping.start();
     if (!settings.background) return;
     // Before the delivery moves on, or what it delivers now would be taken for passed over.
     void unwatched(this.rooms.kept.run());
     delays.start();
+    // The last run may have stopped before it had packed all that was dead.
+    void compactor.request();
   }
 
   /** Resolves when the background work of every removal so far is done. */
   async reclaimed(): Promise<void> {
-    const { catalog, cleaner, trash, eraser, deadFiles } = this.rooms;
+    const { catalog, cleaner, trash, eraser, compactor, deadFiles } = this.rooms;
     await catalog.removalsDecided();
     await cleaner.finished();
     await trash.idle();
     await eraser.idle();
+    await compactor.idle();
     await deadFiles.idle();
   }
 
@@ -77,7 +83,7 @@ export class Lifecycle {
     appender.stop();
     try {
       await Promise.allSettled([this.housekeeping.stop(), delays.stopped(), catalog.removalsDecided()]);
-      await Promise.allSettled([eraser.idle(), deadFiles.idle(), this.rooms.kept.idle()]);
+      await Promise.allSettled([eraser.idle(), this.rooms.compactor.stop(), deadFiles.idle(), this.rooms.kept.idle()]);
       await Promise.allSettled([catalog.line.idle(), checkpointer.idle()]);
       if (isOrderly && this.lock !== undefined) await this.saveAll(this.lock);
     } catch (error) {

@@ -1,5 +1,5 @@
 import { pathsUnder } from "../format/index.js";
-import type { FileSizes } from "../log/index.js";
+import { type FileSizes, STATE_VERSION } from "../log/index.js";
 import { MappingPool } from "../mapped/index.js";
 import { isDiskFull, SpaceReserve, toStoreError } from "../os/index.js";
 import {
@@ -71,13 +71,20 @@ async function open(
       if (evidence.state === undefined) await syncAncestors(disk, root);
     }
     const sizes = findFileSizes(disk, root, sizesOf(settings), evidence.state?.sizes, evidence.showsJava);
-    const rooms = buildRooms(settings, pool, sizes, evidence.journal);
+    const rooms = buildRooms(
+      { ...settings, compaction: settings.compaction ?? evidence.state?.compaction },
+      pool,
+      sizes,
+      evidence.journal,
+    );
     const { env, log, index, trash, overwriter, checkpointer, catalog } = rooms;
     lifecycle = new Lifecycle(rooms, lock);
     if (lock) trash.destroyLeftovers();
 
     const parts = { ...env, log, index, trash, overwriter, checkpointer, catalog, delayLevelsMs };
     const recovery = await env.reserve.keepReleased(() => recover(parts, evidence, lock, { ...options, isNew }));
+    // A repair may have written the journal afresh.
+    if (lock && evidence.state?.version === STATE_VERSION) await catalog.raiseFormat();
     await lifecycle.start(recovery.report.finishedDeletions);
 
     const { warnings, ...report } = Object.assign(recovery.report, { durationMs: clock.monotonicMs() - startMs });

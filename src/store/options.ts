@@ -42,6 +42,8 @@ export const STORE_OPTIONS = {
   retentionMs: v.optional(aWholeNumber(1)),
   /** Remove the oldest CommitLog files while the log is longer than this. Off by default. */
   retentionBytes: v.optional(aWholeNumber(1)),
+  /** Pack the log after removals, so that their space comes back. The store remembers it. RocketMQ then needs a hand-over. */
+  compaction: v.optional(aBoolean),
   /** Sizes apply where the store has no such file yet. Defaults: 1 GiB and 6,000,000. */
   commitLogFileSize: v.optional(aWholeNumber(256, MAX_FILE_BYTES), 1024 * MIB),
   consumeQueueFileSize: v.optional(aWholeNumber(QUEUE_ENTRY_BYTES, MAX_FILE_BYTES - QUEUE_ENTRY_BYTES), 6_000_000),
@@ -57,7 +59,7 @@ export const STORE_OPTIONS = {
   delayLevelsMs: v.optional(someDelays, () => DEFAULT_DELAYS_S.map((seconds) => seconds * 1000)),
   /** Idle files are unmapped beyond this many. Default 30,000. */
   maxMappedFiles: v.optional(aWholeNumber(1), DEFAULT_MAX_MAPPED_FILES),
-  /** The pace at which erasure reads and rewrites the CommitLog. Default 256 MiB. */
+  /** The pace at which erasure and packing read and rewrite the CommitLog. Default 256 MiB. */
   eraseBytesPerSecond: v.optional(aWholeNumber(KIB), 256 * MIB),
   /** Disk space set aside so that a deletion works on a full disk. Default 1 MiB, plus room for the store's tables. */
   reserveBytes: v.optional(aWholeNumber(0, MAX_FILE_BYTES), MIB),
@@ -80,3 +82,7 @@ export const REPAIR_OPTIONS = {
 
 export type RepairOptions = Given<typeof REPAIR_OPTIONS>;
 export type InspectOptions = Omit<RepairOptions, "dryRun">;
+
+export const HAND_OVER_OPTIONS = { dir, mapper, logger, disk, clock, dryRun: REPAIR_OPTIONS.dryRun };
+
+export type HandOverOptions = Given<typeof HAND_OVER_OPTIONS>;

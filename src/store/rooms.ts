@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { Catalog, type JournalLoad, TopicAdmin } from "../catalog/index.js";
 import { ConsumerLoops, DelayedDelivery, GroupOffsets, KeptMessages } from "../delivery/index.js";
 import { pathsUnder } from "../format/index.js";
@@ -15,12 +16,14 @@ import type { MappingPool } from "../mapped/index.js";
 import { Appender, Lookup, MessageReader, QueueReader, Watchers } from "../messages/index.js";
 import { Health, SpaceReserve } from "../os/index.js";
 import {
+  Compactor,
   DeadFileRemover,
   DeletionRequests,
   Eraser,
   ErasurePass,
   GraceTimes,
   KeyEraser,
+  Packer,
   Purger,
   Retention,
   TopicDeleter,
@@ -49,7 +52,7 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
   const overwriter = new Overwriter(env, log);
   const trash = new Trash(env);
   const catalog = new Catalog(env, log, journal);
-  const checkpointer = new Checkpointer(env, log, catalog);
+  const checkpointer = new Checkpointer(env, log, catalog, settings);
 
   const watchers = new Watchers(clock, log);
   const appender = new Appender(env, settings, log, catalog.topics, watchers);
@@ -67,13 +70,16 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
   const deadFiles = new DeadFileRemover(env, log, catalog, checkpointer, trash);
   const newPass = (): ErasurePass =>
     new ErasurePass(env, settings.eraseBytesPerSecond, log, catalog, overwriter, checkpointer, deadFiles);
-  const eraser = new Eraser(env, catalog, newPass);
+  const rewrites = pLimit(1);
+  const eraser = new Eraser(env, catalog, newPass, rewrites);
+  const packer = new Packer(env, settings.eraseBytesPerSecond, log, catalog, checkpointer, rewrites);
+  const compactor = new Compactor(env, settings.compaction === true, log, catalog, packer, deadFiles);
   const cleaner = new UnusedTopicCleaner(env, catalog, log, trash);
   const deleter = new TopicDeleter(env, catalog, reader, cleaner, eraser);
   const graces = new GraceTimes(env, catalog, kept);
-  const deletions = new DeletionRequests(env, catalog, log, watchers, deleter, eraser, reader, graces);
-  const purger = new Purger(env, catalog, reader, deleter, deadFiles, eraser);
-  const keyEraser = new KeyEraser(env, log, catalog, eraser);
+  const deletions = new DeletionRequests(env, catalog, log, watchers, deleter, eraser, reader, graces, compactor);
+  const purger = new Purger(env, catalog, reader, deleter, deadFiles, eraser, compactor);
+  const keyEraser = new KeyEraser(env, log, catalog, eraser, compactor);
   const retention = new Retention(env, settings, log, deadFiles);
   const expiry = new TopicExpiry(env, log, catalog, reader, deadFiles, kept, () => delays.saveProgress());
 
@@ -83,8 +89,7 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
     ...{ settings, env, index, log, overwriter, trash, catalog, checkpointer, topicAdmin, inventory },
     ...{ watchers, appender, queueReader, reader, lookup, groupOffsets, loops, delays },
     ...{ deadFiles, eraser, cleaner, deletions, purger, retention, expiry },
-    ...{ kept, graces },
-    ...{ keyEraser },
+    ...{ kept, graces, compactor, keyEraser },
   };
 }
 

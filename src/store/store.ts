@@ -81,9 +81,14 @@ export interface Store {
   /** What `cleanUnusedTopic`, and so any deletion, would sweep. */
   listUnusedTopics(): UnusedTopic[];
   cleanUnusedTopic(options?: DeleteOptions): Promise<{ swept: string[] }>;
+  /**
+   * Packs every log file that has anything dead, whether or not `compaction` is on. From then on, RocketMQ opens the
+   * store only after `handOverStore`. `close` cuts it short.
+   */
+  compact(): Promise<{ freedBytes: number }>;
   /** Deletions, purges, sweeps and erasures by key, oldest first. */
   history(options?: OptionsOf<"history">): HistoryEntry[];
-  /** Resolves when background unmapping, unlinking and erasing have finished. It waits for no grace time. */
+  /** Resolves when background unmapping, unlinking, erasing and packing have finished. It waits for no grace time. */
   reclaimed(): Promise<void>;
 
   /** Keeps the queue file that has this offset (default: the newest) mapped, also for a while after a deletion. */

@@ -14,6 +14,8 @@ test("the demo shows a topic's files, mappings and bytes going, and leaves nothi
   expect(deleted).toMatch(/consumequeue\/audit[^]*is in no file/);
   expect(deleted).not.toContain("consumequeue/orders");
   expect(mappings(deleted)).toBeLessThanOrEqual(mappings(filled) - 2);
+  const logBytes = (step) => Number(/log +(\d+) bytes stored/.exec(step)[1]);
+  expect(logBytes(deleted)).toBeLessThan(logBytes(filled) / 20);
   expect(reopened).toMatch(/first offset +0[^]*audit \(100\), orders \(1\)/);
   expect(fs.readdirSync(env.TMPDIR)).toEqual([]);
 });

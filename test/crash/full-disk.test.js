@@ -40,6 +40,23 @@ describe.each(["sync", "async"])("a full disk refuses writes alone, and only whi
   );
 });
 
+test("on a full disk, packing a file with nothing alive makes room to pack the others, and appends resume", async () => {
+  const clock = new SimulatedClock();
+  const disk = new SimulatedDisk({ seed: 1, clock });
+  const sizes = { commitLogFileSize: 256 * 1024, consumeQueueFileSize: 2000, reserveBytes: 65_536 };
+  const store = await openStore({ dir: "/store", disk, clock, ...sizes, compaction: true });
+  const send = (...topics) => store.appendBatch(topics.map((topic) => ({ topic, body: Buffer.alloc(60_000, topic) })));
+  for (const topic of ["kept", "gone"]) await store.createTopic(topic, { queues: 1 });
+  await send("kept", "kept", "gone", "gone", ...Array(4).fill("gone"), "kept", "kept", "gone", "gone");
+  disk.capacityBytes = disk.usedBytes;
+  await expect(send("kept")).rejects.toMatchObject({ code: "DISK_FULL" });
+
+  expect((await (await store.deleteTopic("gone")).reclaimed).compaction).toEqual({ freedBytes: expect.any(Number) });
+  await send("kept");
+  const rebooted = await openStore({ dir: "/store", disk: disk.afterPowerLoss(), clock });
+  expect([rebooted.read({ topic: "kept", queueId: 0 }).messages.length, disk.violations]).toEqual([5, []]);
+});
+
 test.for([
   ["tmpfs", "sync", ["the log", "a queue file", "the key index"]],
   ["tmpfs", "async", Object.keys(NEEDS)],

@@ -47,12 +47,13 @@ const steps = weighted(
   [2, inARow(step("stepClock", { behindMs: fc.constantFrom(0, 0, 2000, 7_200_000) }))],
   [2, inARow(remove)],
   [2, inARow(step("eraseByKey", { topic, person: fc.nat(1) }))],
+  [1, inARow(step("compact"))],
   [1, topic.chain((name) => eraseDuringRetention(fc.constant(name)))],
   [2, inARow(wait, step("eraseDeleted", { topic }))],
 );
 
 const history = fc.record({
-  options: fc.constantFrom({}, {}, { retentionBytes: 8192 }, { retentionMs: 6000 }),
+  options: fc.constantFrom({}, { compaction: true }, { retentionBytes: 8192 }, { retentionMs: 6000 }),
   seed: fc.noShrink(fc.nat()),
   steps: fc.array(steps, { minLength: 1, maxLength: 40, size: "max" }).map((rows) => rows.flat()),
 });

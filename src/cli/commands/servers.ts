@@ -48,7 +48,13 @@ function withBrokerFlags(command: Command): Command {
     )
     .option("--retention <duration>", 'how long messages are kept, or "off" (default: 72h)', durationMsOrOff)
     .option("--retention-bytes <size>", "drop the oldest CommitLog files beyond this size", sizeBytes)
-    .option("--erase-rate <size>", "how much erasure reads and rewrites a second (default: 256MiB)", sizeBytes)
+    .option("--compaction", "pack the log after removals, so that their space comes back; the store remembers it")
+    .option("--no-compaction", "stop packing the log")
+    .option(
+      "--erase-rate <size>",
+      "how much erasure and packing read and rewrite a second (default: 256MiB)",
+      sizeBytes,
+    )
     .option("--no-auto-create", "a send to an unknown topic fails")
     .option(
       "--auto-create-block <duration>",

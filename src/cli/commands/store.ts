@@ -5,8 +5,16 @@ import { type InspectOptions, repairStore, type Store, verifyStore } from "../..
 import { checkCanAsk, confirm } from "../confirm.js";
 import { storeLocation, unfinishedWork, withStore } from "../embedded.js";
 import { fail } from "../exit.js";
-import { type ConfirmFlags, type StoreFlags, verbsOf, withConfirmFlags, withStoreFlags } from "../options.js";
+import {
+  type ConfirmFlags,
+  type StoreFlags,
+  verbsOf,
+  withConfirmFlags,
+  withStoreFlags,
+  withTargetFlags,
+} from "../options.js";
 import { show } from "../output.js";
+import { compact, handOver } from "../packing.js";
 import { progressBar } from "../progress.js";
 import { fields, lines, numeric, paragraphs, table, text } from "../tables.js";
 import { count, plural, size, someOf } from "../units.js";
@@ -14,13 +22,19 @@ import { count, plural, size, someOf } from "../units.js";
 const LAST_STOP = { new: "never opened", clean: "clean", unclean: "not clean, or the store is open now" };
 
 export function register(program: Command): void {
-  const store = program.command("store").description("look at, check and repair a store's files");
+  const store = program.command("store").description("look at, check, repair and pack a store's files");
   const verb = verbsOf(store);
   verb("info", "show a store's size and state", "info --dir /var/mq").action(info);
   verb("verify", "check every record, queue and table; exit 1 on a fault", "verify --json").action(verify);
   const repairs = ["repair --dry-run", "repair --dir /var/mq --force"];
   const repairing = verb("repair", "repair a stopped store, keeping a copy of whatever is cut", ...repairs);
+  const handingOver = verb("handover", "ready a stopped store for RocketMQ", "handover --dir /var/mq");
   store.commands.forEach(withStoreFlags);
+  withConfirmFlags(handingOver).action(handOver);
+  const packs = ["compact --dir /var/mq", "compact --namesrv 127.0.0.1:9876 --force"];
+  withConfirmFlags(withTargetFlags(verb("compact", "give back the space of removed messages", ...packs))).action(
+    compact,
+  );
   withConfirmFlags(repairing).action(repair);
 }
 
@@ -29,14 +43,14 @@ const info = (flags: StoreFlags): Promise<void> => withStore(flags, "look", (sto
 function showStore(store: Store, flags: StoreFlags): void {
   const { dir, dataVersion, recovery } = store;
   const stats = store.stats();
-  const { topics, queues, commitLog, disk, pendingReclaimBytes, erasure } = stats;
+  const { topics, queues, commitLog, disk, pendingReclaimBytes, erasure, compaction } = stats;
   const summaries = store.listTopics();
   const messages = sum(summaries, (topic) => topic.messages);
   const bytes = sum(summaries, (topic) => topic.bytes);
   const groups = store.listGroups().length;
   const unusedTopics = store.listUnusedTopics();
   const contents = { dir, topics, queues, messages, bytes, groups, unusedTopics, dataVersion };
-  show(flags, { ...contents, commitLog, disk, pendingReclaimBytes, erasure, recovery }, () =>
+  show(flags, { ...contents, commitLog, disk, pendingReclaimBytes, erasure, compaction, recovery }, () =>
     paragraphs(
       fields({
         Store: dir,
@@ -45,8 +59,9 @@ function showStore(store: Store, flags: StoreFlags): void {
         Groups: count(groups),
         "Unused queues": unusedTopics.length > 0 ? someOf(unusedTopics.map(({ name }) => name)) : undefined,
         CommitLog:
-          `${size(commitLog.maxOffset - commitLog.minOffset)} in ${plural(commitLog.files, "file")} of ` +
+          `${size(commitLog.storedBytes)} in ${plural(commitLog.files, "file")} of ` +
           `${size(commitLog.fileSizeBytes)}, offsets ${commitLog.minOffset} to ${commitLog.maxOffset}`,
+        Compaction: compaction.isOn ? "on" : "off",
         Disk: `${size(disk.freeBytes)} free of ${size(disk.totalBytes)}`,
         "Data version": String(dataVersion.counter),
         "Last stop": LAST_STOP[recovery.lastStop],

@@ -11,7 +11,7 @@ import { history, info, list, ORDERS } from "../topic/look.js";
 
 const queueCount = wholeNumber(1, MAX_QUEUES_PER_TOPIC);
 const DESTRUCTIVE = ["update", "delete", "purge", "erase", "clean-unused"];
-const ERASE = ["--erase", "also overwrite the bytes in the CommitLog, and give the space back"] as const;
+const ERASE = ["--erase", "also overwrite the bytes in the CommitLog"] as const;
 const WAIT = ["--wait", "show progress until the brokers have finished (a store is always waited for)"] as const;
 const MATCH = ["--match <glob>", "topics whose names fit; may be repeated", collect] as const;
 const IDLE_FOR = ["--idle-for <duration>", "only topics with no write for this long", durationMs] as const;

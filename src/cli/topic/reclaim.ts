@@ -42,7 +42,9 @@ export async function finish(context: Context, result: Removal | Removal[], text
     }
   } finally {
     const settled = results.map((each, index) => ({ ...each, reclaimed: reclaimed?.[index] }));
-    show(flags, Array.isArray(result) ? settled : settled[0], () => describeReclaimed(reclaimed?.flat() ?? [], flags));
+    show(flags, Array.isArray(result) ? settled : settled[0], () =>
+      lines(describeReclaimed(reclaimed?.flat() ?? [], flags), describeSpaceLeft(results, reclaimed?.flat() ?? [])),
+    );
   }
   const all = reclaimed?.flat() ?? [];
   if (all.some(({ erasure }) => erasure?.damagedBytes)) {
@@ -51,6 +53,8 @@ export async function finish(context: Context, result: Removal | Removal[], text
         "Run `jettison store repair` on the stopped store to erase them too.",
     );
   }
+  const obstacle = all.find(({ compaction }) => compaction?.error)?.compaction?.error;
+  if (obstacle !== undefined) fail(`The messages are unreadable, but packing the log failed: ${oneLine(obstacle)}`);
   return all;
 }
 
@@ -93,6 +97,21 @@ export async function awaitBackground<Done>(
   return undefined;
 }
 
+function describeSpaceLeft(
+  results: readonly (Removal & { bytes?: number | undefined })[],
+  reclaimed: readonly Reclaimed[],
+): string {
+  // Removals that are made together share one figure.
+  const packings = new Map(
+    reclaimed.flatMap(({ brokerName, compaction }) => (compaction ? [[brokerName, compaction]] : [])),
+  );
+  const packedBytes = sum([...packings.values()], ({ freedBytes }) => freedBytes);
+  if (packedBytes > 0) return `Packing the log gave back ${size(packedBytes)} of disk space.`;
+  const leftBytes = sum(results, ({ bytes = 0 }) => bytes) - sum(reclaimed, ({ erasure }) => erasure?.freedBytes ?? 0);
+  if (reclaimed.length === 0 || leftBytes <= 0) return "";
+  return `${size(leftBytes)} of disk space stays in the CommitLog. \`jettison store compact\` gives it back.`;
+}
+
 function describeReclaimed(reclaimed: readonly Reclaimed[], { erase, wait }: RemovalFlags): string {
   if (reclaimed.length === 0) return "";
   if (!erase) return wait ? "The files are reclaimed." : "";
@@ -102,7 +121,6 @@ function describeReclaimed(reclaimed: readonly Reclaimed[], { erase, wait }: Rem
   const erased = size(sum(erasures, ({ erasedBytes }) => erasedBytes));
   return lines(
     `Erased ${erased}; ${size(sum(erasures, ({ freedBytes }) => freedBytes))} of disk space came back.`,
-    erasures.some(({ holesSupported }) => !holesSupported) &&
-      "The file system cannot punch holes, so the rest of the space stays taken until its files expire.",
+    erasures.some(({ holesSupported }) => !holesSupported) && "The file system cannot punch holes.",
   );
 }

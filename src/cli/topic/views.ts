@@ -128,6 +128,6 @@ export function describeGrace(graceMs: number, erase: boolean): string {
 
 export function describeSpace(erase: boolean | undefined): string {
   return erase
-    ? `${UNREADABLE}\nTheir bytes in the CommitLog are overwritten, and their disk space returns where it can.`
-    : `${UNREADABLE}\nTheir bytes stay in the CommitLog until its files expire; --erase gives the space back.`;
+    ? `${UNREADABLE}\nTheir bytes in the CommitLog are overwritten.`
+    : `${UNREADABLE}\nTheir bytes stay in the CommitLog until it is packed or its files expire; --erase overwrites them.`;
 }

@@ -7,7 +7,7 @@ import type { Answer } from "./survey.js";
 
 type Ticketed = Answer<{ ticket?: string; grace?: Grace }>;
 
-const HOLD_MS = 15_000;
+export const HOLD_MS = 15_000;
 const POLL_MS = 250;
 const GRACE_POLL_MS = 1000;
 /** The work resumes when the broker is back, so a restart is waited out. */

@@ -5,7 +5,7 @@ import type { Environment } from "../environment.js";
 import type { Projection } from "../projection.js";
 import { syncQueues } from "../queues/queue-sync.js";
 import { fingerprint, writeJavaCheckpoint } from "./java-checkpoint.js";
-import { encodeState, type StoreState } from "./state-file.js";
+import { encodeState, STATE_VERSION, type StoreState } from "./state-file.js";
 
 /** Recovery replays the log from the last checkpoint, so these bound its work. */
 const INTERVAL_BYTES = 32 * 1024 * 1024;
@@ -20,6 +20,7 @@ const STATE_BYTES_AS_QUEUE = 2048;
 
 /** What a checkpoint notes of the rooms above the log. */
 interface CatalogMarks {
+  readonly hasLatestFormat: boolean;
   readonly ledger: { readonly seq: number };
   readonly topicConfigs: { readonly dataVersion: { readonly fields: object } };
 }
@@ -35,6 +36,7 @@ export class Checkpointer {
     private readonly env: Pick<Environment, "disk" | "clock" | "paths" | "health" | "reserve">,
     private readonly log: CommitLog,
     private readonly marks: CatalogMarks,
+    private readonly remembered: Pick<StoreState, "compaction">,
   ) {}
 
   get isDue(): boolean {
@@ -71,6 +73,8 @@ export class Checkpointer {
     const times = { logMs: syncedMs, queuesMs: syncedMs, indexMs };
     const closed = { checkpoint: fingerprint(times), dataVersion: fingerprint(marks.topicConfigs.dataVersion.fields) };
     const state: StoreState = {
+      version: marks.hasLatestFormat ? STATE_VERSION : 1,
+      compaction: this.remembered.compaction || undefined,
       closed: isClosing ? closed : undefined,
       journalSeq: marks.ledger.seq,
       sizes,

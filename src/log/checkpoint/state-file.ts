@@ -6,13 +6,17 @@ import type { FileSizes } from "../environment.js";
 import type { IndexFileState } from "../key-index/key-index.js";
 import type { Range } from "../sealed-ranges.js";
 
-const STATE_VERSION = 1;
+/** The same as the journal's, so that the first release is kept out even if one of the two is lost. */
+export const STATE_VERSION = 2;
 
 /** After the header line, each queue is these numbers, as big-endian doubles, in the order of the header's topics. */
 const ROW_BYTES = 7 * 8;
 
 /** The store as it was when the log ended at `endOffset`. All that this describes was synced before it was saved. */
 export interface StoreState {
+  version: number;
+  /** The store was last opened with this option on. */
+  compaction?: boolean | undefined;
   /** Set by a clean stop: how we left the two files that Java changes whenever it changes anything else. */
   closed: { checkpoint: string; dataVersion: string } | undefined;
   journalSeq: number;
@@ -26,7 +30,6 @@ export interface StoreState {
 }
 
 interface StateHeader extends StoreState {
-  version: number;
   topics: [name: string, queues: number][];
   rowsCrc: number;
 }
@@ -52,7 +55,7 @@ export function encodeState(state: StoreState, table: CommitLog["topicQueueTable
       at += ROW_BYTES;
     }
   }
-  const header: StateHeader = { version: STATE_VERSION, ...state, topics, rowsCrc: checksum(rows) };
+  const header: StateHeader = { ...state, topics, rowsCrc: checksum(rows) };
   return Buffer.concat([encodeLine(header), rows]);
 }
 

@@ -4,6 +4,7 @@ import type { CommitLog, Environment } from "../../log/index.js";
 import { type Names, searchesFor } from "../../messages/index.js";
 import { defer, type Deferred } from "../../os/index.js";
 import { callerOf, checkRemovable, whenReclaimed } from "../common.js";
+import type { Compactor } from "../compaction/compactor.js";
 import type { Eraser } from "./eraser.js";
 import { KeyFindings } from "./key-findings.js";
 import { visitLog } from "./visit-log.js";
@@ -27,6 +28,7 @@ export class KeyEraser {
     private readonly log: Pick<CommitLog, "scan" | "minOffset" | "keptFrom" | "endOffset">,
     private readonly catalog: Names & Pick<Catalog, "commit" | "line" | "topics" | "keySearches" | "raiseFormat">,
     private readonly eraser: Pick<Eraser, "start" | "whenErased">,
+    private readonly compactor: Pick<Compactor, "request">,
   ) {}
 
   /** The topic need not be here: in a cluster, a broker can have retries of another broker's messages. */
@@ -98,7 +100,13 @@ export class KeyEraser {
     eraser.start();
     for (const [{ topic, caller, startMs, outcome }, { messages, bytes, copies }] of found) {
       logger.info({ topic, caller, messages, bytes, copies }, "Erased a key");
-      const reclaimed = whenReclaimed(clock, Promise.resolve(undefined), eraser.whenErased(topic), startMs);
+      const reclaimed = whenReclaimed(
+        clock,
+        this.compactor,
+        Promise.resolve(undefined),
+        eraser.whenErased(topic),
+        startMs,
+      );
       outcome.resolve({ topic, messages, bytes, copies, reclaimed });
     }
   }

@@ -1,3 +1,4 @@
+import type { LimitFunction } from "p-limit";
 import type { Reclaimed, StoreStats } from "../../api/index.js";
 import type { Catalog, JournalEntry } from "../../catalog/index.js";
 import type { Environment } from "../../log/index.js";
@@ -18,6 +19,8 @@ export class Eraser {
     private readonly env: Pick<Environment, "pool" | "disk" | "clock" | "logger" | "health">,
     private readonly catalog: Pick<Catalog, "commit" | "line" | "ledger" | "pendingErasures">,
     private readonly newPass: () => ErasurePass,
+    /** Shared with packing, which would otherwise copy a record that is being erased. */
+    private readonly rewrites: LimitFunction,
   ) {}
 
   /** With `isResuming`, the first pass goes on from where an earlier process stopped. */
@@ -53,7 +56,7 @@ export class Eraser {
       await clock.nextTurn();
       for (let resumes = isResuming; this.catalog.pendingErasures.size > 0; resumes = false) {
         health.checkWritable();
-        await this.runPass((this.pass = this.newPass()), resumes);
+        await this.rewrites(() => this.runPass((this.pass = this.newPass()), resumes));
       }
     } catch (error) {
       for (const { outcome } of this.waiters.splice(0)) outcome.reject(error);

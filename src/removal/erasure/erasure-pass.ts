@@ -84,7 +84,7 @@ export class ErasurePass {
         continue;
       }
       await this.eraseBatch();
-      readBytes += this.position - position;
+      readBytes += Math.min(this.position - position, log.files.storedBytes(position));
       const earlyMs = (1000 * readBytes) / this.bytesPerSecond - (clock.monotonicMs() - startMs);
       if (earlyMs >= 1 && this.position < this.limit) await sleep(clock, earlyMs, health.writesEnded);
     }

@@ -1,5 +1,4 @@
-import { type Environment, LogScanner, salvageStartOf, SealedRanges } from "../../log/index.js";
-import { MappedFileQueue } from "../../mapped/index.js";
+import { type Environment, LogFiles, LogScanner, salvageStartOf, SealedRanges } from "../../log/index.js";
 import { fencedBy, type Names } from "../../messages/index.js";
 import { Pacer, withFileAsync, zeroRange } from "../../os/index.js";
 
@@ -17,7 +16,7 @@ export async function scrubSalvage(
   for (const { name, isDirectory } of disk.list(paths.salvage) ?? []) {
     const startOffset = salvageStartOf(name);
     if (!isDirectory || startOffset === undefined) continue;
-    const files = new MappedFileQueue(pool, { directory: `${paths.salvage}/${name}`, fileSizeBytes });
+    const files = new LogFiles(pool, { directory: `${paths.salvage}/${name}`, fileSizeBytes });
     for (const base of files.list()) {
       await withFileAsync(disk, files.pathOf(base), "write", async (file) => {
         const { sizeBytes } = file.stat();

@@ -30,6 +30,7 @@ export const CALLS = [
   [1, step("eraseByKey", { topic, key: fc.constantFrom(...SHARED_KEYS) })],
   [1, step("retain", { topic, retentionMs: fc.constantFrom(null, 3000, 25_000) })],
   [1, step("sweep")],
+  [2, step("compact")],
   [1, step("flush")],
 ];
 
@@ -64,6 +65,7 @@ export const history = fc.record({
     commitLogFileSize: fc.constantFrom(4096, 4096, 8192, 32_768),
     consumeQueueFileSize: fc.constantFrom(200, 40, 1200),
     consumeQueueExt: rarely(fc.constant(true), 4),
+    compaction: rarely(fc.constant(true), 2),
     indexEntries: fc.constantFrom(32, 8, 200),
     maxMappedFiles: rarely(fc.constant(8), 4),
     retentionBytes: rarely(fc.constantFrom(8192, 32_768), 6),

@@ -309,6 +309,10 @@ class MixedRun {
     await reclaimed.then(() => machine === this.machine && this.searchFiles());
   }
 
+  compact() {
+    return this.store.compact();
+  }
+
   async wait({ ms }) {
     const { store, machine } = this;
     await machine.wait(ms);

@@ -96,7 +96,9 @@ function problemWithMessage(call, message, world, facts) {
 
 function problemWithQueues(world, calls, seen, facts) {
   const own = calls.filter((call) => call.id > world.deletedBefore && call.outcome !== "refused");
-  const mayHaveDropped = world.wasPurged || world.shortestRetentionMs < Infinity || facts.storeExpires;
+  // An oldest log file goes once nothing in it is alive, and takes its queues' first offsets along.
+  const lostKey = world.changes.some(({ kind }) => kind === "eraseByKey");
+  const mayHaveDropped = world.wasPurged || lostKey || world.shortestRetentionMs < Infinity || facts.storeExpires;
   for (const [queueId, { minOffset, maxOffset, committed }] of seen.queues.entries()) {
     if (minOffset > 0 && !mayHaveDropped) return `queue ${queueId} starts at ${minOffset}`;
     const ofQueue = own.filter((call) => call.queueId === queueId && !call.isCopy);

@@ -114,6 +114,15 @@ export const SCENARIOS = {
     setup: [...POPULATED, wait(6000), append(B, { sizeBytes: 3000 }), wait(20_000), append(B, { sizeBytes: 3000 })],
     steps: [wait(25_000)],
   },
+  "packing after a deletion": {
+    options: { compaction: true },
+    setup: [...POPULATED, append(A, { sizeBytes: 3000 })],
+    steps: [remove(A), append(B), reclaimed],
+  },
+  "erasing from packed files": {
+    setup: [...POPULATED, { do: "purge", topic: A }, { do: "compact" }],
+    steps: [remove(B, { erase: true, turns: 0 }), { do: "compact" }, reclaimed],
+  },
   "delivering delayed messages": { setup: POPULATED, steps: [append(B, { delayLevel: 1 }), wait(7000)] },
   closing: { setup: [...POPULATED, remove(A, { erase: true })], steps: [append(B, { turns: 0 }), { do: "close" }] },
 };

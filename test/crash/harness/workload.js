@@ -59,6 +59,11 @@ export class Workload {
     return this.store.cleanUnusedTopic();
   }
 
+  /** Closing cuts it short. */
+  compact() {
+    return this.store.compact().catch((error) => (error.code === "STORE_CLOSED" ? undefined : Promise.reject(error)));
+  }
+
   append(message) {
     return this.#append([message], ([input]) => this.store.append(input).then((result) => [result]));
   }

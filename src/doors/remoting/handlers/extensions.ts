@@ -1,6 +1,7 @@
 // The requests that only Jettison has: the store's own verbs, for our client and command line.
 import { checkNoOptions, checkOptions, type CreateTopicOptions, type DeleteOptions } from "../../../api/index.js";
 import { asFlag, asList, asNumber, asText, checkTopicName, type Fields } from "../../../format/index.js";
+import { unwatched } from "../../../os/index.js";
 import {
   decodeBody,
   describeCaller,
@@ -80,6 +81,16 @@ export const EXTENSION_REQUESTS: RequestTable = {
       const options = checkOptions("eraseByKey", body);
       const { caller } = deleteOptionsOf({ caller: options.caller }, seen);
       return tickets.issue(await health.change(() => keyEraser.eraseByKey({ ...options, caller })));
+    },
+    COMPACT: ({ store, tickets, clock, logger }, body, caller) => {
+      checkNoOptions(body);
+      logger.info({ caller }, "Asked to pack the log");
+      const startMs = clock.monotonicMs();
+      const reclaimed = store.compact().then((compaction) => ({
+        timingsMs: { unmap: 0, unlink: 0, total: clock.monotonicMs() - startMs },
+        compaction,
+      }));
+      return tickets.issue({ reclaimed: unwatched(reclaimed) });
     },
     CLEAN_UNUSED_TOPICS: ({ store }, body, caller) => store.cleanUnusedTopic(deleteOptionsOf(body, caller)),
   }),

@@ -1,0 +1,160 @@
+import pLimit from "p-limit";
+import { errorMessage, type Reclaimed } from "../../api/index.js";
+import type { Catalog } from "../../catalog/index.js";
+import type { CommitLog, Environment } from "../../log/index.js";
+import { type Timer, unwatched } from "../../os/index.js";
+import type { DeadFileRemover } from "../dead-files.js";
+import { estimateLiveBytes } from "./live-bytes.js";
+import type { Packer, Survey } from "./packer.js";
+
+/** A file is packed in the background once this much of it is dead. So packing copies at most three bytes for one freed. */
+const DEAD_SHARE = 1 / 4;
+/** Less is not worth a rewrite, and is about what sealing leaves in the next file. */
+const LEAST_GAIN_BYTES = 256;
+/** The file that follows a sealed one reserves 2 MiB at once, and each sealing leaves a file for good. */
+const LEAST_GAIN_TO_SEAL_BYTES = 4 * 1024 * 1024;
+/** How often a file is read only because the copies in it may have died. */
+const COPIES_INTERVAL_MS = 600_000;
+const RETRY_MS = 10_000;
+
+type Outcome = NonNullable<Reclaimed["compaction"]>;
+
+/** Chooses the log files that are worth packing. Requests that wait side by side share one round. */
+export class Compactor {
+  freedBytes = 0;
+  /** Why the last round did not finish. */
+  error: string | undefined;
+  private readonly line = pLimit(1);
+  private waiting: Promise<Outcome> | undefined;
+  private retryTimer: Timer | undefined;
+  /** By base offset, when the file was last read, and how much of it seemed dead then and could not be freed. */
+  private readonly looks = new Map<number, { atMs: number; seemedDeadBytes: number }>();
+
+  constructor(
+    private readonly env: Pick<Environment, "clock" | "logger" | "health">,
+    readonly isOn: boolean,
+    private readonly log: Pick<
+      CommitLog,
+      "files" | "keptFrom" | "endOffset" | "lastRecordOffset" | "keptFiles" | "allQueues"
+    >,
+    private readonly catalog: Pick<Catalog, "floorOf" | "line">,
+    private readonly packer: Packer,
+    private readonly deadFiles: Pick<DeadFileRemover, "dropLogBelow">,
+  ) {}
+
+  /** For after a removal. Undefined if compaction is off. A failure is part of the outcome, and is retried. */
+  request(): Promise<Outcome> | undefined {
+    if (!this.isOn) return undefined;
+    return (this.waiting ??= unwatched(this.line(() => this.runInBackground())));
+  }
+
+  /** Reads every file, and packs each that has anything dead. */
+  compact(): Promise<{ freedBytes: number }> {
+    return this.line(async () => {
+      const outcome = { freedBytes: 0 };
+      await this.packAll(this.log.keptFiles(), () => LEAST_GAIN_BYTES, outcome);
+      return outcome;
+    });
+  }
+
+  idle(): Promise<void> {
+    return this.line(() => {});
+  }
+
+  stop(): Promise<void> {
+    this.retryTimer?.cancel();
+    return this.idle();
+  }
+
+  private async runInBackground(): Promise<Outcome> {
+    const { clock, logger, health } = this.env;
+    // The removal's reply goes first, and so does its erasure, which overwrites what packing would only unlink.
+    await this.catalog.line.idle();
+    await clock.nextTurn();
+    this.waiting = undefined;
+    const outcome = { freedBytes: 0 };
+    try {
+      health.checkWritable();
+      await this.packWhatSeemsDead(outcome);
+      this.error = undefined;
+      return outcome;
+    } catch (error) {
+      health.checkWritable();
+      if (errorMessage(error) !== this.error)
+        logger.warn({ error: errorMessage(error) }, "Packing failed and will be retried");
+      this.retryTimer?.cancel();
+      this.retryTimer = clock.after(RETRY_MS, () => void this.request());
+      return { ...outcome, error: (this.error = errorMessage(error)) };
+    }
+  }
+
+  private async packWhatSeemsDead(outcome: Outcome): Promise<void> {
+    const { log, looks } = this;
+    const { clock } = this.env;
+    const { files } = log;
+    const usedBytes = (base: number): number =>
+      files.layoutOf(base)?.sizeBytes ?? Math.min(files.fileSizeBytes, log.endOffset - base);
+    const leastGain = (base: number, bytes: number): number => {
+      const isNewest = base === files.baseOf(log.endOffset);
+      const leastBytes = isNewest ? Math.min(LEAST_GAIN_TO_SEAL_BYTES, files.fileSizeBytes / 4) : 0;
+      return Math.max(LEAST_GAIN_BYTES, leastBytes, DEAD_SHARE * bytes);
+    };
+    const used = new Map(log.keptFiles().map((base) => [base, usedBytes(base)]));
+    const live = await estimateLiveBytes(clock, log, this.catalog);
+    const liveBytes = (base: number): number => live.get(base)?.all ?? 0;
+    const mayBeWorthIt = ([base, bytes]: [number, number]): boolean => {
+      const { atMs = -Infinity, seemedDeadBytes = 0 } = looks.get(base) ?? {};
+      const copyBytes = clock.monotonicMs() - atMs < COPIES_INTERVAL_MS ? 0 : (live.get(base)?.copies ?? 0);
+      return bytes - liveBytes(base) + copyBytes - seemedDeadBytes >= leastGain(base, bytes);
+    };
+    for (const base of looks.keys()) if (!used.has(base)) looks.delete(base);
+    const bases = [...used].filter(mayBeWorthIt).map(([base]) => base);
+    await this.packAll(bases, leastGain, outcome);
+    for (const base of bases) {
+      const seemedDeadBytes = Math.max(0, Math.min(usedBytes(base), used.get(base)!) - liveBytes(base));
+      looks.set(base, { atMs: clock.monotonicMs(), seemedDeadBytes });
+    }
+  }
+
+  private async packAll(
+    bases: number[],
+    leastGain: (base: number, usedBytes: number) => number,
+    outcome: Outcome,
+  ): Promise<void> {
+    const { log, packer } = this;
+    const surveys: Survey[] = [];
+    for (const base of bases) {
+      const survey = base < log.keptFrom ? undefined : await packer.survey(base);
+      if (survey && survey.usedBytes - survey.packedBytes >= leastGain(base, survey.usedBytes)) surveys.push(survey);
+    }
+    const count = (bytes: number): void => {
+      outcome.freedBytes += bytes;
+      this.freedBytes += bytes;
+    };
+    // On a full disk, what needs the least room goes first and makes room for the rest.
+    count(await this.dropLeading(surveys));
+    const roomFor = ({ base, packedBytes }: Survey): number =>
+      base === log.files.baseOf(log.endOffset) ? log.files.fileSizeBytes : packedBytes;
+    for (const survey of surveys.toSorted((left, right) => roomFor(left) - roomFor(right)))
+      count(await packer.pack(survey));
+    count(await this.dropLeading(surveys));
+    if (outcome.freedBytes > 0) this.env.logger.info({ files: surveys.length, ...outcome }, "Packed the log");
+  }
+
+  /** At the start of the log, a file with nothing alive needs no stub. */
+  private async dropLeading(surveys: readonly Survey[]): Promise<number> {
+    const { log } = this;
+    const { files } = log;
+    const dead = new Set(surveys.flatMap(({ base, hasLiveRecord }) => (hasLiveRecord ? [] : [base])));
+    let [end, bytes] = [log.keptFrom, 0];
+    for (
+      ;
+      end < files.baseOf(log.lastRecordOffset) && (dead.has(end) || files.layoutOf(end)?.runs === 0);
+      end += files.fileSizeBytes
+    ) {
+      bytes += files.storedBytes(end);
+    }
+    if (end > log.keptFrom) await this.deadFiles.dropLogBelow(end);
+    return bytes;
+  }
+}

@@ -1,0 +1,113 @@
+import type { LimitFunction } from "p-limit";
+import type { Catalog } from "../../catalog/index.js";
+import { type Checkpointer, type CommitLog, type Environment, PackedWriter, rewriteFile } from "../../log/index.js";
+import { isAlive, type Names } from "../../messages/index.js";
+import { type OpenFile, Pacer, sleep } from "../../os/index.js";
+import { keepsEntry, placeholderOf } from "../erasure/placeholder.js";
+
+/** Syncing as it goes spares the appends one long wait for the disk at the end. */
+const SYNC_BYTES = 16 * 1024 * 1024;
+const RECORDS_PER_CLOCK_READ = 64;
+
+/** What packing one file would do. */
+export interface Survey {
+  base: number;
+  /** Its records as they are stored now, and the length that it would have. */
+  usedBytes: number;
+  packedBytes: number;
+  /** Also true if the file was still being written, as appends may have come since. */
+  hasLiveRecord: boolean;
+}
+
+/** Rewrites one log file with its live records alone. They keep their offsets, so nothing else changes. */
+export class Packer {
+  constructor(
+    private readonly env: Pick<Environment, "disk" | "clock" | "logger" | "paths" | "pool" | "health" | "reserve">,
+    private readonly bytesPerSecond: number,
+    private readonly log: Pick<CommitLog, "files" | "keptFrom" | "endOffset" | "scan" | "findQueue" | "sealNewestFile">,
+    private readonly catalog: Names & Pick<Catalog, "raiseFormat" | "hasLatestFormat">,
+    private readonly checkpointer: Pick<Checkpointer, "save">,
+    /** Shared with erasure, which must not overwrite a record that is being copied. */
+    private readonly rewrites: LimitFunction,
+  ) {}
+
+  /** Reads the file and changes nothing. Undefined if it has damage, which packing would hide. */
+  survey(base: number): Promise<Survey | undefined> {
+    return this.rewrites(() => this.copyLive(base, undefined));
+  }
+
+  /** Returns the disk space that came back. */
+  async pack({ base, hasLiveRecord }: Survey): Promise<number> {
+    const { env, log, catalog } = this;
+    const { files } = log;
+    const allocatedBytes = (offset: number): number => env.disk.stat(files.pathOf(offset))?.allocatedBytes ?? 0;
+    // The first release would take a packed file for damage, and its repair would blank it out.
+    if (!catalog.hasLatestFormat) await catalog.raiseFormat();
+    return this.rewrites(async () => {
+      env.health.checkWritable();
+      const modifiedMs = env.disk.stat(files.pathOf(base))?.modifiedMs;
+      if (modifiedMs === undefined || base < log.keptFrom) return 0;
+      let freedBytes = allocatedBytes(base);
+      if (base === files.baseOf(log.endOffset)) {
+        log.sealNewestFile();
+        freedBytes -= allocatedBytes(log.endOffset);
+      }
+      // Invariant: only records below the checkpoint are dropped. Recovery numbers the queues by those above it.
+      await this.checkpointer.save();
+      const write = async (file: OpenFile): Promise<boolean> =>
+        ((await this.copyLive(base, file))?.packedBytes ?? Infinity) < files.fileSizeBytes;
+      const rewrite = (): Promise<boolean> => rewriteFile(env, log, { base, modifiedMs }, write);
+      // On a full disk, a file with nothing alive needs no more than the reserve, and makes room for the others.
+      const isPacked = await (hasLiveRecord ? rewrite() : env.reserve.lend(rewrite));
+      return isPacked ? Math.max(0, freedBytes - allocatedBytes(base)) : 0;
+    });
+  }
+
+  private async copyLive(base: number, file: OpenFile | undefined): Promise<Survey | undefined> {
+    const { log, catalog } = this;
+    const { clock, health, logger } = this.env;
+    const { files } = log;
+    const writer = new PackedWriter(base, file);
+    const pacer = new Pacer(clock);
+    const scanner = log.scan(base);
+    const end = Math.min(log.endOffset, base + files.fileSizeBytes);
+    const startMs = clock.monotonicMs();
+    let [readBytes, syncedBytes, hasLiveRecord] = [0, 0, end < base + files.fileSizeBytes];
+    let damagedOffset = files.layoutOf(base)?.isDamaged ? base : undefined;
+    for (
+      let count = 1;
+      scanner.nextBelow(end, (offset) => (damagedOffset = offset)) && damagedOffset === undefined;
+      count++
+    ) {
+      const { record } = scanner;
+      readBytes += record.sizeBytes;
+      if (isAlive(record, catalog)) {
+        writer.keep(record);
+        hasLiveRecord = true;
+      } else if (keepsEntry(record, log, catalog.ledger.of(record.topic))) writer.keepErased(placeholderOf(record));
+
+      if ((count % RECORDS_PER_CLOCK_READ !== 0 && record.sizeBytes < 16_384) || !pacer.isDue) continue;
+      if (file !== undefined && writer.keptBytes - syncedBytes >= SYNC_BYTES) {
+        syncedBytes = writer.keptBytes;
+        await file.sync();
+      }
+      const earlyMs = (1000 * readBytes) / this.bytesPerSecond - (clock.monotonicMs() - startMs);
+      if (earlyMs >= 1) await sleep(clock, earlyMs, health.writesEnded);
+      await pacer.giveWay();
+      health.checkWritable();
+    }
+    if (damagedOffset !== undefined) {
+      // A file that retention took meanwhile reads as damaged too.
+      if (base >= log.keptFrom)
+        logger.warn({ physicalOffset: damagedOffset }, "A damaged log file is not packed. Run store repair");
+      return undefined;
+    }
+    if (file !== undefined) writer.finish();
+    return {
+      base,
+      usedBytes: files.layoutOf(base)?.sizeBytes ?? readBytes,
+      packedBytes: writer.fileBytes,
+      hasLiveRecord,
+    };
+  }
+}
