@@ -42,6 +42,8 @@ const topicOptions = {
   protected: v.optional(aBoolean),
   /** Messages older than this are dropped, whatever the store's retention. Null lifts it. */
   retentionMs: v.nullish(aWholeNumber(1)),
+  /** The topic is deleted once the store has run for so long with nobody writing or reading it. Null lifts it. */
+  idleMs: v.nullish(aWholeNumber(1)),
 };
 
 const removalOptions = {

@@ -25,6 +25,7 @@ export interface TopicSummary {
   system: boolean;
   protected: boolean;
   retentionMs: number | undefined;
+  idleMs?: number | undefined;
 }
 
 export interface QueueInfo {

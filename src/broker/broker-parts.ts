@@ -7,7 +7,7 @@ import type { Settings } from "./settings.js";
 import type { Traffic } from "./traffic.js";
 
 /** What the functions of this room pick from. */
-export interface BrokerParts extends Pick<Rooms, "catalog" | "topicAdmin" | "groupOffsets" | "deletions"> {
+export interface BrokerParts extends Pick<Rooms, "catalog" | "topicAdmin" | "groupOffsets" | "deletions" | "idle"> {
   readonly settings: Settings;
   readonly clock: Clock;
   readonly logger: Logger;

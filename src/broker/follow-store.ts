@@ -3,7 +3,7 @@ import type { ClientRegistry } from "./client-registry.js";
 
 /** Keeps the name servers and the clients' positions in step with the store, whoever changes it. Returns the way to stop. */
 export function followStore(parts: BrokerParts & { clients: ClientRegistry }): () => void {
-  const { catalog, groupOffsets, deletions, clients, positions, registrar, traffic } = parts;
+  const { catalog, groupOffsets, deletions, idle, clients, positions, registrar, traffic } = parts;
   const stopTopics = catalog.topics.onEvent(({ kind, topics }) => {
     if (kind === "fenced") return positions.outdate(topics);
     registrar.announce(topics);
@@ -15,11 +15,16 @@ export function followStore(parts: BrokerParts & { clients: ClientRegistry }): (
     for (const position of positions.of(topic, group)) position.displace([queueId]);
   });
   const stopUses = groupOffsets.trackUse(() => [...clients.consumers.byGroup.keys(), ...positions.groupsWithLoops()]);
+  const stopConsumers = idle.trackConsumers(() => [
+    ...clients.consumersByTopic().keys(),
+    ...positions.topicsBeingRead(),
+  ]);
   deletions.takePopRetries(true);
   return () => {
     stopTopics();
     stopMoves();
     stopUses();
+    stopConsumers();
     deletions.takePopRetries(false);
   };
 }

@@ -40,6 +40,13 @@ export class ReadPositions {
     for (const { loopGroups } of this.byConnection.values()) yield* loopGroups;
   }
 
+  /** What the connected consumers have pulled, whether they are members of a group or not. */
+  *topicsBeingRead(): Generator<string> {
+    for (const { positions } of this.byConnection.values()) {
+      for (const [topic, groups] of positions) if (groups.size > 0) yield topic;
+    }
+  }
+
   /** These topics have lost messages, and with them go their copies in other topics. */
   outdate(topics: readonly string[]): void {
     const names = new Set(topics);

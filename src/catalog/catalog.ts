@@ -229,8 +229,8 @@ export class Catalog {
 }
 
 /** The first release would pass over such an entry, and go wrong. */
-function isNewKind({ kind }: Change): boolean {
-  return kind === "grace";
+function isNewKind(change: Change): boolean {
+  return change.kind === "grace" || (change.kind === "settings" && change.idleMs !== undefined);
 }
 
 function endsTopic({ kind }: JournalEntry): boolean {

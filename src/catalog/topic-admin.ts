@@ -216,7 +216,9 @@ export class TopicAdmin {
     const current: TopicSettings = before === undefined ? {} : this.catalog.ledger.of(name);
     const isProtected = settings.protected ?? current.protected ?? false;
     const retentionMs = (settings.retentionMs === undefined ? current.retentionMs : settings.retentionMs) ?? undefined;
-    if (isProtected === (current.protected ?? false) && retentionMs === current.retentionMs) return [];
-    return [{ kind: "settings", topic: name, protected: isProtected, retentionMs }];
+    const idleMs = (settings.idleMs === undefined ? current.idleMs : settings.idleMs) ?? undefined;
+    const hasSameTimes = retentionMs === current.retentionMs && idleMs === current.idleMs;
+    if (isProtected === (current.protected ?? false) && hasSameTimes) return [];
+    return [{ kind: "settings", topic: name, protected: isProtected, retentionMs, idleMs }];
   }
 }

@@ -9,6 +9,8 @@ export type TopicEvent = { kind: "created" | "updated" | "hidden" | "deleted" | 
 export class OpenTopic {
   /** Deletions that are asked for and not yet committed. While there is one, the topic takes no calls. */
   closings = 0;
+  /** Counts writes and reads, to tell whether the topic is idle. */
+  uses = 0;
   readonly isJavaOnly: boolean;
   private turns = 0;
 
@@ -64,6 +66,18 @@ export class TopicDirectory {
     if (topic !== undefined) return topic;
     checkTopicName(name);
     throw topicNotFound(name);
+  }
+
+  /** As `require`, for a write. */
+  use(name: string): OpenTopic {
+    const topic = this.require(name);
+    topic.uses += 1;
+    return topic;
+  }
+
+  noteRead(name: string): void {
+    const topic = this.topics.get(name);
+    if (topic !== undefined) topic.uses += 1;
   }
 
   configs(): TopicConfig[] {

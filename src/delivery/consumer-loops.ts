@@ -38,6 +38,10 @@ export class ConsumerLoops {
     return new Set([...this.loops].filter(({ signal }) => !signal?.aborted).map(({ group }) => group));
   }
 
+  runningTopics(): string[] {
+    return Array.from(this.loops, ({ topic }) => topic);
+  }
+
   async *consume(options: ConsumeOptions): AsyncGenerator<Message, void, undefined> {
     const loop = this.begin(options);
     const { signal, life, queues } = loop;
@@ -70,6 +74,7 @@ export class ConsumerLoops {
     } finally {
       queues.close();
       this.loops.delete(loop);
+      this.catalog.topics.noteRead(loop.topic);
       // A closing store saves the offsets itself, and after a failure here the store's timer tries again.
       if (!health.signal.aborted) await this.offsets.persist().catch(() => {});
     }
@@ -91,7 +96,7 @@ export class ConsumerLoops {
     }
     const wakeup = new Wakeup(this.env.clock);
     const queues = new QueueMerge(this.catalog, this.reader, this.watchers, this.offsets, wakeup, checked);
-    const loop = { ...checked, life: this.catalog.topics.require(topic), queues };
+    const loop = { ...checked, life: this.catalog.topics.use(topic), queues };
     for (const id of loop.from === "last" ? this.queueIdsOf(loop) : []) {
       const queue = { topic, group, queueId: id };
       if (this.offsets.committed(queue) === undefined)

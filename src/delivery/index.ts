@@ -6,3 +6,4 @@ export { QueueCursor } from "./queue-cursor.js";
 export { ReadPosition } from "./read-position.js";
 export { Retries, type RetryCluster, retryTopicOf } from "./retries.js";
 export { KeptMessages } from "./kept-messages.js";
+export { WaitingDelays } from "./waiting-delays.js";

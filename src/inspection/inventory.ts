@@ -36,6 +36,7 @@ export class Inventory {
       system: topics.isSystem(name) || this.isBrokersOwn(name),
       protected: known.protected ?? false,
       retentionMs: known.retentionMs,
+      idleMs: known.idleMs,
     };
   }
 

@@ -217,6 +217,10 @@ export class CommitLog {
     return this.pins.some((pin) => pin.holds(record));
   }
 
+  isOwed(topic: string): boolean {
+    return this.pins.some((pin) => pin.owes?.(topic));
+  }
+
   /** Hides the records below the start of a file from all readers. */
   expireBelow(physicalOffset: number): void {
     this.keptFrom = Math.max(this.keptFrom, physicalOffset);

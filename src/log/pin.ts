@@ -7,4 +7,6 @@ export interface Pin {
   /** Where the first of them starts, or Infinity. Those that were deleted or purged do not count. */
   lowestOffset(): number;
   holds(record: RecordCursor): boolean;
+  /** True if one of them is for this topic, and nothing else in the store would tell. */
+  owes?(topic: string): boolean;
 }

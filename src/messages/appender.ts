@@ -93,7 +93,7 @@ export class Appender {
       CommitLog,
       "options" | "time" | "endOffset" | "queueFor" | "reserveFor" | "putMessage" | "sync"
     >,
-    private readonly topics: Pick<TopicDirectory, "require">,
+    private readonly topics: Pick<TopicDirectory, "use">,
     private readonly watchers: Watchers,
   ) {}
 
@@ -143,7 +143,7 @@ export class Appender {
   private draftOf(input: MessageInput, nowMs: number): Draft {
     checkMessage(input);
     const { body, delayLevel } = input;
-    const topic = this.topics.require(input.topic);
+    const topic = this.topics.use(input.topic);
     if (topic.isSystem) throw systemTopicRefusal(input.topic, "append to");
     const draft: Draft = {
       topic: topic.config.topicName,
@@ -170,7 +170,7 @@ export class Appender {
   }
 
   private draftOfEncoded(message: EncodedMessage, nowMs: number, isAccepted = false): Draft {
-    const topic = this.topics.require(message.topic);
+    const topic = this.topics.use(message.topic);
     if (message.topic === SCHEDULE_TOPIC) throw systemTopicRefusal(message.topic, "append to");
     const draft: Draft = {
       topic: topic.config.topicName,

@@ -48,7 +48,9 @@ export class Lookup {
   /** Undefined unless a sound, live record starts there. */
   recordAt(physicalOffset: number): Buffer | undefined {
     const record = this.soundRecordAt(physicalOffset);
-    return record !== undefined && this.isServed(record) ? copyOf(record) : undefined;
+    if (record === undefined || !this.isServed(record)) return undefined;
+    this.catalog.topics.noteRead(record.topic);
+    return copyOf(record);
   }
 
   /** True if a removal other than expiry took what was there. `topic` is whose it was, in case no record is left to tell. */
@@ -75,6 +77,7 @@ export class Lookup {
       indexKeysOf(record.properties).includes(key) &&
       this.isServed(record);
 
+    this.catalog.topics.noteRead(topic);
     const floor = this.catalog.floorOf(topic);
     const hits = new Map<number, Buffer>();
     const result = (hasMore: boolean): { records: Buffer[]; hasMore: boolean } => {

@@ -42,9 +42,10 @@ export class MessageReader {
     return config;
   }
 
-  /** A queue that has messages stays readable after its topic's count is lowered. */
+  /** A caller's way into a queue. One that has messages stays readable after its topic's count is lowered. */
   checkQueue({ topic, queueId }: QueueAddress): void {
     const config = this.checkTopic(topic);
+    this.catalog.topics.noteRead(topic);
     const isInRange = Number.isInteger(queueId) && queueId >= 0 && queueId < queueCount(config);
     if (!isInRange && this.log.findQueue(topic, queueId) === undefined) throw queueOutOfRange(config, queueId);
   }

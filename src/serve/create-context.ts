@@ -25,7 +25,7 @@ import { EmbeddedStore, type Store } from "../store/index.js";
 /** Starts nothing. */
 export function createContext(store: Store, settings: Settings, { clock, logger }: ListenSettings): Context {
   const { env, settings: storeSettings, ...rooms } = EmbeddedStore.roomsOf(store);
-  const { catalog, topicAdmin, appender, reader, lookup, watchers, groupOffsets, loops, deletions } = rooms;
+  const { catalog, topicAdmin, appender, reader, lookup, watchers, groupOffsets, loops, deletions, idle } = rooms;
   const registrar = new Registrar({ settings, store, catalog, clock, logger });
   const cluster: RetryCluster = {
     createMissing: (configs) => createMissing({ catalog, topicAdmin, registrar }, configs),
@@ -34,7 +34,7 @@ export function createContext(store: Store, settings: Settings, { clock, logger 
   const region = settings.traceTopic ? encodeProperty("MSG_REGION", REGION) : "";
   const context: Context = {
     ...{ settings, store, storeSettings, health: env.health, clock, logger, registrar },
-    ...{ catalog, topicAdmin, appender, reader, lookup, groupOffsets, loops, deletions },
+    ...{ catalog, topicAdmin, appender, reader, lookup, groupOffsets, loops, deletions, idle },
     keyEraser: rooms.keyEraser,
     retries: new Retries(clock, catalog, lookup, appender, cluster),
     clients: new ClientRegistry(clock, (group) => notifyMembers(context, group)),

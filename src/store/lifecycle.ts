@@ -1,4 +1,4 @@
-import { errorMessage } from "../api/index.js";
+import { errorMessage, type RecoveryReport } from "../api/index.js";
 import { allFinished, toStoreError, unwatched } from "../os/index.js";
 import type { StoreLock } from "../recovery/index.js";
 import { Housekeeping } from "./housekeeping.js";
@@ -17,17 +17,17 @@ export class Lifecycle {
   ) {
     const { env, log, catalog, topicAdmin, checkpointer, retention, expiry, settings } = rooms;
     if (lock) env.health.watchFile(() => lock.checkInPlace());
-    const { kept, graces, deletions } = rooms;
+    const { kept, graces, deletions, idle } = rooms;
     const grace = { run: () => deletions.endGraces() };
     const graceTime = {
       run: async () => (graces.needsSave ? catalog.line.run(() => graces.save({ all: false })) : undefined),
     };
-    const expiries = settings.background ? { retention, expiry, grace, graceTime, restores: kept } : {};
+    const expiries = settings.background ? { retention, expiry, grace, graceTime, idle, restores: kept } : {};
     this.housekeeping = new Housekeeping(env, log.time, catalog, topicAdmin, checkpointer, expiries);
   }
 
   /** Also finishes the deletions that were committed before the last stop. */
-  async start(unfinishedDeletions: readonly string[]): Promise<void> {
+  async start({ finishedDeletions: unfinishedDeletions, lastStop, takenOver }: RecoveryReport): Promise<void> {
     const { env, settings, log, trash, catalog, cleaner, deadFiles, eraser, compactor, delays } = this.rooms;
     if (settings.readOnly) new WriterFollower(env, log, catalog, trash).start(unfinishedDeletions);
     else {
@@ -46,6 +46,7 @@ export class Lifecycle {
     if (log.minOffset < log.keptFrom) void unwatched(deadFiles.dropLogBelow(log.keptFrom));
     eraser.start(true);
     catalog.topics.onEvent(({ kind }) => void (kind === "fenced" && compactor.request()));
+    this.rooms.idle.start({ isSaved: lastStop === "clean" && !takenOver });
     this.housekeeping.start();
     if (!settings.background) return;
     // Before the delivery moves on, or what it delivers now would be taken for passed over.
@@ -112,6 +113,8 @@ export class Lifecycle {
     try {
       await topicAdmin.saveRefusals();
       await this.rooms.graces.save({ all: true });
+      // Invariant: a stop counts as clean only if this is saved.
+      await this.rooms.idle.save();
       await catalog.maintainJournal();
       await checkpointer.save(true);
       // Invariant: `abort` goes only when every queue is whole and synced. Without it, RocketMQ repairs nothing.

@@ -85,7 +85,7 @@ async function open(
     const recovery = await env.reserve.keepReleased(() => recover(parts, evidence, lock, { ...options, isNew }));
     // A repair may have written the journal afresh.
     if (lock && evidence.state?.version === STATE_VERSION) await catalog.raiseFormat();
-    await lifecycle.start(recovery.report.finishedDeletions);
+    await lifecycle.start(recovery.report);
 
     const { warnings, ...report } = Object.assign(recovery.report, { durationMs: clock.monotonicMs() - startMs });
     for (const warning of warnings) logger.warn({ warning }, "Recovery found something to know about");

@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import { Catalog, type JournalLoad, TopicAdmin } from "../catalog/index.js";
-import { ConsumerLoops, DelayedDelivery, GroupOffsets, KeptMessages } from "../delivery/index.js";
+import { ConsumerLoops, DelayedDelivery, GroupOffsets, KeptMessages, WaitingDelays } from "../delivery/index.js";
 import { pathsUnder } from "../format/index.js";
 import { Inventory } from "../inspection/index.js";
 import {
@@ -22,6 +22,7 @@ import {
   Eraser,
   ErasurePass,
   GraceTimes,
+  IdleTopics,
   KeyEraser,
   Packer,
   Purger,
@@ -78,6 +79,8 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
   const deleter = new TopicDeleter(env, catalog, reader, cleaner, eraser);
   const graces = new GraceTimes(env, catalog, kept);
   const deletions = new DeletionRequests(env, catalog, log, watchers, deleter, eraser, reader, graces, compactor);
+  const idle = new IdleTopics(env, log, catalog, new WaitingDelays(env, log, catalog, queueReader, delays), deletions);
+  idle.trackConsumers(() => loops.runningTopics());
   const purger = new Purger(env, catalog, reader, deleter, deadFiles, eraser, compactor);
   const keyEraser = new KeyEraser(env, log, catalog, eraser, compactor);
   const retention = new Retention(env, settings, log, deadFiles);
@@ -89,7 +92,7 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
     ...{ settings, env, index, log, overwriter, trash, catalog, checkpointer, topicAdmin, inventory },
     ...{ watchers, appender, queueReader, reader, lookup, groupOffsets, loops, delays },
     ...{ deadFiles, eraser, cleaner, deletions, purger, retention, expiry },
-    ...{ kept, graces, compactor, keyEraser },
+    ...{ kept, graces, idle, compactor, keyEraser },
   };
 }
 

@@ -19,3 +19,10 @@ test("--grace hides a topic and claims no more, restore brings it back, and a pl
   expect(final).toMatchObject({ status: 0, stdout: expect.stringMatching(/can be restored.*Deleted orders/s) });
   expect(await messageCounts(dir)).toEqual({});
 });
+
+test("--idle is set on creation, asks before it is shortened, and can be lifted", async () => {
+  const dir = await storeWith({});
+  expect(await json("topic create scratch --idle 2h", { dir })).toMatchObject({ idleMs: 7_200_000 });
+  expect(await jettison("topic update scratch --idle 1h", { dir })).toMatchObject({ status: 2 });
+  expect(await json("topic update scratch --idle off", { dir })).not.toHaveProperty("idleMs", expect.any(Number));
+});

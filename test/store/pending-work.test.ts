@@ -87,3 +87,10 @@ test("erasing what has expired takes the timers that have fired, and spares thos
   expect(filesContaining("fired")).toEqual([]);
   expect(bodiesOf(store, TIMERS)).toEqual(expect.arrayContaining(["rolled", "overdue and not taken in", "recall"]));
 });
+
+test("a topic that is still owed such work is never idle", async () => {
+  const { store, wait } = await leftByJava();
+  for (const topic of ["busy", "timed", "halved", "popped"]) await store.updateTopic(topic, { idleMs: 1 });
+  await wait(2100);
+  expect(store.history().map(({ topic }) => topic)).toEqual(["busy"]);
+});

@@ -28,7 +28,8 @@ function makesSense({ seq, topics, history, keyErasures }: Ledger): boolean {
   }
   for (const [name, topic] of topics) {
     if (typeof name !== "string" || !NUMBERS.every((field) => Number.isSafeInteger(topic[field]))) return false;
-    if (topic.grace !== undefined && !Number.isSafeInteger(topic.grace.leftMs)) return false;
+    const timesMs = [topic.grace && (topic.grace.leftMs ?? NaN), topic.idleMs, topic.idledMs];
+    if (timesMs.some((ms) => ms !== undefined && !Number.isSafeInteger(ms))) return false;
   }
   return Number.isSafeInteger(seq) && history.every(({ topic }) => typeof topic === "string");
 }

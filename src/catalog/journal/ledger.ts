@@ -27,6 +27,9 @@ export interface TopicLedger extends Fences {
   deletedAtMs?: number | undefined;
   protected?: boolean | undefined;
   retentionMs?: number | undefined;
+  idleMs?: number | undefined;
+  /** How long the topic had been idle at the last clean stop. */
+  idledMs?: number | undefined;
   grace?: GraceState | undefined;
   kept?: Kept | undefined;
   /** The cut-off of the last erasure by key. */
@@ -55,7 +58,14 @@ export type JournalEntry =
   | { kind: "fence-unused-name"; topic: string; fence: number }
   /** The topic's creation was refused after its "create". The first release passes over this. */
   | { kind: "uncreate"; topic: string }
-  | { kind: "settings"; topic: string; protected: boolean; retentionMs?: number | undefined }
+  | {
+      kind: "settings";
+      topic: string;
+      protected: boolean;
+      retentionMs?: number | undefined;
+      idleMs?: number | undefined;
+    }
+  | { kind: "idled"; topic: string; idledMs: number }
   /** Hides the topic, or notes how much of its grace is left. Without `grace`, it restores the topic. */
   | { kind: "grace"; topic: string; grace?: GraceState | undefined }
   | { kind: "keep"; topic: string; kept?: Kept | undefined }
@@ -156,7 +166,7 @@ export class Ledger {
     const remembered = new Set(this.history.map(({ topic }) => topic));
     for (const [name, topic] of this.topics) {
       const isInUse = topic.created || topic.protected || topic.retentionMs || topic.unfinishedSeq || topic.eraseSeq;
-      if (topic.grace || topic.kept) continue;
+      if (topic.grace || topic.kept || topic.idleMs) continue;
       if (!isInUse && !remembered.has(name) && highestFence(topic) <= logMinOffset) this.topics.delete(name);
     }
     const { all } = (this.keyErasures = this.keyErasures.from(logMinOffset));
@@ -182,9 +192,12 @@ export class Ledger {
       // A name is created only after its deletion has finished, so this stands in for a "done" line that was lost.
       this.markFinished(entry.topic, this.seq);
     } else if (entry.kind === "uncreate") {
-      topic.created = topic.protected = topic.retentionMs = undefined;
+      topic.created = topic.protected = topic.retentionMs = topic.idleMs = undefined;
     } else if (entry.kind === "settings") {
       Object.assign(topic, { protected: entry.protected, retentionMs: entry.retentionMs });
+      if (topic.idleMs !== entry.idleMs) Object.assign(topic, { idleMs: entry.idleMs, idledMs: undefined });
+    } else if (entry.kind === "idled") {
+      topic.idledMs = entry.idledMs;
     } else if (entry.kind === "erase-key") {
       topic.keyCutOff = Math.max(topic.keyCutOff ?? 0, entry.fence);
     } else if (entry.kind === "erase-places") {
@@ -213,6 +226,7 @@ export class Ledger {
   private reset(topic: TopicLedger, created: TopicLedger["created"]): void {
     topic.created = created;
     topic.protected = topic.retentionMs = undefined;
+    if (topic.idleMs !== undefined) topic.idleMs = topic.idledMs = undefined;
     topic.resetSeq = this.seq;
   }
 

@@ -6,7 +6,10 @@ import type { LedgerSnapshot, Removal, TopicLedger } from "./ledger.js";
 /** Up to this many names and removals the base stays plain JSON, which the first release can read. */
 const MAX_PLAIN_ROWS = 10_000;
 
-type Settings = Pick<TopicLedger, "created" | "protected" | "retentionMs" | "grace" | "kept" | "keyCutOff">;
+type Settings = Pick<
+  TopicLedger,
+  "created" | "protected" | "retentionMs" | "idleMs" | "idledMs" | "grace" | "kept" | "keyCutOff"
+>;
 type Numbers = [number, number, number, number, number, number, number, number];
 type TopicRow = [name: string, ...Numbers, deletedAtMs: number | null, settings: Settings];
 type HistoryRow = [Removal["kind"], topic: string, caller: string, number, number, number, number, number, number];
@@ -32,6 +35,8 @@ function topicRow([name, topic]: [string, TopicLedger]): TopicRow {
     created,
     protected: topic.protected,
     retentionMs,
+    idleMs: topic.idleMs,
+    idledMs: topic.idledMs,
     grace: topic.grace,
     kept: topic.kept,
     keyCutOff: topic.keyCutOff,

@@ -25,6 +25,7 @@ export function register(program: Command): void {
   verb("create <name>", "create a topic, and the store if there is none", "create orders --queues 8 --retention 7d")
     .option("--queues <n>", "how many queues, on each broker (default: 4)", queueCount)
     .option("--retention <duration>", "drop messages that are older than this", durationMs)
+    .option("--idle <duration>", "delete the topic when nobody has used it for this long", durationMs)
     .option("--protect", "refuse deletion and purge")
     .option("--broker <name>", "only on this broker (default: every master)", place)
     .action(create);
@@ -42,9 +43,15 @@ export function register(program: Command): void {
     info,
   );
 
-  verb("update <name>", "add queues, or set the retention", "update orders --queues 16", "update logs --retention 12h")
+  verb(
+    "update <name>",
+    "add queues, or set the retention or idle time",
+    "update orders --queues 16",
+    "update logs --retention 12h",
+  )
     .option("--queues <n>", "how many queues, on each broker; it can only grow", queueCount)
     .option("--retention <duration>", 'drop messages that are older than this, or "off"', durationMsOrOff)
+    .option("--idle <duration>", 'delete the topic when nobody has used it for this long, or "off"', durationMsOrOff)
     .action(update);
 
   verb(

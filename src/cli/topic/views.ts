@@ -25,7 +25,14 @@ const connectedColumn = (topics: readonly Topic[]): Column<Topic> | false =>
 function remarks(topic: Topic): string {
   const { system, retentionMs, brokers } = topic;
   const retention = retentionMs !== undefined && `retention ${duration(retentionMs)}`;
-  const all = [system && "system", topic.protected && "protected", retention, brokers?.length === 0 && "route only"];
+  const idle = topic.idleMs !== undefined && `idle limit ${duration(topic.idleMs)}`;
+  const all = [
+    system && "system",
+    topic.protected && "protected",
+    retention,
+    idle,
+    brokers?.length === 0 && "route only",
+  ];
   return all.filter(Boolean).join(", ");
 }
 
@@ -100,6 +107,7 @@ export function describeTopic(topic: TopicDetails): string {
       "Last write": lastWriteMs === undefined ? NONE : `${time(lastWriteMs)} (${age(lastWriteMs)})`,
       Created: createdMs === undefined ? undefined : time(createdMs),
       Retention: retentionMs === undefined ? "the store's" : duration(retentionMs),
+      "Idle limit": topic.idleMs === undefined ? undefined : duration(topic.idleMs),
       Protected: topic.protected ? "yes" : "no",
     }),
     table(queueDetails, [

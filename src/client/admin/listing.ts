@@ -98,7 +98,10 @@ export function stats(context: Context, options?: ListOptions): Promise<FromBrok
 }
 
 function mergeTopic(name: string, parts: readonly FromBroker<BrokerTopic>[]): RemoteTopicSummary {
-  const extreme = (pick: typeof Math.min, key: "lastWriteMs" | "createdMs" | "retentionMs"): number | undefined => {
+  const extreme = (
+    pick: typeof Math.min,
+    key: "lastWriteMs" | "createdMs" | "retentionMs" | "idleMs",
+  ): number | undefined => {
     const known = parts.flatMap((part) => part[key] ?? []);
     return known.length > 0 ? pick(...known) : undefined;
   };
@@ -113,6 +116,7 @@ function mergeTopic(name: string, parts: readonly FromBroker<BrokerTopic>[]): Re
     system: isSystemTopic(name) || parts.some(({ system }) => system),
     protected: parts.some((part) => part.protected),
     retentionMs: extreme(Math.min, "retentionMs"),
+    idleMs: extreme(Math.min, "idleMs"),
     brokers: parts.map(({ brokerName }) => brokerName),
     consumers: distinctConsumers(parts),
   };

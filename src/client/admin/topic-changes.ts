@@ -6,7 +6,7 @@ import { describeServer, requireComplete } from "../outcomes.js";
 import { topicNotFound } from "../routes.js";
 import type { Outcomes, RemoteTopicSummary } from "../types.js";
 import type { BrokerAdmin } from "./broker-admin.js";
-import { requireJettison } from "./java-admin.js";
+import { requireJettison, requireNewOptions } from "./java-admin.js";
 import { topicInfo } from "./listing.js";
 import { change, checkUserTopic, prepareChange, prepareTopicChange } from "./survey.js";
 
@@ -32,7 +32,7 @@ export async function createTopic(
     throw new JettisonError("INVALID_ARGUMENT", message);
   }
   for (const { admin, info } of answers) {
-    checkSupported(admin, settings);
+    await checkSupported(admin, settings);
     if (!info || info.queues === (settings.queues ?? info.queues)) continue;
     const message = `${quote(name)} already has ${info.queues} queues on the ${describeServer(admin.broker)}.`;
     throw new JettisonError("TOPIC_EXISTS", `${message} Update the topic to give it more.`);
@@ -46,8 +46,8 @@ export async function createTopic(
 export async function updateTopic(context: Context, name: string, given: unknown): Promise<RemoteTopicSummary> {
   const changes = checkRemoteOptions("updateTopic", given);
   checkUserTopic(name);
-  const survey = await prepareTopicChange(context, name, (admin, { queues }) => {
-    checkSupported(admin, changes);
+  const survey = await prepareTopicChange(context, name, async (admin, { queues }) => {
+    await checkSupported(admin, changes);
     if (queues <= (changes.queues ?? Infinity)) return;
     const message = `${quote(name)} has ${queues} queues on the ${describeServer(admin.broker)}.`;
     throw new JettisonError("INVALID_ARGUMENT", `${message} The number can only grow.`);
@@ -75,9 +75,10 @@ export async function restoreTopic(
 }
 
 /** To lift what a Java broker never had is no error. */
-function checkSupported(admin: BrokerAdmin, settings: CreateTopicOptions): void {
+async function checkSupported(admin: BrokerAdmin, settings: CreateTopicOptions): Promise<void> {
   if (settings.protected) requireJettison(admin, "protect a topic");
   if (typeof settings.retentionMs === "number") requireJettison(admin, "keep a retention time for one topic");
+  if (typeof settings.idleMs === "number") await requireNewOptions(admin, "delete a topic when it is idle");
 }
 
 /** Waits for the route, since a Java broker may reply before it has registered, and the next call may well be a send. */

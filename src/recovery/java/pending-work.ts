@@ -45,6 +45,10 @@ export class PendingWork implements Pin {
     return lowest;
   }
 
+  owes(topic: string): boolean {
+    return (this.debts.get(topic)?.lowestOffset ?? -1) >= this.parts.catalog.ledger.of(topic).parked;
+  }
+
   holds({ physicalOffset }: RecordCursor): boolean {
     return this.heldOffsets.has(physicalOffset);
   }

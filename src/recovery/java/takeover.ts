@@ -149,9 +149,13 @@ export class Takeover implements StartPoint {
       this.warnings.push(`RocketMQ has written to ${quote(topic)} or deleted it, so its grace time is called off.`);
       return { kind: "grace", topic };
     });
-    const names = ledger.namesWhere((topic) => topic.protected === true || topic.retentionMs !== undefined);
+    const names = ledger.namesWhere(
+      (topic) => topic.protected === true || (topic.retentionMs ?? topic.idleMs) !== undefined,
+    );
     const lifts = names.filter(wasDeleted).map((topic): JournalEntry => {
-      this.warnings.push(`RocketMQ has deleted ${quote(topic)}, so its retention and protection no longer apply.`);
+      this.warnings.push(
+        `RocketMQ has deleted ${quote(topic)}, so its retention, idle time and protection no longer apply.`,
+      );
       return { kind: "settings", topic, protected: false };
     });
     return [...restores, ...lifts];

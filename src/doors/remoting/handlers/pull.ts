@@ -84,6 +84,7 @@ function readPull(context: Context, request: Command, connection: Connection, sy
   const config = context.catalog.topicConfig(topic) ?? refuseMissing(context, connection, topic, group);
   if ((config.perm & PERM_READ) === 0) throw forbidden(`The topic ${quote(topic)}`);
   checkQueueId(topic, queueId, config.readQueueNums);
+  context.catalog.topics.noteRead(topic);
   const tagsCodes =
     sysFlag & PullFlag.SUBSCRIPTION
       ? ownFilter(request, sysFlag)
