@@ -7,6 +7,7 @@ import { JOURNAL_VERSION, type JournalLoad, readJournal } from "./journal/journa
 import { Journal } from "./journal/journal.js";
 import { type Fences, type JournalEntry, Ledger, raisesFence } from "./journal/ledger.js";
 import { KeySearches } from "./key-searches.js";
+import { StoreId } from "./store-id.js";
 import type { ConfigManager, TableEnvironment } from "./tables/config-manager.js";
 import { ConsumerOffsetManager } from "./tables/consumer-offset-manager.js";
 import { DelayOffsetManager } from "./tables/delay-offset-manager.js";
@@ -28,6 +29,7 @@ export class Catalog {
   readonly groups: SubscriptionGroupManager;
   readonly delayOffsets: DelayOffsetManager;
   readonly tables: readonly ConfigManager[];
+  readonly storeId: StoreId;
   readonly line = new ChangeLine();
   readonly keySearches = new KeySearches();
   private currentLedger: Ledger;
@@ -44,6 +46,7 @@ export class Catalog {
     const { disk, clock, paths, reserve } = env;
     const { ledger } = load;
     this.currentLedger = ledger;
+    this.storeId = new StoreId(env);
     this.journal = new Journal(env, load, () => ({ seq: ledger.seq, base: ledger.compact(log.minOffset) }));
     const tableEnvironment = (isRoutine: () => boolean): TableEnvironment => {
       return { disk, clock, configDirectory: paths.config, withReserve: (write) => reserve.lend(write, isRoutine()) };

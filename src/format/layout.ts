@@ -12,6 +12,7 @@ export const LAYOUT = {
   checkpoint: "checkpoint",
   // Java never looks into a directory that it does not know, so all of our own files are in one.
   own: "jettison",
+  id: "jettison/id",
   journal: "jettison/journal",
   state: "jettison/state",
   synced: "jettison/synced",

@@ -53,6 +53,7 @@ function assess(parts: RecoveryParts, evidence: Evidence, lock: StoreLock | unde
   const { catalog, log } = parts;
   const warnings: string[] = [];
   const tableLoads = loadTables(parts, warnings);
+  if (!catalog.storeId.load()) warnings.push("Both copies of jettison/id are damaged, so the store needs a new id.");
   const isTableSound = tableLoads.get(catalog.topicConfigs)!.source === "main";
   const isTakeover = hasJavaRun(evidence, log, isTableSound ? catalog.topicConfigs.dataVersion.fields : undefined);
   const isUnclean = hasAbort || lockWord === "ours" || (!isTakeover && state?.closed === undefined);
@@ -128,4 +129,5 @@ async function makeDurable(recovery: Recovery, lock: StoreLock): Promise<void> {
   if (isDirty) await removeStaleQueueFiles(recovery);
   if (isTakeover) await reserve.lend(() => lock.write("ours"));
   await disk.unlink(paths.rebuilding);
+  await catalog.storeId.ensure();
 }
