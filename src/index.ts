@@ -20,6 +20,8 @@ export type {
   ConsumeOptions,
   CreateTopicOptions,
   DataVersionValue,
+  DeleteGroupOptions,
+  DeleteGroupResult,
   DeleteOptions,
   DeleteResult,
   DeleteTopicOptions,

@@ -99,6 +99,11 @@ export const VERB_OPTIONS = {
     /** Hide the topic now, and delete it once the store has run for so long. Until then it can be restored. */
     graceMs: v.optional(aWholeNumber(0)),
   },
+  deleteGroup: {
+    /** Also delete its retry and dead-letter topics, with their messages. `erase` and `caller` are for those. */
+    withTopics: v.optional(aBoolean),
+    ...removalOptions,
+  },
   eraseByKey: {
     topic,
     /** One of a message's keys, or its UNIQ_KEY, as `queryByKey` takes it. It is never stored or logged. */
@@ -120,6 +125,7 @@ export type KeyQuery = OptionsOf<"queryByKey">;
 export type ConsumeOptions = OptionsOf<"consume">;
 export type EraseByKeyOptions = OptionsOf<"eraseByKey">;
 export type DeleteOptions = OptionsOf<"deleteTopic">;
+export type DeleteGroupOptions = OptionsOf<"deleteGroup">;
 export type DeleteTopicOptions = OptionsOf<"deleteTopics">;
 
 /** The fields of a message and of the results that name a queue, as the store and the client give them. */
@@ -162,6 +168,16 @@ export const checkOptions: OptionChecker<typeof VERB_OPTIONS> = optionChecker(VE
 export function checkNoOptions(options: unknown): void {
   const given = isObject(options) && Object.keys(options).find((name) => options[name] !== undefined);
   if (given) throw new JettisonError("INVALID_ARGUMENT", `${quote(given)} is not an option. This call takes none.`);
+}
+
+/** The options for deleting the group's topics. Undefined if they stay. */
+export function checkGroupDeletion(name: unknown, options: unknown): DeleteOptions | undefined {
+  // `Array.map` passes an index here.
+  const { withTopics, ...removal } = checkOptions("deleteGroup", isObject(options) ? options : {});
+  checkGroupName(name);
+  if (withTopics) return removal;
+  if (!removal.erase) return undefined;
+  throw new JettisonError("INVALID_ARGUMENT", "A group has nothing to erase but its topics. Give withTopics too.");
 }
 
 export function checkGroupName(name: unknown): asserts name is string {

@@ -106,6 +106,13 @@ export interface DeleteResult {
 export type PurgeResult = Pick<DeleteResult, "topic" | "messages" | "bytes" | "reclaimed">;
 export type EraseResult = Pick<DeleteResult, "topic" | "existed" | "reclaimed">;
 
+export interface DeleteGroupResult<Deletion = DeleteResult> {
+  /** The group had settings or offsets. */
+  existed: boolean;
+  /** Only with `withTopics`: one for the retry topic, one for the dead-letter topic, and one for each pop-retry topic. */
+  topics?: Deletion[];
+}
+
 export interface EraseByKeyResult extends PurgeResult {
   /** The delayed messages, retries and dead letters that went too. `messages` and `bytes` leave them out. */
   copies: number;

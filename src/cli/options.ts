@@ -95,3 +95,6 @@ export const portNumber = wholeNumber(0, MAX_PORT);
 export function collect(value: string, previous: string[] = []): string[] {
   return [...previous, value];
 }
+
+export const ERASE = ["--erase", "also overwrite the bytes in the CommitLog"] as const;
+export const WAIT = ["--wait", "show progress until the brokers have finished (a store is always waited for)"] as const;

@@ -61,7 +61,10 @@ export interface Client {
   listGroups(options?: ListOptions): Promise<RemoteGroupInfo[]>;
   groupInfo(name: string, options?: ListOptions): Promise<RemoteGroupInfo | undefined>;
   /** Removes the group's settings and offsets. GROUP_BUSY while it has members, who would bring it back. */
-  deleteGroup(name: string): Promise<Outcomes & { existed: boolean }>;
+  deleteGroup(
+    name: string,
+    options?: Store.DeleteGroupOptions,
+  ): Promise<Outcomes & Store.DeleteGroupResult<RemoteDeleteResult>>;
 
   /** On every broker and then every name server. */
   deleteTopic(name: string, options?: Store.DeleteTopicOptions): Promise<RemoteDeleteResult>;

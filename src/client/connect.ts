@@ -3,8 +3,9 @@ import { hostname } from "node:os";
 import { guardLogger, JettisonError, optionsOf, parseWith } from "../api/index.js";
 import { systemClock } from "../os/index.js";
 import { type Handlers, parseNameServers, RemotingClient, RequestCode } from "../remoting/index.js";
-import { cleanUnusedTopic, deleteGroup, eraseDeleted, purgeTopic } from "./admin/clean-up.js";
+import { cleanUnusedTopic, eraseDeleted, purgeTopic } from "./admin/clean-up.js";
 import { compact } from "./admin/compact.js";
+import { deleteGroup } from "./admin/delete-group.js";
 import { deleteTopics } from "./admin/delete-topics.js";
 import { eraseByKey } from "./admin/erase-by-key.js";
 import {
@@ -88,7 +89,7 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
     committedOffset: (options) => committedOffset(context, options),
     listGroups: (options) => listGroups(context, options),
     groupInfo: (name, options) => groupInfo(context, name, options),
-    deleteGroup: (name, options?: unknown) => deleteGroup(context, name, options, consumers.runs(name)),
+    deleteGroup: (name, options) => deleteGroup(context, name, options, consumers.runs(name)),
 
     deleteTopic: async (name, options) =>
       requireComplete("The deletion", (await deleteTopics(context, [name], options))[0]!),

@@ -46,6 +46,15 @@ export function isGroupTopic(name: string): boolean {
   return name.startsWith(RETRY_PREFIX) || name.startsWith(DEAD_LETTER_PREFIX);
 }
 
+/**
+ * The names of a group's retry and dead-letter topics, whether they exist or not, and its pop-retry topics among `known`.
+ * RocketMQ's older form of those, `%RETRY%group_topic`, could be another group's, and is left out.
+ */
+export function groupTopicNames(group: string, known: Iterable<string>): string[] {
+  const popRetries = [...known].filter((name) => name.startsWith(`${RETRY_PREFIX}${group}+`));
+  return [RETRY_PREFIX + group, DEAD_LETTER_PREFIX + group, ...new Set(popRetries)].filter(isValidTopicName);
+}
+
 /** A valid name is also safe as one part of a path. */
 export function isValidTopicName(name: unknown): name is string {
   if (typeof name !== "string") return false;

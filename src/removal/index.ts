@@ -10,6 +10,7 @@ export { KeyEraser } from "./erasure/erase-by-key.js";
 export { Eraser } from "./erasure/eraser.js";
 export { ErasurePass } from "./erasure/erasure-pass.js";
 export { GraceTimes } from "./grace.js";
+export { GroupDeleter } from "./delete-group.js";
 export { IdleTopics } from "./idle-topics.js";
 export { Purger } from "./purge.js";
 export { Retention } from "./retention.js";

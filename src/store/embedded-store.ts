@@ -2,10 +2,10 @@ import type * as Types from "../api/index.js";
 import {
   type AppendResult,
   checkArray,
+  checkGroupDeletion,
   checkNoOptions,
   checkNumber,
   checkOptions,
-  groupInUse,
   isObject,
   JettisonError,
   type Message,
@@ -133,12 +133,8 @@ export class EmbeddedStore implements Store {
     return this.#list(options, ({ inventory }) => inventory.listGroups());
   }
 
-  deleteGroup(name: string, options?: unknown): Promise<{ existed: boolean }> {
-    return this.#change(async ({ groupOffsets, catalog }) => {
-      checkNoOptions(options);
-      if (groupOffsets.groupsInUse().has(name)) throw groupInUse(name);
-      return { existed: await catalog.deleteGroups([name], { withOffsets: true }) };
-    });
+  deleteGroup(name: string, options?: Types.DeleteGroupOptions): Promise<Types.DeleteGroupResult> {
+    return this.#change(({ groupDeleter }) => groupDeleter.deleteGroup(name, checkGroupDeletion(name, options)));
   }
 
   async deleteTopic(name: string, options?: Types.DeleteTopicOptions): Promise<Types.DeleteResult> {

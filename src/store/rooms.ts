@@ -22,6 +22,7 @@ import {
   Eraser,
   ErasurePass,
   GraceTimes,
+  GroupDeleter,
   IdleTopics,
   KeyEraser,
   Packer,
@@ -81,6 +82,7 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
   const deletions = new DeletionRequests(env, catalog, log, watchers, deleter, eraser, reader, graces, compactor);
   const idle = new IdleTopics(env, log, catalog, new WaitingDelays(env, log, catalog, queueReader, delays), deletions);
   idle.trackConsumers(() => loops.runningTopics());
+  const groupDeleter = new GroupDeleter(catalog, groupOffsets, deletions);
   const purger = new Purger(env, catalog, reader, deleter, deadFiles, eraser, compactor);
   const keyEraser = new KeyEraser(env, log, catalog, eraser, compactor);
   const retention = new Retention(env, settings, log, deadFiles);
@@ -92,7 +94,7 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
     ...{ settings, env, index, log, overwriter, trash, catalog, checkpointer, topicAdmin, inventory },
     ...{ watchers, appender, queueReader, reader, lookup, groupOffsets, loops, delays },
     ...{ deadFiles, eraser, cleaner, deletions, purger, retention, expiry },
-    ...{ kept, graces, idle, compactor, keyEraser },
+    ...{ kept, graces, idle, groupDeleter, compactor, keyEraser },
   };
 }
 

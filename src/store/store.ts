@@ -3,6 +3,8 @@ import type {
   ConsumeOptions,
   CreateTopicOptions,
   DataVersionValue,
+  DeleteGroupOptions,
+  DeleteGroupResult,
   DeleteOptions,
   DeleteResult,
   DeleteTopicOptions,
@@ -60,8 +62,8 @@ export interface Store {
   committedOffset(options: OptionsOf<"committedOffset">): number | undefined;
   /** Sorted by name. */
   listGroups(): GroupInfo[];
-  /** Removes the group's settings and offsets. Its retry and dead-letter topics are topics like any other. */
-  deleteGroup(name: string): Promise<{ existed: boolean }>;
+  /** Removes the group's settings and offsets. Its retry and dead-letter topics stay, unless `withTopics` is given. */
+  deleteGroup(name: string, options?: DeleteGroupOptions): Promise<DeleteGroupResult>;
 
   /** Durable when it resolves. With `erase`, a name that has no config still has its old bytes erased. */
   deleteTopic(name: string, options?: DeleteTopicOptions): Promise<DeleteResult>;

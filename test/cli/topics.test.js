@@ -56,3 +56,14 @@ test("groups are listed by lag, shown by queue, and deleted without their messag
   expect(await json("group delete billing --force --if-exists", { dir })).toMatchObject({ existed: false });
   expect(await messageCounts(dir)).toEqual({ orders: 10 });
 });
+
+test("a group's deletion shows its dead letters, and with --with-topics takes and erases them", async () => {
+  const dir = await storeWith({ orders: 1, "%DLQ%acme": 3, "%DLQ%acme-2": 1 });
+  const words = "group delete acme --with-topics --erase";
+  expect((await jettison(`${words} --dry-run`, { dir })).stdout).toMatch(/\n%DLQ%acme +2 +3 .*\n\n.*overwritten/s);
+  expect(await json(`${words} --force`, { dir })).toMatchObject({
+    group: "acme",
+    topics: [{ existed: false }, { messages: 3, reclaimed: { erasure: { erasedBytes: expect.any(Number) } } }],
+  });
+  expect(await messageCounts(dir)).toEqual({ orders: 1, "%DLQ%acme-2": 1 });
+});

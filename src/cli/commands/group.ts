@@ -1,14 +1,32 @@
 import { type Command, Option } from "commander";
-import { checkGroupName, JettisonError, quote } from "../../api/index.js";
-import type { Backend, Change, Group } from "../backend.js";
+import { checkGroupName, type DeleteGroupResult, JettisonError, quote } from "../../api/index.js";
+import { groupTopicNames } from "../../format/index.js";
+import type { Backend, Change, Deletion, Group, HistoryEntry, TopicDetails } from "../backend.js";
 import { destroy } from "../confirm.js";
-import { type TargetFlags, verbsOf, withConfirmFlags, withTargetFlags } from "../options.js";
-import { BEST_EFFORT, describeOutcomes, evenIfPartial } from "../outcomes.js";
+import { caller } from "../environment.js";
+import { UsageError } from "../exit.js";
+import { ERASE, type TargetFlags, verbsOf, WAIT, withConfirmFlags, withTargetFlags } from "../options.js";
+import { BEST_EFFORT, describeOutcomes, evenIfPartial, QUIETLY } from "../outcomes.js";
 import { oneLine, show } from "../output.js";
-import { brokerColumn, fields, numeric, paragraphs, table, text } from "../tables.js";
+import { brokerColumn, fields, lines, numeric, paragraphs, table, text } from "../tables.js";
 import { resolveTarget, type Target } from "../target.js";
-import { consumerTable } from "../topic/views.js";
+import { describeDeleted } from "../topic/delete.js";
+import { finish, type RemovalFlags } from "../topic/reclaim.js";
+import { selectTopics } from "../topic/select.js";
+import { consumerTable, describeSpace, historyTable, lossTable } from "../topic/views.js";
 import { count, someOf } from "../units.js";
+
+interface DeleteFlags extends RemovalFlags {
+  ifExists?: boolean;
+  withTopics?: boolean;
+}
+
+interface Plan {
+  group: Group | undefined;
+  topics: TopicDetails[];
+  /** Its topics that are in their grace time, which ends. */
+  hidden: HistoryEntry[];
+}
 
 export function register(program: Command): void {
   const group = program.command("group").description("look at consumer groups and their lag, and delete them");
@@ -20,7 +38,11 @@ export function register(program: Command): void {
     .option("--names", "only the names, one a line")
     .action(list);
   verb("info <name>", "show a group's offsets and lag in each queue", "info billing").action(info);
-  withConfirmFlags(verb("delete <name>", "delete a group's settings and offsets", "delete billing"))
+  const examples = ["delete billing", "delete acme-billing --with-topics --erase"];
+  withConfirmFlags(verb("delete <name>", "delete a group's settings and offsets", ...examples))
+    .option("--with-topics", "also delete its retry and dead-letter topics, with their messages")
+    .option(...ERASE)
+    .option(...WAIT)
     .option("--if-exists", "a group that does not exist is no error")
     .action(deleteGroup);
   group.commands.forEach(withTargetFlags);
@@ -52,33 +74,61 @@ async function info(name: string, flags: TargetFlags): Promise<void> {
   show(flags, group, () => describeGroup(group));
 }
 
-async function deleteGroup(name: string, flags: TargetFlags & { ifExists?: boolean }): Promise<void> {
+async function deleteGroup(name: string, flags: DeleteFlags): Promise<void> {
+  const { withTopics, erase } = flags;
+  if (!withTopics && (erase || flags.wait))
+    throw new UsageError("--erase and --wait are for the group's topics. Add --with-topics.");
   const target = resolveTarget(flags);
   const absence = groupNotFound(name, target);
+  // Topics that were deleted earlier may have left bytes.
+  const hasWork = ({ group, topics, hidden }: Plan): boolean => Boolean(group ?? topics[0] ?? hidden[0] ?? erase);
   await destroy(target, flags, {
-    plan: async (backend) => {
+    plan: async (backend): Promise<Plan> => {
       const group = await findGroup(backend, name);
-      if (!group && !flags.ifExists) throw absence;
-      return group;
+      const plan = { group, ...(withTopics ? await findTopics(backend, name) : { topics: [], hidden: [] }) };
+      if (!hasWork(plan) && !flags.ifExists) throw absence;
+      return plan;
     },
-    preview: (group) => ({
-      data: { group },
-      text: group
-        ? paragraphs(
-            `To delete from ${target.place}:`,
-            describeGroup(group),
-            "Its offsets are lost. No message is deleted, and its retry and dead-letter topics stay.",
-          )
-        : absence.message,
-      question: group && `Delete the group ${name}?`,
+    preview: (plan) => ({
+      data: withTopics ? { erase: erase === true, ...plan } : { group: plan.group },
+      text: hasWork(plan) ? paragraphs(`To delete from ${target.place}:`, describePlan(plan, flags)) : absence.message,
+      question: hasWork(plan)
+        ? `Delete the group ${name}${withTopics ? " and its topics? This cannot be undone." : "?"}`
+        : undefined,
     }),
-    apply: async (backend, group) => {
-      if (!group) return show(flags, { group: name, existed: false }, () => absence.message);
-      const result: Change & { existed: boolean } = await evenIfPartial(backend.deleteGroup(name));
-      const deleted = result.complete !== false && `Deleted the group ${name}.`;
-      show(flags, { group: name, ...result }, () => paragraphs(describeOutcomes([result]), deleted));
+    apply: async (backend, plan) => {
+      if (!hasWork(plan)) return show(flags, { group: name, existed: false }, () => absence.message);
+      const { topics, ...result } = await evenIfPartial<Change & DeleteGroupResult<Deletion>>(
+        backend.deleteGroup(name, { withTopics, erase, caller: caller() }),
+      );
+      const deleted = result.existed ? `Deleted the group ${name}.` : absence.message;
+      const text = paragraphs(describeOutcomes([result]), result.complete !== false && deleted);
+      if (topics === undefined) return show(flags, { group: name, ...result }, () => text);
+      const asJson = (settled: object[]): object => ({ group: name, ...result, topics: settled });
+      await finish({ target, backend, flags }, topics, lines(text, describeDeleted(topics)), asJson);
     },
   });
+}
+
+async function findTopics(backend: Backend, group: string): Promise<Omit<Plan, "group">> {
+  const hidden = (await backend.history({ ...("namesrv" in backend && QUIETLY) })).filter(({ grace }) => grace);
+  const listed = await backend.listTopics(BEST_EFFORT);
+  const names = groupTopicNames(group, [...listed.map(({ name }) => name), ...hidden.map(({ topic }) => topic)]);
+  const { topics } = names.length > 0 ? await selectTopics(backend, names, {}) : { topics: [] };
+  return { topics, hidden: hidden.filter(({ topic }) => names.includes(topic)) };
+}
+
+function describePlan({ group, topics, hidden }: Plan, { withTopics, erase }: DeleteFlags): string {
+  const hasTopics = topics.length + hidden.length > 0;
+  const none = `It has no retry or dead-letter topic.${erase ? " Whatever earlier ones have left is erased." : ""}`;
+  const kept = "No message is deleted, and its retry and dead-letter topics stay; --with-topics deletes them.";
+  return paragraphs(
+    group && describeGroup(group),
+    group && "Its offsets are lost.",
+    topics.length > 0 && lossTable(topics),
+    hidden.length > 0 && historyTable(hidden),
+    !withTopics ? kept : hasTopics ? describeSpace(erase) : none,
+  );
 }
 
 async function findGroup(backend: Backend, name: string): Promise<Group | undefined> {

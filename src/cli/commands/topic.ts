@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { MAX_QUEUES_PER_TOPIC } from "../../api/index.js";
 import { checkTopicName } from "../../format/index.js";
-import { collect, place, verbsOf, wholeNumber, withConfirmFlags, withTargetFlags } from "../options.js";
+import { collect, ERASE, place, verbsOf, WAIT, wholeNumber, withConfirmFlags, withTargetFlags } from "../options.js";
 import { durationMs, durationMsOrOff } from "../quantities.js";
 import { cleanUnused, eraseDeleted, purge } from "../topic/clear.js";
 import { create, protect, restore, unprotect, update } from "../topic/configure.js";
@@ -11,8 +11,6 @@ import { history, info, list, ORDERS } from "../topic/look.js";
 
 const queueCount = wholeNumber(1, MAX_QUEUES_PER_TOPIC);
 const DESTRUCTIVE = ["update", "delete", "purge", "erase", "clean-unused"];
-const ERASE = ["--erase", "also overwrite the bytes in the CommitLog"] as const;
-const WAIT = ["--wait", "show progress until the brokers have finished (a store is always waited for)"] as const;
 const MATCH = ["--match <glob>", "topics whose names fit; may be repeated", collect] as const;
 const IDLE_FOR = ["--idle-for <duration>", "only topics with no write for this long", durationMs] as const;
 

@@ -104,7 +104,9 @@ async function apply(context: Context, plan: Plan, flags: DeleteFlags): Promise<
     if (!existed && complete) reportMissing(`There is no topic ${quote(topic)} in ${target.place}.`, flags);
   }
   const text =
-    names.length > 0 ? describeResults(results) : paragraphs(describeKept(plan.kept), "Nothing was deleted.");
+    names.length > 0
+      ? paragraphs(describeOutcomes(results), describeDeleted(results))
+      : paragraphs(describeKept(plan.kept), "Nothing was deleted.");
   // With a grace time nothing is reclaimed yet, and the text says when it will be.
   if (results.some(({ grace }) => grace))
     show(
@@ -120,7 +122,7 @@ function reportMissing(message: string, { ifExists }: DeleteFlags): void {
   else fail(`${message} [TOPIC_NOT_FOUND]`);
 }
 
-function describeResults(results: readonly Deletion[]): string {
+export function describeDeleted(results: readonly Deletion[]): string {
   const deleted = results.filter(({ existed, complete = true }) => existed && complete);
   const left = results.filter(({ complete }) => complete === false).map(({ topic }) => topic);
   const grace = deleted.find((result) => result.grace)?.grace;
@@ -129,14 +131,11 @@ function describeResults(results: readonly Deletion[]): string {
   const messages = sum(deleted, (result) => result.messages);
   const bytes = sumIfKnown(deleted, (result) => result.bytes);
   const amounts = [plural(queues, "queue"), plural(messages, "message"), ...(bytes === undefined ? [] : [size(bytes)])];
-  return paragraphs(
-    describeOutcomes(results),
-    lines(
-      deleted.length > 0 &&
-        `${grace ? "Hid" : "Deleted"} ${someOf(deleted.map(({ topic }) => topic))}: ${amounts.join(", ")}.`,
-      grace && describeGrace(grace.leftMs, grace.erase),
-      swept.length > 0 && `Swept ${someOf(swept)}.`,
-      left.length > 0 && `Not deleted everywhere: ${left.join(", ")}. Run the command again to finish.`,
-    ),
+  return lines(
+    deleted.length > 0 &&
+      `${grace ? "Hid" : "Deleted"} ${someOf(deleted.map(({ topic }) => topic))}: ${amounts.join(", ")}.`,
+    grace && describeGrace(grace.leftMs, grace.erase),
+    swept.length > 0 && `Swept ${someOf(swept)}.`,
+    left.length > 0 && `Not deleted everywhere: ${left.join(", ")}. Run the command again to finish.`,
   );
 }

@@ -30,7 +30,12 @@ const STUCK_MS = 5000;
  * Reports removals that are durable, and sees their background work through. A broker does that work by itself, but a
  * store does it only while it is open, so there the command always waits.
  */
-export async function finish(context: Context, result: Removal | Removal[], text: string): Promise<Reclaimed[]> {
+export async function finish(
+  context: Context,
+  result: Removal | Removal[],
+  text: string,
+  asJson = (settled: object[]): unknown => (Array.isArray(result) ? settled : settled[0]),
+): Promise<Reclaimed[]> {
   const results = [result].flat();
   const { target, backend, flags } = context;
   if (!flags.json) print(text);
@@ -42,7 +47,7 @@ export async function finish(context: Context, result: Removal | Removal[], text
     }
   } finally {
     const settled = results.map((each, index) => ({ ...each, reclaimed: reclaimed?.[index] }));
-    show(flags, Array.isArray(result) ? settled : settled[0], () =>
+    show(flags, asJson(settled), () =>
       lines(describeReclaimed(reclaimed?.flat() ?? [], flags), describeSpaceLeft(results, reclaimed?.flat() ?? [])),
     );
   }

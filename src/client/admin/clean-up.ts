@@ -1,6 +1,5 @@
-// Purging, erasing, sweeping and deleting groups: what removes something without removing a route.
-import { checkGroupName, checkNoOptions, groupInUse, JettisonError, quote } from "../../api/index.js";
-import { RequestCode } from "../../remoting/index.js";
+// Purging, erasing and sweeping: what removes something without removing a route.
+import { checkNoOptions, quote } from "../../api/index.js";
 import { sum } from "../attempts.js";
 import type { Context } from "../context.js";
 import { checkRemoteOptions } from "../options.js";
@@ -41,33 +40,4 @@ export async function cleanUnusedTopic(context: Context, given: unknown = {}): P
   });
   const { answers, ...outcomes } = await change(survey, ({ admin }) => admin.ask("CLEAN_UNUSED_TOPICS", options));
   return requireComplete("The sweep", { swept: [...new Set(answers.flatMap(({ swept }) => swept))], ...outcomes });
-}
-
-export async function deleteGroup(
-  context: Context,
-  name: string,
-  options: unknown,
-  hasOwnLoop: boolean,
-): Promise<Outcomes & { existed: boolean }> {
-  checkNoOptions(options);
-  checkGroupName(name);
-  const survey = await prepareChange(context, "all", async (admin) => {
-    const { groups, inUse } = await admin.ask("LIST_GROUPS", {});
-    const group = groups.find((candidate) => candidate.name === name);
-    const members = group?.consumers.map(({ clientId }) => quote(clientId)).join(", ");
-    if (members)
-      throw new JettisonError("GROUP_BUSY", `The group ${quote(name)} has the members ${members}. Stop them first.`);
-    // A Java broker knows a group's members, but not the loops that read named queues.
-    if (hasOwnLoop || inUse?.includes(name)) throw groupInUse(name);
-    return { existed: group !== undefined };
-  });
-  // RocketMQ 4 and 5 have different names for the flag.
-  const fields = { groupName: name, cleanOffset: true, removeOffset: true };
-  const { complete, outcomes } = await change(survey, async ({ admin, existed }) => {
-    if (existed)
-      await context.remoting.call(admin.broker.address, { code: RequestCode.DELETE_SUBSCRIPTIONGROUP, fields });
-    return { existed };
-  });
-  const existed = survey.answers.some((answer) => answer.existed);
-  return requireComplete("Deleting the group", { existed, complete, outcomes });
 }
