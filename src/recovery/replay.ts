@@ -39,7 +39,7 @@ export class Replay {
 
     const { properties } = record;
     // A purged record is dead, but it still tells its queue's numbering.
-    if (physicalOffset >= queuesFrom) this.enqueue(record, physicalOffset, properties, physicalOffset < fences.records);
+    if (physicalOffset >= queuesFrom) this.enqueue(record, physicalOffset, properties, fences.records);
     if (physicalOffset < projectFrom || properties === "" || !isAlive(record, this.catalog)) return;
     const projected = { topic, keys: indexKeysOf(properties), storeTimestamp: record.storeTimestamp };
     for (const projection of this.log.projections) {
@@ -54,14 +54,14 @@ export class Replay {
     return fences;
   }
 
-  private enqueue(record: RecordCursor, physicalOffset: number, properties: string, isPurged: boolean): void {
+  private enqueue(record: RecordCursor, physicalOffset: number, properties: string, floor: number): void {
     const { log } = this;
     const { topic, queueId, queueOffset, sizeBytes, storeTimestamp } = record;
     let queue = log.findQueue(topic, queueId);
     if (queue !== undefined && physicalOffset <= queue.lastRecordOffset) return;
     if (queue?.nextOffset !== queueOffset) {
       if (this.plan.admits?.(record, queue) === false) return;
-      queue = this.makeWay(record, physicalOffset, isPurged);
+      queue = this.makeWay(record, physicalOffset, floor);
       if (queue === undefined) return void this.misnumbered.push(physicalOffset);
     }
     const tagsCode = tagsCodeOf(record, findProperty(properties, PROPERTY.tags), this.delayLevelsMs);
@@ -74,13 +74,15 @@ export class Replay {
   private makeWay(
     { topic, queueId, queueOffset }: RecordCursor,
     physicalOffset: number,
-    isPurged: boolean,
+    floor: number,
   ): ConsumeQueue | undefined {
     if (queueId < 0 || queueOffset < 0 || queueOffset > MAX_QUEUE_OFFSET) return undefined;
     const queue = this.log.queueFor(topic, queueId);
     const { nextOffset, lastRecordOffset } = queue;
+    // Packing may have dropped the purged records between the last one and this. They are no loss to fill a gap for.
+    const followsPurged = lastRecordOffset < floor && queueOffset > nextOffset;
     // Offset 0 again: Java deleted the topic, and this is its successor's first message.
-    if (queue.isEmpty || queueOffset === 0 || isPurged) queue.restartAt(queueOffset);
+    if (queue.isEmpty || queueOffset === 0 || physicalOffset < floor || followsPurged) queue.restartAt(queueOffset);
     else if (queueOffset > nextOffset) {
       if ((queueOffset - nextOffset) * MIN_RECORD_BYTES > physicalOffset - lastRecordOffset) return undefined;
     } else {
