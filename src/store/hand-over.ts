@@ -1,7 +1,7 @@
 import { JettisonError, optionsOf, parseWith, quote } from "../api/index.js";
 import { highestFence } from "../catalog/index.js";
 import { type CommitLog, unpackFile } from "../log/index.js";
-import { toStoreError } from "../os/index.js";
+import { Pacer, toStoreError } from "../os/index.js";
 import type { Lifecycle } from "./lifecycle.js";
 import { openRooms } from "./open-store.js";
 import { HAND_OVER_OPTIONS, type HandOverOptions } from "./options.js";
@@ -23,6 +23,7 @@ export async function handOverStore(options: HandOverOptions): Promise<HandOverR
   const look = await openRooms({ ...place, readOnly: true });
   const packedFiles = await closing(look.lifecycle, async (rooms) => {
     checkNothingStranded(rooms);
+    await checkUndamaged(rooms);
     return packedFilesOf(rooms.log);
   });
   if (dryRun) return { unpackedFiles: packedFiles.length, erasedBytes: 0 };
@@ -34,14 +35,7 @@ export async function handOverStore(options: HandOverOptions): Promise<HandOverR
     const names = catalog.ledger.namesWhere((topic) => highestFence(topic) > log.minOffset);
     await catalog.line.run(() => catalog.commit(names.map((topic) => ({ kind: "erase", topic }))));
     eraser.start();
-    const erasure = names.length > 0 ? await eraser.whenErased(names[0]!) : undefined;
     await lifecycle.reclaimed();
-    if (erasure?.damagedBytes || packedFilesOf(log).some((base) => log.files.layoutOf(base)!.isDamaged)) {
-      throw new JettisonError(
-        "STORE_CORRUPT",
-        `The log in ${quote(env.paths.root)} has damage, at which RocketMQ would cut it. Run "jettison store repair" first.`,
-      );
-    }
     const bases = packedFilesOf(log);
     for (const base of bases) await unpackFile(env, log, base);
     return { unpackedFiles: bases.length, erasedBytes: eraser.stats.erasedBytes };
@@ -60,6 +54,20 @@ async function closing<Result>(lifecycle: Lifecycle, work: (rooms: Rooms) => Pro
 
 function packedFilesOf(log: CommitLog): number[] {
   return log.keptFiles().filter((base) => log.files.layoutOf(base) !== undefined);
+}
+
+/** Unpacking would blank damage out, and keep no copy. */
+async function checkUndamaged({ env, log }: Rooms): Promise<void> {
+  const pacer = new Pacer(env.clock);
+  const scanner = log.scan(log.keptFrom);
+  let isDamaged = packedFilesOf(log).some((base) => log.files.layoutOf(base)!.isDamaged);
+  const onDamage = (): void => void (isDamaged = true);
+  while (!isDamaged && scanner.nextBelow(log.endOffset, onDamage)) if (pacer.isDue) await pacer.giveWay();
+  if (!isDamaged) return;
+  throw new JettisonError(
+    "STORE_CORRUPT",
+    `The log in ${quote(env.paths.root)} has damage, at which RocketMQ would cut it. Run "jettison store repair" first.`,
+  );
 }
 
 function checkNothingStranded({ catalog, delays }: Rooms): void {
