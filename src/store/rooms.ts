@@ -75,7 +75,7 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
   const rewrites = pLimit(1);
   const eraser = new Eraser(env, catalog, newPass, rewrites);
   const packer = new Packer(env, settings.eraseBytesPerSecond, log, catalog, checkpointer, rewrites);
-  const compactor = new Compactor(env, settings.compaction === true, log, catalog, packer, deadFiles);
+  const compactor = new Compactor(env, settings.compaction === true, log, catalog, packer, deadFiles, eraser);
   const cleaner = new UnusedTopicCleaner(env, catalog, log, trash);
   const deleter = new TopicDeleter(env, catalog, reader, cleaner, eraser);
   const graces = new GraceTimes(env, catalog, kept);

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { liveThroughFullDisk, NEEDS } from "./harness/full-disk.js";
 import { mountPoint } from "./harness/mounts.js";
 import { openStore, SimulatedClock, SimulatedDisk } from "./harness/product.js";
@@ -55,6 +55,36 @@ test("on a full disk, packing a file with nothing alive makes room to pack the o
   await send("kept");
   const rebooted = await openStore({ dir: "/store", disk: disk.afterPowerLoss(), clock });
   expect([rebooted.read({ topic: "kept", queueId: 0 }).messages.length, disk.violations]).toEqual([5, []]);
+});
+
+describe("on a full disk where every file has something alive, a deletion makes room", () => {
+  const sizes = { commitLogFileSize: 256 * 1024, consumeQueueFileSize: 60_000, reserveBytes: 65_536 };
+  test.each([
+    ["from the reserve, if little is alive", { keptBytes: 10, goneBytes: 2000, rounds: 250 }],
+    ["by punching holes, if much is", { keptBytes: 40_000, goneBytes: 80_000, rounds: 5 }],
+  ])("%s", async (_, { keptBytes, goneBytes, rounds }) => {
+    const clock = new SimulatedClock();
+    const disk = new SimulatedDisk({ seed: 1, clock, punchHoles: goneBytes > 4096 });
+    const store = await openStore({ dir: "/store", disk, clock, ...sizes, compaction: true });
+    for (const topic of ["kept", "gone"]) await store.createTopic(topic, { queues: 1 });
+    const round = [
+      { topic: "kept", body: Buffer.alloc(keptBytes, 1) },
+      { topic: "gone", body: Buffer.alloc(goneBytes, 2) },
+    ];
+    await store.appendBatch(Array(rounds).fill(round).flat());
+    // So the queue's own file frees nothing until the packing is over.
+    const hold = store.holdQueueFile({ topic: "gone", queueId: 0 });
+    disk.capacityBytes = disk.usedBytes;
+    const { reclaimed } = await store.deleteTopic("gone");
+    await vi.waitFor(() => expect(store.stats().compaction.freedBytes > 0 || store.stats().reclaimError).toBeTruthy());
+    hold.release();
+    const { compaction } = await reclaimed;
+    expect(compaction).toEqual({ freedBytes: expect.toSatisfy((bytes) => bytes > 0.6 * rounds * goneBytes) });
+    await store.append(round[0]);
+    const rebooted = await openStore({ dir: "/store", disk: disk.afterPowerLoss(), clock });
+    expect(rebooted.read({ topic: "kept", queueId: 0, max: 1000 }).messages).toHaveLength(rounds + 1);
+    expect(disk.violations).toEqual([]);
+  });
 });
 
 test.for([

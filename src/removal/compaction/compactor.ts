@@ -2,10 +2,12 @@ import pLimit from "p-limit";
 import { errorMessage, type Reclaimed } from "../../api/index.js";
 import type { Catalog } from "../../catalog/index.js";
 import type { CommitLog, Environment } from "../../log/index.js";
-import { type Timer, unwatched } from "../../os/index.js";
+import { isDiskFull, type Timer, unwatched } from "../../os/index.js";
 import type { DeadFileRemover } from "../dead-files.js";
+import type { Eraser } from "../erasure/eraser.js";
 import { estimateLiveBytes } from "./live-bytes.js";
 import type { Packer, Survey } from "./packer.js";
+import { punchDeadBlocks } from "./punch.js";
 
 /** A file is packed in the background once this much of it is dead. So packing copies at most three bytes for one freed. */
 const DEAD_SHARE = 1 / 4;
@@ -15,9 +17,20 @@ const LEAST_GAIN_BYTES = 256;
 const LEAST_GAIN_TO_SEAL_BYTES = 4 * 1024 * 1024;
 /** How often a file is read only because the copies in it may have died. */
 const COPIES_INTERVAL_MS = 600_000;
-const RETRY_MS = 10_000;
+/** Each try reads the files again, so the pause doubles. */
+const FIRST_RETRY_MS = 10_000;
+const LONGEST_RETRY_MS = 160_000;
 
 type Outcome = NonNullable<Reclaimed["compaction"]>;
+
+/** The last reading of a file. */
+interface Look {
+  atMs: number;
+  /** The number of requests by then. Until the next, nothing more can have died. */
+  requests: number;
+  /** How much of the file seemed dead, and could not be freed. */
+  seemedDeadBytes: number;
+}
 
 /** Chooses the log files that are worth packing. Requests that wait side by side share one round. */
 export class Compactor {
@@ -26,9 +39,11 @@ export class Compactor {
   error: string | undefined;
   private readonly line = pLimit(1);
   private waiting: Promise<Outcome> | undefined;
-  private retryTimer: Timer | undefined;
-  /** By base offset, when the file was last read, and how much of it seemed dead then and could not be freed. */
-  private readonly looks = new Map<number, { atMs: number; seemedDeadBytes: number }>();
+  private timer: Timer | undefined;
+  private retryMs = FIRST_RETRY_MS;
+  private requests = 0;
+  /** By base offset. */
+  private readonly looks = new Map<number, Look>();
 
   constructor(
     private readonly env: Pick<Environment, "clock" | "logger" | "health">,
@@ -37,15 +52,17 @@ export class Compactor {
       CommitLog,
       "files" | "keptFrom" | "endOffset" | "lastRecordOffset" | "keptFiles" | "allQueues"
     >,
-    private readonly catalog: Pick<Catalog, "floorOf" | "line">,
+    private readonly catalog: Pick<Catalog, "floorOf" | "line" | "ledger" | "commit">,
     private readonly packer: Packer,
     private readonly deadFiles: Pick<DeadFileRemover, "dropLogBelow">,
+    private readonly eraser: Pick<Eraser, "start" | "idle" | "stats">,
   ) {}
 
   /** For after a removal. Undefined if compaction is off. A failure is part of the outcome, and is retried. */
   request(): Promise<Outcome> | undefined {
     if (!this.isOn) return undefined;
-    return (this.waiting ??= unwatched(this.line(() => this.runInBackground())));
+    this.requests += 1;
+    return this.nextRound();
   }
 
   /** Reads every file, and packs each that has anything dead. */
@@ -62,8 +79,17 @@ export class Compactor {
   }
 
   stop(): Promise<void> {
-    this.retryTimer?.cancel();
+    this.timer?.cancel();
     return this.idle();
+  }
+
+  private nextRound(): Promise<Outcome> {
+    return (this.waiting ??= unwatched(this.line(() => this.runInBackground())));
+  }
+
+  private runAgainIn(delayMs: number): void {
+    this.timer?.cancel();
+    if (delayMs < Infinity) this.timer = this.env.clock.after(delayMs, () => void this.nextRound());
   }
 
   private async runInBackground(): Promise<Outcome> {
@@ -75,21 +101,23 @@ export class Compactor {
     const outcome = { freedBytes: 0 };
     try {
       health.checkWritable();
-      await this.packWhatSeemsDead(outcome);
+      this.runAgainIn(await this.packWhatSeemsDead(outcome));
       this.error = undefined;
+      this.retryMs = FIRST_RETRY_MS;
       return outcome;
     } catch (error) {
       health.checkWritable();
       if (errorMessage(error) !== this.error)
         logger.warn({ error: errorMessage(error) }, "Packing failed and will be retried");
-      this.retryTimer?.cancel();
-      this.retryTimer = clock.after(RETRY_MS, () => void this.request());
+      this.runAgainIn(this.retryMs);
+      this.retryMs = Math.min(2 * this.retryMs, LONGEST_RETRY_MS);
       return { ...outcome, error: (this.error = errorMessage(error)) };
     }
   }
 
-  private async packWhatSeemsDead(outcome: Outcome): Promise<void> {
-    const { log, looks } = this;
+  /** Returns how long it is until a file is due that was put off. */
+  private async packWhatSeemsDead(outcome: Outcome): Promise<number> {
+    const { log, looks, requests } = this;
     const { clock } = this.env;
     const { files } = log;
     const usedBytes = (base: number): number =>
@@ -102,18 +130,27 @@ export class Compactor {
     const used = new Map(log.keptFiles().map((base) => [base, usedBytes(base)]));
     const live = await estimateLiveBytes(clock, log, this.catalog);
     const liveBytes = (base: number): number => live.get(base)?.all ?? 0;
-    const mayBeWorthIt = ([base, bytes]: [number, number]): boolean => {
-      const { atMs = -Infinity, seemedDeadBytes = 0 } = looks.get(base) ?? {};
-      const copyBytes = clock.monotonicMs() - atMs < COPIES_INTERVAL_MS ? 0 : (live.get(base)?.copies ?? 0);
-      return bytes - liveBytes(base) + copyBytes - seemedDeadBytes >= leastGain(base, bytes);
+    const dueAtMs = (base: number, bytes: number): number => {
+      const look = looks.get(base);
+      const lackingBytes = leastGain(base, bytes) - (bytes - liveBytes(base) - (look?.seemedDeadBytes ?? 0));
+      if (lackingBytes <= 0) return -Infinity;
+      const mayCopiesDoIt = (live.get(base)?.copies ?? 0) >= lackingBytes && look?.requests !== requests;
+      return mayCopiesDoIt ? (look?.atMs ?? -Infinity) + COPIES_INTERVAL_MS : Infinity;
     };
     for (const base of looks.keys()) if (!used.has(base)) looks.delete(base);
-    const bases = [...used].filter(mayBeWorthIt).map(([base]) => base);
+    const bases: number[] = [];
+    let nextMs = Infinity;
+    for (const [base, bytes] of used) {
+      const atMs = dueAtMs(base, bytes);
+      if (atMs <= clock.monotonicMs()) bases.push(base);
+      else nextMs = Math.min(nextMs, atMs);
+    }
     await this.packAll(bases, leastGain, outcome);
     for (const base of bases) {
       const seemedDeadBytes = Math.max(0, Math.min(usedBytes(base), used.get(base)!) - liveBytes(base));
-      looks.set(base, { atMs: clock.monotonicMs(), seemedDeadBytes });
+      looks.set(base, { atMs: clock.monotonicMs(), requests, seemedDeadBytes });
     }
+    return Math.max(0, nextMs - clock.monotonicMs());
   }
 
   private async packAll(
@@ -135,8 +172,17 @@ export class Compactor {
     count(await this.dropLeading(surveys));
     const roomFor = ({ base, packedBytes }: Survey): number =>
       base === log.files.baseOf(log.endOffset) ? log.files.fileSizeBytes : packedBytes;
-    for (const survey of surveys.toSorted((left, right) => roomFor(left) - roomFor(right)))
-      count(await packer.pack(survey));
+    let hasPunched = false;
+    for (const survey of surveys.toSorted((left, right) => roomFor(left) - roomFor(right))) {
+      try {
+        count(await packer.pack(survey));
+      } catch (error) {
+        if (!isDiskFull(error) || hasPunched) throw error;
+        hasPunched = true;
+        count(await punchDeadBlocks(log, this.catalog, this.eraser));
+        count(await packer.pack(survey));
+      }
+    }
     count(await this.dropLeading(surveys));
     if (outcome.freedBytes > 0) this.env.logger.info({ files: surveys.length, ...outcome }, "Packed the log");
   }
@@ -146,12 +192,9 @@ export class Compactor {
     const { log } = this;
     const { files } = log;
     const dead = new Set(surveys.flatMap(({ base, hasLiveRecord }) => (hasLiveRecord ? [] : [base])));
+    const isStub = (base: number): boolean => files.layoutOf(base)?.runs === 0 && !files.layoutOf(base)!.isDamaged;
     let [end, bytes] = [log.keptFrom, 0];
-    for (
-      ;
-      end < files.baseOf(log.lastRecordOffset) && (dead.has(end) || files.layoutOf(end)?.runs === 0);
-      end += files.fileSizeBytes
-    ) {
+    for (; end < files.baseOf(log.lastRecordOffset) && (dead.has(end) || isStub(end)); end += files.fileSizeBytes) {
       bytes += files.storedBytes(end);
     }
     if (end > log.keptFrom) await this.deadFiles.dropLogBelow(end);

@@ -1,12 +1,18 @@
 import type { LimitFunction } from "p-limit";
+import { JettisonError } from "../../api/index.js";
 import type { Catalog } from "../../catalog/index.js";
 import { type Checkpointer, type CommitLog, type Environment, PackedWriter, rewriteFile } from "../../log/index.js";
 import { isAlive, type Names } from "../../messages/index.js";
 import { type OpenFile, Pacer, sleep } from "../../os/index.js";
+import { spentFor } from "../erasure/erased-for.js";
 import { keepsEntry, placeholderOf } from "../erasure/placeholder.js";
 
 /** Syncing as it goes spares the appends one long wait for the disk at the end. */
 const SYNC_BYTES = 16 * 1024 * 1024;
+/** What the default reserve lends to a routine write. */
+const MAX_BORROWED_BYTES = 512 * 1024;
+/** Erasures that never pause must not keep the space from coming back. */
+const MAX_PASSES_WAITED = 8;
 const RECORDS_PER_CLOCK_READ = 64;
 
 /** What packing one file would do. */
@@ -24,8 +30,11 @@ export class Packer {
   constructor(
     private readonly env: Pick<Environment, "disk" | "clock" | "logger" | "paths" | "pool" | "health" | "reserve">,
     private readonly bytesPerSecond: number,
-    private readonly log: Pick<CommitLog, "files" | "keptFrom" | "endOffset" | "scan" | "findQueue" | "sealNewestFile">,
-    private readonly catalog: Names & Pick<Catalog, "raiseFormat" | "hasLatestFormat">,
+    private readonly log: Pick<
+      CommitLog,
+      "files" | "keptFrom" | "endOffset" | "scan" | "findQueue" | "isPinned" | "sealNewestFile"
+    >,
+    private readonly catalog: Names & Pick<Catalog, "raiseFormat" | "hasLatestFormat" | "pendingErasures" | "line">,
     private readonly checkpointer: Pick<Checkpointer, "save">,
     /** Shared with erasure, which must not overwrite a record that is being copied. */
     private readonly rewrites: LimitFunction,
@@ -37,16 +46,19 @@ export class Packer {
   }
 
   /** Returns the disk space that came back. */
-  async pack({ base, hasLiveRecord }: Survey): Promise<number> {
+  async pack({ base, packedBytes, hasLiveRecord }: Survey): Promise<number> {
     const { env, log, catalog } = this;
     const { files } = log;
     const allocatedBytes = (offset: number): number => env.disk.stat(files.pathOf(offset))?.allocatedBytes ?? 0;
     // The first release would take a packed file for damage, and its repair would blank it out.
     if (!catalog.hasLatestFormat) await catalog.raiseFormat();
+    await this.letErasuresGoFirst();
     return this.rewrites(async () => {
       env.health.checkWritable();
       const modifiedMs = env.disk.stat(files.pathOf(base))?.modifiedMs;
       if (modifiedMs === undefined || base < log.keptFrom) return 0;
+      const mayBorrow = packedBytes <= MAX_BORROWED_BYTES;
+      if (!mayBorrow) this.checkRoomFor(packedBytes);
       let freedBytes = allocatedBytes(base);
       if (base === files.baseOf(log.endOffset)) {
         log.sealNewestFile();
@@ -57,10 +69,29 @@ export class Packer {
       const write = async (file: OpenFile): Promise<boolean> =>
         ((await this.copyLive(base, file))?.packedBytes ?? Infinity) < files.fileSizeBytes;
       const rewrite = (): Promise<boolean> => rewriteFile(env, log, { base, modifiedMs }, write);
-      // On a full disk, a file with nothing alive needs no more than the reserve, and makes room for the others.
-      const isPacked = await (hasLiveRecord ? rewrite() : env.reserve.lend(rewrite));
+      // On a full disk, a file with little alive needs no more than the reserve, and makes room for the others.
+      const isPacked = await (mayBorrow ? env.reserve.lend(rewrite, hasLiveRecord) : rewrite());
       return isPacked ? Math.max(0, freedBytes - allocatedBytes(base)) : 0;
     });
+  }
+
+  /** They overwrite what packing would only unlink. */
+  private async letErasuresGoFirst(): Promise<void> {
+    const { catalog } = this;
+    for (let passes = 0; passes < MAX_PASSES_WAITED && catalog.pendingErasures.size > 0; passes++) {
+      await catalog.line.idle();
+      await this.rewrites(() => this.env.clock.nextTurn());
+    }
+  }
+
+  /** To try all the same would fill the disk, and have appends refused. */
+  private checkRoomFor(bytes: number): void {
+    const { freeBytes } = this.env.disk.space(this.env.paths.root);
+    if (bytes <= freeBytes) return;
+    throw new JettisonError(
+      "DISK_FULL",
+      `Packing a log file needs ${bytes} bytes of disk space, and ${freeBytes} are free. Free some space.`,
+    );
   }
 
   private async copyLive(base: number, file: OpenFile | undefined): Promise<Survey | undefined> {
@@ -71,6 +102,7 @@ export class Packer {
     const pacer = new Pacer(clock);
     const scanner = log.scan(base);
     const end = Math.min(log.endOffset, base + files.fileSizeBytes);
+    const expiredBelow = (topic: string): number => catalog.ledger.of(topic).records;
     const startMs = clock.monotonicMs();
     let [readBytes, syncedBytes, hasLiveRecord] = [0, 0, end < base + files.fileSizeBytes];
     let damagedOffset = files.layoutOf(base)?.isDamaged ? base : undefined;
@@ -81,7 +113,7 @@ export class Packer {
     ) {
       const { record } = scanner;
       readBytes += record.sizeBytes;
-      if (isAlive(record, catalog)) {
+      if (isAlive(record, catalog) && spentFor(record, expiredBelow, catalog, log) === undefined) {
         writer.keep(record);
         hasLiveRecord = true;
       } else if (keepsEntry(record, log, catalog.ledger.of(record.topic))) writer.keepErased(placeholderOf(record));

@@ -17,9 +17,21 @@ export function erasedFor(
   const fenced = fencedBy(record, names, (topic, kind) =>
     isTaken && targets.has(topic) ? Infinity : (targets.get(topic)?.[kind] ?? 0),
   );
-  if (fenced !== undefined || !PARKING_TOPICS.has(record.topic)) return fenced;
-  // A message that has expired may have been parked first. That record has the same bytes.
+  return fenced ?? spentFor(record, (topic) => targets.get(topic)?.records ?? 0, names, log);
+}
+
+/**
+ * A message that has expired may have been parked first, and that record has the same bytes. Gives its topic, if this is
+ * such a record and has been delivered.
+ */
+export function spentFor(
+  record: RecordCursor,
+  expiredBelow: (topic: string) => number,
+  names: Names,
+  log: Pick<CommitLog, "isPinned">,
+): string | undefined {
+  if (!PARKING_TOPICS.has(record.topic)) return undefined;
   const { parkedFor = "" } = originOf(record, names);
-  const isAmongExpired = record.physicalOffset < (targets.get(parkedFor)?.records ?? 0);
+  const isAmongExpired = record.physicalOffset < expiredBelow(parkedFor);
   return isAmongExpired && !log.isPinned(record) ? parkedFor : undefined;
 }
