@@ -19,6 +19,8 @@ export const INDEX_SLOT_BYTES = 4;
 
 export const INDEX_ENTRY = { keyHash: 0, physicalOffset: 4, secondsAfterFirst: 12, previousEntry: 16 } as const;
 export const INDEX_ENTRY_BYTES = 20;
+/** The hash of an entry whose record is gone. No key has it, and no slot or entry leads to such an entry. */
+export const CLEARED_KEY_HASH = -1;
 
 export interface IndexGeometry {
   slots: number;

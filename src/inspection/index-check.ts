@@ -1,4 +1,5 @@
 import {
+  CLEARED_KEY_HASH,
   entryPosition,
   INDEX_ENTRY,
   INDEX_ENTRY_BYTES,
@@ -22,6 +23,8 @@ interface Entry {
   position: number;
   keyHash: number;
   physicalOffset: number;
+  /** Set once its record turns out to be alive. */
+  isNeeded: boolean;
 }
 
 /** Index entries are in the log's order, so one walk beside the log's checks them all. Entries to spare are no fault. */
@@ -46,7 +49,8 @@ export class IndexCheck {
     const missing = new Set(indexKeysOf(properties).map((key) => indexKeyHash(topic, key)));
     for (; this.next && this.next.physicalOffset <= physicalOffset; this.advance()) {
       this.last = this.next;
-      if (this.next.physicalOffset === physicalOffset) missing.delete(this.next.keyHash);
+      this.next.isNeeded = this.next.physicalOffset === physicalOffset;
+      if (this.next.isNeeded) missing.delete(this.next.keyHash);
     }
     if (missing.size === 0) return;
     const { path = this.index.directory, position = 0 } = this.next ?? this.last ?? {};
@@ -70,28 +74,39 @@ export class IndexCheck {
     for (const file of this.index.files) yield* this.readFile(file);
   }
 
-  /** Also checks that each entry and slot leads where putting the same keys again would make it lead. */
+  /**
+   * Also checks that each entry and slot leads where putting the same keys again would make it lead. It may lead past
+   * the entries of dead records, which an erasure takes out of their chains before it clears them.
+   */
   private *readFile({ path, header }: IndexFile): Generator<Entry> {
     const { geometry } = this.index;
     const newestInSlot = new Int32Array(geometry.slots);
+    const neededInSlot = new Int32Array(geometry.slots);
+    const isLink = (entry: number, slot: number): boolean =>
+      entry >= neededInSlot[slot]! && entry <= newestInSlot[slot]!;
     for (let first = 1; first < header.nextEntry; first += CHUNK_ENTRIES) {
       const count = Math.min(CHUNK_ENTRIES, header.nextEntry - first);
       const view = this.read(path, entryPosition(geometry, first), count * INDEX_ENTRY_BYTES);
       for (let entry = first, at = 0; entry < first + count; entry++, at += INDEX_ENTRY_BYTES) {
         const keyHash = view.getInt32(at + INDEX_ENTRY.keyHash);
+        if (keyHash === CLEARED_KEY_HASH) continue;
         const position = entryPosition(geometry, entry);
-        if (view.getInt32(at + INDEX_ENTRY.previousEntry) !== newestInSlot[keyHash % geometry.slots]) {
+        const slot = keyHash % geometry.slots;
+        if (!isLink(view.getInt32(at + INDEX_ENTRY.previousEntry), slot)) {
           const problem = `Entry ${entry} does not lead to the one before it in its slot.`;
           this.faults.addOncePerFile("index", path, position, problem);
         }
-        newestInSlot[keyHash % geometry.slots] = entry;
-        yield { path, position, keyHash, physicalOffset: readInt64(view, at + INDEX_ENTRY.physicalOffset) };
+        newestInSlot[slot] = entry;
+        const physicalOffset = readInt64(view, at + INDEX_ENTRY.physicalOffset);
+        const found: Entry = { path, position, keyHash, physicalOffset, isNeeded: false };
+        yield found;
+        if (found.isNeeded) neededInSlot[slot] = entry;
       }
     }
     const slots = this.read(path, INDEX_HEADER_BYTES, geometry.slots * INDEX_SLOT_BYTES);
-    const wrongSlot = newestInSlot.findIndex((entry, slot) => {
+    const wrongSlot = newestInSlot.findIndex((_, slot) => {
       const found = slots.getInt32(slot * INDEX_SLOT_BYTES);
-      return found !== entry && (this.isStopped || found < header.nextEntry);
+      return !isLink(found, slot) && (this.isStopped || found < header.nextEntry);
     });
     if (wrongSlot < 0) return;
     const position = slotPosition(geometry, wrongSlot);

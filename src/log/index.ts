@@ -9,6 +9,8 @@ export { hasPackedHeader } from "./packed/packed-layout.js";
 export { PackedWriter } from "./packed/packed-writer.js";
 export { rewriteFile } from "./packed/rewrite-file.js";
 export { unpackFile } from "./packed/unpack.js";
+export { forgetGoneRecords, type LogRange } from "./forget-gone.js";
+export { type TagChoice, TagHashes } from "./queues/tag-hashes.js";
 export type { Pin } from "./pin.js";
 export { ConsumeQueue } from "./queues/consume-queue.js";
 export type { Environment, FileSizes } from "./environment.js";

@@ -1,8 +1,19 @@
+import type { Environment } from "./environment.js";
+
 /** What a projection is told of a record. */
 export interface ProjectedRecord {
   topic: string;
   keys: readonly string[];
   storeTimestamp: number;
+}
+
+/** Records that have left the log, such as by erasure. */
+export interface GoneRecords {
+  /** They start in this range of the log. */
+  fromOffset: number;
+  toOffset: number;
+  /** Asked in rising order. It must never be true of a record that is alive, or that a crash could bring to life. */
+  isGone(physicalOffset: number): boolean;
 }
 
 /**
@@ -39,5 +50,10 @@ export interface Projection<State = unknown> {
   dropTopic(topic: string, fence: number): void;
   /** The log's records below this are gone, and a checkpoint says so. */
   dropBelow(physicalOffset: number): Promise<void>;
+  /**
+   * Durably removes from its files whatever tells of these records' content. It runs beside appends, and after a crash
+   * or a failure it must be called again.
+   */
+  forget(gone: GoneRecords, env: Pick<Environment, "clock" | "health">): Promise<void>;
   close(): Promise<void>;
 }

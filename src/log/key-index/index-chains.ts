@@ -68,7 +68,7 @@ export function relinkSlots(file: OpenFile, geometry: IndexGeometry, nextEntry: 
 
   forEachNewestFirst(file, geometry, nextEntry, (entry, keyHash) => {
     const at = slotPosition(geometry, keyHash) - INDEX_HEADER_BYTES;
-    if (at < 0 || view.getInt32(at) < nextEntry) return true;
+    if (keyHash < 0 || view.getInt32(at) < nextEntry) return true;
     view.setInt32(at, entry);
     return --staleSlots > 0;
   });

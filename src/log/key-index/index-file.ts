@@ -12,7 +12,7 @@ import {
   writeInt64,
 } from "../../format/index.js";
 import { alignedToFolios, MappedFile, type MappingPool } from "../../mapped/index.js";
-import { checkInPlace, type Disk, withFile, withFileAsync } from "../../os/index.js";
+import { checkInPlace, type Disk, withFile, withFileAsync, zeroRange } from "../../os/index.js";
 import { relinkSlots } from "./index-chains.js";
 
 const WIDE_FIELDS = ["firstTimestamp", "lastTimestamp", "firstPhysicalOffset", "lastPhysicalOffset"] as const;
@@ -99,9 +99,16 @@ export class IndexFile {
     this.isDirty = true;
   }
 
-  /** After a crash, slots may point to entries beyond the header's count, which may never have reached the disk. */
-  relink(): void {
-    withFile(this.pool.disk, this.path, "write", (file) => relinkSlots(file, this.geometry, this.header.nextEntry));
+  /**
+   * After a crash, slots may point to entries beyond the header's count, which may never have reached the disk. Those
+   * that did must go, since no erasure would find their hashes there.
+   */
+  async cutToHeader(): Promise<void> {
+    const { geometry, header } = this;
+    await withFileAsync(this.pool.disk, this.path, "write", async (file) => {
+      relinkSlots(file, geometry, header.nextEntry);
+      await zeroRange(file, entryPosition(geometry, header.nextEntry), indexFileBytes(geometry));
+    });
     this.isDirty = true;
   }
 

@@ -1,7 +1,11 @@
 import { basename } from "node:path";
+import pLimit from "p-limit";
 import { indexFileBytes, type IndexGeometry, type IndexHeader, indexKeyHash } from "../../format/index.js";
 import type { MappingPool } from "../../mapped/index.js";
-import type { ProjectedRecord, Projection } from "../projection.js";
+import { withFileAsync } from "../../os/index.js";
+import type { Environment } from "../environment.js";
+import type { GoneRecords, ProjectedRecord, Projection } from "../projection.js";
+import { EntryClearer } from "./entry-clearer.js";
 import { hitsInFile } from "./index-chains.js";
 import { emptyIndexHeader, IndexFile } from "./index-file.js";
 
@@ -26,6 +30,8 @@ export class KeyIndex implements Projection<IndexFileState[]> {
   /** How many files have had their first entry, and how many of their names are durable. */
   private filesBegun = 0;
   private namesSynced = 0;
+  /** Clearing entries and removing files take turns. */
+  private readonly removals = pLimit(1);
 
   constructor(
     private readonly pool: MappingPool,
@@ -127,23 +133,39 @@ export class KeyIndex implements Projection<IndexFileState[]> {
     const unused = this.list().filter((name) => !inUse.has(name));
     for (const name of unused) await disk.unlink(`${this.directory}/${name}`);
     if (unused.length > 0) await disk.syncDirectory(this.directory);
-    if (isUnclean) this.open[0]?.relink();
+    if (isUnclean) await this.open[0]?.cutToHeader();
   }
 
   stopAt(physicalOffset: number): void {
     this.unindexedFrom = physicalOffset;
   }
 
-  /** Topics share the hash chains, so a dead topic's entries stay. No lookup follows a chain below the fence. */
+  /** Topics share the hash chains, so a dead topic's entries stay until it is erased. No lookup follows a chain below the fence. */
   dropTopic(): void {}
 
-  async dropBelow(physicalOffset: number): Promise<void> {
-    for (const file of [...this.files]) {
-      if (file.header.lastPhysicalOffset >= physicalOffset || this.open.includes(file)) return;
-      await file.unmap();
-      await this.pool.disk.unlink(file.path);
-      this.files.shift();
-    }
+  dropBelow(physicalOffset: number): Promise<void> {
+    return this.removals(async () => {
+      for (const file of [...this.files]) {
+        if (file.header.lastPhysicalOffset >= physicalOffset || this.open.includes(file)) return;
+        await file.unmap();
+        await this.pool.disk.unlink(file.path);
+        this.files.shift();
+      }
+    });
+  }
+
+  forget(gone: GoneRecords, env: Pick<Environment, "clock" | "health">): Promise<void> {
+    const { disk } = this.pool;
+    return this.removals(async () => {
+      for (const { path, header } of this.filesWithEntries) {
+        if (header.lastPhysicalOffset < gone.fromOffset || header.firstPhysicalOffset >= gone.toOffset) continue;
+        // A file that is lost has no hashes, and the next start builds the index again.
+        if (!this.hasWholeFile(basename(path))) continue;
+        await withFileAsync(disk, path, "write", (file) =>
+          new EntryClearer(env, file, this.geometry, header).clear(gone),
+        );
+      }
+    });
   }
 
   async close(): Promise<void> {

@@ -49,7 +49,7 @@ export class ConsumeQueueExt {
     return address;
   }
 
-  /** Undefined if the entry is lost. The record itself has the tag in any case. */
+  /** Undefined if the entry is lost or cleared. The record itself has the tag in any case. */
   tagsCodeAt(address: number): number | undefined {
     if (!this.readWindow.covers(address, EXT_ENTRY_BYTES)) {
       if (this.files.pool.disk.stat(this.files.pathOf(address))?.sizeBytes !== this.files.fileSizeBytes)
@@ -61,7 +61,8 @@ export class ConsumeQueueExt {
     const at = address - start;
     const isWhole =
       view.getInt16(at + EXT_ENTRY.sizeBytes) === EXT_ENTRY_BYTES + view.getInt16(at + EXT_ENTRY.bitmapBytes);
-    return isWhole ? readInt64(view, at + EXT_ENTRY.tagsCode) : undefined;
+    const isCleared = readInt64(view, at + EXT_ENTRY.storeTimestamp) === 0;
+    return isWhole && !isCleared ? readInt64(view, at + EXT_ENTRY.tagsCode) : undefined;
   }
 
   private placeAfter(end: number): number {

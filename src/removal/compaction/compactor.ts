@@ -184,6 +184,7 @@ export class Compactor {
       }
     }
     count(await this.dropLeading(surveys));
+    await packer.forgetDropped(surveys.map(({ base }) => base));
     if (outcome.freedBytes > 0) this.env.logger.info({ files: surveys.length, ...outcome }, "Packed the log");
   }
 

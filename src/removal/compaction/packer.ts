@@ -1,9 +1,18 @@
 import type { LimitFunction } from "p-limit";
 import { JettisonError } from "../../api/index.js";
 import type { Catalog } from "../../catalog/index.js";
-import { type Checkpointer, type CommitLog, type Environment, PackedWriter, rewriteFile } from "../../log/index.js";
+import {
+  type Checkpointer,
+  type CommitLog,
+  type Environment,
+  forgetGoneRecords,
+  PackedWriter,
+  rewriteFile,
+  TagHashes,
+} from "../../log/index.js";
 import { isAlive, type Names } from "../../messages/index.js";
 import { type OpenFile, Pacer, sleep } from "../../os/index.js";
+import { clearTagsOfGoneCopies } from "../erasure/dead-tags.js";
 import { spentFor } from "../erasure/erased-for.js";
 import { keepsEntry, placeholderOf } from "../erasure/placeholder.js";
 
@@ -30,11 +39,9 @@ export class Packer {
   constructor(
     private readonly env: Pick<Environment, "disk" | "clock" | "logger" | "paths" | "pool" | "health" | "reserve">,
     private readonly bytesPerSecond: number,
-    private readonly log: Pick<
-      CommitLog,
-      "files" | "keptFrom" | "endOffset" | "scan" | "findQueue" | "isPinned" | "sealNewestFile"
-    >,
-    private readonly catalog: Names & Pick<Catalog, "raiseFormat" | "hasLatestFormat" | "pendingErasures" | "line">,
+    private readonly log: CommitLog,
+    private readonly catalog: Names &
+      Pick<Catalog, "raiseFormat" | "hasLatestFormat" | "pendingErasures" | "line" | "floorOf">,
     private readonly checkpointer: Pick<Checkpointer, "save">,
     /** Shared with erasure, which must not overwrite a record that is being copied. */
     private readonly rewrites: LimitFunction,
@@ -92,6 +99,20 @@ export class Packer {
       "DISK_FULL",
       `Packing a log file needs ${bytes} bytes of disk space, and ${freeBytes} are free. Free some space.`,
     );
+  }
+
+  /** Clears the key and tag hashes of what was dropped from these files. If a crash comes first, an erasure does. */
+  async forgetDropped(bases: readonly number[]): Promise<void> {
+    const { env, log } = this;
+    if (bases.length === 0) return;
+    const packed = new Set(bases);
+    const range = {
+      fromOffset: bases[0]!,
+      toOffset: bases.at(-1)! + log.files.fileSizeBytes,
+      includes: (offset: number) => packed.has(log.files.baseOf(offset)),
+    };
+    await forgetGoneRecords(env, log, range);
+    await clearTagsOfGoneCopies(new TagHashes(env, "clear"), log, this.catalog, range);
   }
 
   private async copyLive(base: number, file: OpenFile | undefined): Promise<Survey | undefined> {

@@ -4,13 +4,16 @@ import {
   type Checkpointer,
   type CommitLog,
   type Environment,
+  forgetGoneRecords,
   type Intent,
   type LogScanner,
   type Overwriter,
+  TagHashes,
 } from "../../log/index.js";
 import { isAlive, type Names } from "../../messages/index.js";
 import { Pacer, sleep } from "../../os/index.js";
 import type { DeadFileRemover } from "../dead-files.js";
+import { clearTagsOfGoneCopies, deadOwnTags } from "./dead-tags.js";
 import { ErasurePlan } from "./erasure-plan.js";
 import { scrubSalvage } from "./scrub-salvage.js";
 
@@ -34,6 +37,8 @@ export class ErasurePass {
   private readonly limit: number;
   private position: number;
   private firstLiveOffset: number | undefined;
+  /** An earlier try may have left writes that it did not sync. */
+  private isRepeat = false;
   /** Saved and not yet known to be carried out. After a failure, it is done before anything else. */
   private openBatch: { intent: Intent; victims: ReadonlySet<number> } | undefined;
 
@@ -41,7 +46,7 @@ export class ErasurePass {
     private readonly env: Pick<Environment, "pool" | "disk" | "clock" | "logger" | "paths" | "health">,
     private readonly bytesPerSecond: number,
     private readonly log: CommitLog,
-    private readonly catalog: Names & Pick<Catalog, "pendingErasures">,
+    private readonly catalog: Names & Pick<Catalog, "pendingErasures" | "floorOf">,
     private readonly overwriter: Pick<Overwriter, "overwrite" | "readIntent" | "clearIntent">,
     private readonly checkpointer: Pick<Checkpointer, "save">,
     private readonly deadFiles: Pick<DeadFileRemover, "trimQueuesOf" | "dropLogBelow">,
@@ -60,6 +65,7 @@ export class ErasurePass {
 
   /** Goes on where an earlier process stopped, if nothing has changed the journal since. */
   resume(): void {
+    this.isRepeat = true;
     const resume = this.overwriter.readIntent()?.resume;
     if (resume?.throughSeq !== this.throughSeq) return;
     this.position = resume.position;
@@ -70,6 +76,8 @@ export class ErasurePass {
   async run(): Promise<void> {
     const { log } = this;
     const { clock, health } = this.env;
+    const { isRepeat } = this;
+    this.isRepeat = true;
     await this.carryOut();
     await this.clearPurgedEntries();
     const startMs = clock.monotonicMs();
@@ -90,7 +98,19 @@ export class ErasurePass {
     }
     await scrubSalvage(this.env, this.catalog, log.files.fileSizeBytes, this.targets);
     await this.dropDeadFiles();
+    // From 0, since the index outlasts the log files that have expired.
+    await forgetGoneRecords(this.env, log, { fromOffset: 0, toOffset: this.limit });
+    await this.clearTagHashes(isRepeat);
     await this.overwriter.clearIntent();
+  }
+
+  private async clearTagHashes(isRepeat: boolean): Promise<void> {
+    const { env, log, catalog, targets, limit } = this;
+    const tags = new TagHashes(env, isRepeat ? "clear-and-sync-all" : "clear");
+    for (const [topic, fences] of targets) {
+      for (const queue of log.queuesOf(topic)) await tags.walk(queue, deadOwnTags(queue, fences, catalog));
+    }
+    await clearTagsOfGoneCopies(tags, log, catalog, { fromOffset: 0, toOffset: limit });
   }
 
   /** RocketMQ serves whatever an entry points to, so a purged topic's entries go before its records do. */

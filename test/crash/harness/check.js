@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { GROUPS, markedIds, marker, TOPICS } from "./messages.js";
+import { GROUPS, keyHashBytes, markedIds, marker, RETRY_TOPIC, tagHashBytes, TOPICS } from "./messages.js";
 import { disagreement, fateOf, isChange, isErasedByKey, worldsOf } from "./model.js";
 import { observe } from "./observe.js";
 
@@ -123,9 +123,20 @@ export function checkErased({ verdicts }, files) {
     for (const call of calls) if (call.kind === "append" && isErased(call)) erased.add(call.id);
   }
   if (erased.size === 0) return;
+  const hashes = verdicts.flatMap(({ topic, calls }) =>
+    calls
+      .filter(({ id }) => erased.has(id))
+      .flatMap(({ id, isCopy, lost }) => [
+        { id, place: "/index/", bytes: keyHashBytes(isCopy ? RETRY_TOPIC : topic, marker(id)) },
+        // What a crash took from the log can stay beyond the end of an extension, until it is written over.
+        { id, place: lost ? "/consumequeue/" : "/consumequeue", bytes: tagHashBytes(marker(id)) },
+      ]),
+  );
   for (const [path, content] of files()) {
     const left = markedIds(content).find((id) => erased.has(id));
     assert(left === undefined, `NOT ERASED: ${marker(left)} is still in ${path}`);
+    const hashed = hashes.find(({ place, bytes }) => path.includes(place) && content.includes(bytes));
+    assert(hashed === undefined, `NOT ERASED: the hash of ${marker(hashed?.id)} is still in ${path}`);
   }
 }
 

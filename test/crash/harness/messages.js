@@ -20,3 +20,19 @@ export function contentOf({ id, sizeBytes }) {
 }
 
 export const physicalOffsetOf = (msgId) => parseInt(msgId.slice(-16), 16);
+
+const javaHash = (text) => [...text].reduce((sum, unit) => (Math.imul(sum, 31) + unit.charCodeAt(0)) | 0, 0);
+
+/** As the key index has it. */
+export function keyHashBytes(topic, key) {
+  const bytes = Buffer.alloc(4);
+  bytes.writeUInt32BE(Math.abs(javaHash(`${topic}#${key}`)));
+  return bytes;
+}
+
+/** As a queue or its extension has it. */
+export function tagHashBytes(tag) {
+  const bytes = Buffer.alloc(8);
+  bytes.writeBigInt64BE(BigInt(javaHash(tag)));
+  return bytes;
+}
