@@ -72,9 +72,7 @@ export class Catalog {
     this.comingFences = new Ledger();
     this.comingFences.apply(seq, entries);
     try {
-      // Invariant: the log is durable up to a fence before the fence is. Otherwise a power cut could leave the log
-      // shorter than the fence, and the messages written there next would be born dead.
-      if (entries.some(raisesFence)) await this.log.sync();
+      if (entries.some(needsDurableLog)) await this.log.sync();
       if (entries.some(endsTopic)) this.env.disk.reached?.("log-synced");
       await this.journal.append(seq, entries);
       this.apply(seq, entries);
@@ -234,6 +232,15 @@ export class Catalog {
 /** The first release would pass over such an entry, and go wrong. */
 function isNewKind(change: Change): boolean {
   return change.kind === "grace" || (change.kind === "settings" && change.idleMs !== undefined);
+}
+
+/**
+ * A power cut can leave the log shorter than a fence that was journaled first. The fence of a name that is no longer in
+ * use can do without the sync, because every start lowers it before anything is written: see `settleEnd` and `Takeover`.
+ * A topic that lives on cannot, since its queue offsets and its new messages are measured against the lost records.
+ */
+function needsDurableLog(entry: JournalEntry): boolean {
+  return raisesFence(entry) && !endsTopic(entry) && entry.kind !== "fence-unused-name";
 }
 
 function endsTopic({ kind }: JournalEntry): boolean {

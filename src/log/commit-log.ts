@@ -182,11 +182,6 @@ export class CommitLog {
     return this.flusher.sync();
   }
 
-  /** Starts a sync without waiting for others to join it. A later `sync` tells its outcome. */
-  beginSync(): void {
-    this.flusher.begin();
-  }
-
   onDurable(listener: (physicalOffset: number) => void): void {
     this.durableListeners.push(listener);
   }

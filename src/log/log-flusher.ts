@@ -33,12 +33,6 @@ export class LogFlusher {
     return (this.queued = this.runNext());
   }
 
-  /** Starts a sync without waiting for others to join, unless one is under way. A later `sync` tells its outcome. */
-  begin(): void {
-    const isIdle = this.queued === undefined && this.running === undefined && this.failure === undefined;
-    if (isIdle && this.log.endOffset > this.log.durableOffset) this.start().catch(() => {});
-  }
-
   /** Resolves when no sync is running or waiting. */
   async idle(): Promise<void> {
     await Promise.allSettled([this.running, this.queued]);
@@ -50,10 +44,6 @@ export class LogFlusher {
     await this.log.files.pool.clock.nextTurn();
     this.queued = undefined;
     if (this.failure !== undefined) throw this.failure;
-    return this.start();
-  }
-
-  private start(): Promise<void> {
     this.runningEnd = this.log.endOffset;
     return (this.running = this.syncTo(this.runningEnd));
   }

@@ -8,11 +8,21 @@ import { withFileAsync } from "./with-file.js";
  * content, not the previous one: an older copy would bring back whatever the last change removed.
  */
 export async function replaceWithBackup(disk: Disk, path: string, content: Uint8Array): Promise<void> {
-  await replaceFiles(disk, [path, `${path}.bak`], content);
+  await replaceFiles(disk, withBackup(path), content);
+}
+
+export function withBackup(path: string): string[] {
+  return [path, `${path}.bak`];
 }
 
 /** The files share one directory. */
 export async function replaceFiles(disk: Disk, paths: readonly string[], content: Uint8Array): Promise<void> {
+  await writeDrafts(disk, paths, content);
+  await renameDrafts(disk, paths);
+}
+
+/** The first half of a replacement. Nothing reads a draft. */
+export async function writeDrafts(disk: Disk, paths: readonly string[], content: Uint8Array): Promise<void> {
   try {
     await allFinished(paths.map((path) => writeDurably(disk, `${path}.tmp`, content)));
   } catch (error) {
@@ -20,6 +30,9 @@ export async function replaceFiles(disk: Disk, paths: readonly string[], content
     await Promise.allSettled(paths.map((path) => disk.unlink(`${path}.tmp`)));
     throw error;
   }
+}
+
+export async function renameDrafts(disk: Disk, paths: readonly string[]): Promise<void> {
   // Freeing the old files takes longer than the renames, and can go on beside the sync.
   const pins = paths.flatMap((path) => disk.pin?.(path) ?? []);
   const renameAll = async (): Promise<void> => {

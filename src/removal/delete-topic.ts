@@ -3,6 +3,7 @@ import type { Catalog, Removal } from "../catalog/index.js";
 import { queueCount } from "../format/index.js";
 import type { Environment, ReclaimTimings } from "../log/index.js";
 import type { MessageReader } from "../messages/index.js";
+import { allFinished } from "../os/index.js";
 import type { UnusedTopicCleaner } from "./clean-unused-topic.js";
 import { callerOf, erasureOf } from "./common.js";
 import type { Eraser } from "./erasure/eraser.js";
@@ -30,7 +31,8 @@ export class TopicDeleter {
   /** Deletes these topics as one, each with its own options. It runs in the catalog's line, and they are closed. */
   async deleteTopic(topics: ReadonlyMap<string, DeleteOptions>): Promise<Deleted> {
     const { catalog, cleaner, eraser } = this;
-    const removals = this.describe(topics);
+    const timeMs = this.env.clock.nowMs();
+    const removals = this.describe(topics, timeMs);
     const names = [...removals.keys()];
     // A name that has nothing left to delete can still have old bytes in the log.
     const erasures = [...topics].flatMap(([name, { erase }]) =>
@@ -39,10 +41,11 @@ export class TopicDeleter {
 
     // The commit point. Invariant: the deletion is on disk before any config or queue file goes. Recovery rebuilds
     // queues from the CommitLog, so in the other order a crash would bring the topic back.
-    await catalog.commit([...removals.values(), ...erasures]);
+    const committing = catalog.commit([...removals.values(), ...erasures]);
+    await allFinished([committing, catalog.topicConfigs.draftDeletion(names, timeMs)]);
     const committedMs = this.noteCommitted(removals);
 
-    const dataVersions = catalog.topicConfigs.deleteTopicConfig(names);
+    const dataVersions = catalog.topicConfigs.deleteTopicConfig(names, timeMs);
     const destroyed = await cleaner.cleanUnusedTopic();
 
     catalog.topics.announce("deleted", names);
@@ -57,7 +60,7 @@ export class TopicDeleter {
     await this.cleaner.finishFor(names);
   }
 
-  private describe(topics: ReadonlyMap<string, DeleteOptions>): Deleted["removals"] {
+  private describe(topics: ReadonlyMap<string, DeleteOptions>, timeMs: number): Deleted["removals"] {
     const { topicConfigs, ledger } = this.catalog;
     const removals: Deleted["removals"] = new Map();
     for (const [topic, options] of topics) {
@@ -70,7 +73,7 @@ export class TopicDeleter {
       removals.set(topic, {
         kind: config ? "delete" : "sweep",
         topic,
-        timeMs: this.env.clock.nowMs(),
+        timeMs,
         caller: callerOf(options),
         ...size,
         queues: config ? queueCount(config) : size.queues,

@@ -37,7 +37,7 @@ export class DeletionRequests {
   constructor(
     private readonly env: Pick<Environment, "disk" | "clock" | "logger">,
     private readonly catalog: Catalog,
-    private readonly log: Pick<CommitLog, "topicQueueTable" | "beginSync">,
+    private readonly log: Pick<CommitLog, "topicQueueTable">,
     private readonly watchers: Pick<Watchers, "notifyTopic">,
     private readonly deleter: Pick<TopicDeleter, "deleteTopic">,
     private readonly eraser: Pick<Eraser, "whenErased">,
@@ -79,8 +79,6 @@ export class DeletionRequests {
     const startMs = this.env.clock.monotonicMs();
     const request = { names, options, isStillWanted, startMs, reopen: this.close(names), outcome: defer<Outcome>() };
     this.env.disk.reached?.("closed");
-    // The log can be on its way to the disk while the topics are counted.
-    if (names.length > 0) this.log.beginSync();
     catalog.line.join(options.graceMs ? this.runHidingBatch : this.runBatch, request, names);
     return request.outcome.promise;
   }

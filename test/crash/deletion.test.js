@@ -77,7 +77,7 @@ describe.each(["kill", "power cut"])("after a %s", (crash) => {
   });
 });
 
-test.each([remove("A"), { do: "purge", topic: "A" }, create("__proto__")])(
+test.each([{ do: "purge", topic: "A" }, create("__proto__")])(
   "with async flush, the log is durable up to the fence of a $do",
   async (change) => {
     const machine = await Machine.prepared({ flush: "async" }, {}, [...POPULATED, change]);

@@ -56,6 +56,38 @@ test("with async flush, a power cut can lose an append until its interval has pa
   expect(await survivals()).toEqual([1]);
 });
 
+test("a deletion waits for no unsynced message, and its fence never lies over later ones", async () => {
+  const steps = [create("A"), create("X_A"), ...repeat(6, (n) => append(n % 2 ? "A" : "X_A", { sizeBytes: 1500 }))];
+  const machine = await Machine.prepared({ flush: "async" }, {}, steps);
+  await machine.run([{ do: "delete", topics: ["A"] }]);
+  const { durableOffset, maxOffset } = machine.store.stats().commitLog;
+  expect(durableOffset).toBeLessThan(maxOffset);
+
+  const ends = new Set();
+  for (let cut = 0; cut < 20; cut++) {
+    const next = await machine.after("power cut").recover();
+    ends.add(next.store.stats().commitLog.maxOffset);
+    expect(next.store.topicInfo("A")).toBeUndefined();
+    await next.run([create("A")]);
+    await send(next, "new");
+    expect(bodies(next)).toEqual(["new"]);
+  }
+  expect(Math.min(...ends)).toBeLessThan(maxOffset);
+});
+
+test("a deletion writes the new topic table once, while the journal syncs, and renames it only afterwards", async () => {
+  const machine = await Machine.prepared({}, {}, [create("A"), create("X_A")]);
+  const seen = [];
+  machine.disk.watch(({ call, path, completing }) => {
+    const [file] = /(journal|topics\.json\.tmp)$/.exec(path) ?? [];
+    if (file && (call === "rename" || call === "sync")) seen.push(`${call} ${file}${completing ? " ends" : ""}`);
+  });
+  await machine.run([{ do: "delete", topics: ["A"] }]);
+  expect(seen.slice(0, 2)).toEqual(["sync journal", "sync topics.json.tmp"]);
+  expect(seen.slice(2, 4).sort()).toEqual(["sync journal ends", "sync topics.json.tmp ends"]);
+  expect(seen.slice(4)).toEqual(["rename topics.json.tmp"]);
+});
+
 test("a young log that kept its second file and lost its first starts empty", async () => {
   const steps = [create("A"), ...repeat(2, () => append("A", { sizeBytes: 3000 }))];
   const machine = (await Machine.prepared({ flush: "async" }, {}, steps)).after("kill");

@@ -1,6 +1,6 @@
 import { errorCode, errorMessage } from "../../api/index.js";
 import { asObject, type Fields, parseFastjson } from "../../format/index.js";
-import { type Clock, type Disk, replaceWithBackup } from "../../os/index.js";
+import { type Clock, type Disk, renameDrafts, withBackup, writeDrafts } from "../../os/index.js";
 import { DataVersion } from "./data-version.js";
 
 export interface TableEnvironment {
@@ -26,6 +26,8 @@ export abstract class ConfigManager {
   private changes = 0;
   protected persistedChanges = 0;
   private writing: Promise<void> | undefined;
+  /** What the drafts on the disk durably hold. */
+  private drafted: Buffer | undefined;
 
   constructor(protected readonly environment: TableEnvironment) {
     this.dataVersion = new DataVersion(environment.clock.nowMs());
@@ -70,8 +72,8 @@ export abstract class ConfigManager {
     return ++this.changes;
   }
 
-  protected nextVersion(): void {
-    this.dataVersion.nextVersion(this.environment.clock.nowMs());
+  protected nextVersion(timeMs = this.environment.clock.nowMs()): void {
+    this.dataVersion.nextVersion(timeMs);
     this.markChanged();
   }
 
@@ -82,10 +84,28 @@ export abstract class ConfigManager {
       await (this.writing ??= this.write().finally(() => (this.writing = undefined)));
   }
 
+  /** Writes ahead what the table is expected to become. It changes nothing that is read, and it never rejects. */
+  protected draft(content: Buffer): Promise<void> {
+    const write = async (): Promise<void> => {
+      this.drafted = undefined;
+      await writeDrafts(this.environment.disk, withBackup(this.path), content);
+      this.drafted = content;
+    };
+    if (this.writing !== undefined) return Promise.resolve();
+    return (this.writing = write()
+      .catch(() => {})
+      .finally(() => (this.writing = undefined)));
+  }
+
   private async write(): Promise<void> {
     const { changes, environment } = this;
-    const content = this.encode();
-    await environment.withReserve(() => replaceWithBackup(environment.disk, this.path, content));
+    const [content, paths] = [this.encode(), withBackup(this.path)];
+    await environment.withReserve(async () => {
+      const isDrafted = this.drafted?.equals(content);
+      this.drafted = undefined;
+      if (!isDrafted) await writeDrafts(environment.disk, paths, content);
+      await renameDrafts(environment.disk, paths);
+    });
     this.sizeBytes = content.length;
     this.persistedChanges = changes;
   }

@@ -33,14 +33,22 @@ export class TopicConfigManager extends ConfigManager {
     this.nextVersion();
   }
 
+  /** Lets the disk write the table that `deleteTopicConfig` will leave, while the deletion is being committed. */
+  async draftDeletion(names: readonly string[], timeMs: number): Promise<void> {
+    const leaving = new Set(names.filter((name) => this.table.has(name)));
+    const { fields } = this.dataVersion;
+    const version = { ...fields, counter: fields.counter + leaving.size, timestamp: timeMs };
+    if (leaving.size > 0) await this.draft(this.encode(version, leaving));
+  }
+
   /**
    * Removes the configs, raises the data version for each, and persists the table. Returns the version that each left.
    * It does not wait for the disk, so that the queues can be moved meanwhile: `persist` tells the outcome.
    */
-  deleteTopicConfig(names: readonly string[]): Map<string, DataVersionValue> {
+  deleteTopicConfig(names: readonly string[], timeMs?: number): Map<string, DataVersionValue> {
     const versions = new Map<string, DataVersionValue>();
     for (const name of names) {
-      this.removeInMemory(name);
+      this.removeInMemory(name, timeMs);
       versions.set(name, this.dataVersion.value);
     }
     void unwatched(this.persist());
@@ -48,10 +56,10 @@ export class TopicConfigManager extends ConfigManager {
   }
 
   /** The version is left alone if the topic has no config. */
-  removeInMemory(name: string): void {
+  removeInMemory(name: string, timeMs?: number): void {
     if (!this.table.delete(name)) return;
     this.encodedEntries?.delete(name);
-    this.nextVersion();
+    this.nextVersion(timeMs);
   }
 
   protected decode({ topicConfigTable, ...otherFields }: Fields): void {
@@ -62,10 +70,11 @@ export class TopicConfigManager extends ConfigManager {
   }
 
   /** One topic to a line. */
-  protected encode(): Buffer {
-    const head = stringifyFastjson({ ...this.otherFields, dataVersion: this.dataVersion.fields }).slice(0, -1);
+  protected encode(dataVersion = this.dataVersion.fields, without?: ReadonlySet<string>): Buffer {
+    const head = stringifyFastjson({ ...this.otherFields, dataVersion }).slice(0, -1);
     this.encodedEntries ??= new Map(Array.from(this.table, ([name, config]) => [name, encodeEntry(config)]));
-    const entries = [...this.encodedEntries.values()];
+    const entries: Buffer[] = [];
+    this.encodedEntries.forEach((entry, name) => without?.has(name) || entries.push(entry));
     if (entries.length > 0) entries[0] = entries[0]!.subarray(",".length);
     return Buffer.concat([Buffer.from(`${head},"topicConfigTable":{`), ...entries, Buffer.from("\n}}\n")]);
   }

@@ -13,19 +13,34 @@ export interface JavaCut {
  * records. It zeroes nothing, in the log or in its queues, so only the records themselves show that it did.
  */
 export function findJavaCut(log: CommitLog, state: LoadedState, lastQueued: number): JavaCut | undefined {
-  const ours = new SealedRanges(state.sealed);
   const scanner = new LogScanner(log.files, new SealedRanges(), 0);
   const isOursAt = (offset: number): boolean => scanner.isRecordAt(offset) && scanner.record.sealHolds();
   const wentOnFromOurEnd = lastQueued >= state.endOffset && isOursAt(state.lastRecordOffset);
   if (wentOnFromOurEnd) return undefined;
 
   scanner.seek(log.files.list().findLast((base) => base < state.endOffset && isOursAt(base)) ?? log.keptFrom);
+  const offset = findJavaRun(scanner, new SealedRanges(state.sealed), state.endOffset);
+  return offset === undefined ? undefined : { offset, endOffset: endOfRun(scanner, state) };
+}
+
+/**
+ * A deletion does not wait for the log. If a power cut then took the log's end, Java has gone on from below the fence.
+ * Returns that place.
+ */
+export function findJavaStartBelow(log: CommitLog, state: LoadedState, fence: number): number | undefined {
+  const ours = new SealedRanges();
+  ours.openAt(state.endOffset);
+  return findJavaRun(new LogScanner(log.files, new SealedRanges(), state.endOffset), ours, fence);
+}
+
+/** Where Java's records begin, in the parts of the log that we wrote. */
+function findJavaRun(scanner: LogScanner, ours: SealedRanges, limit: number): number | undefined {
   let runStart: number | undefined;
-  while (scanner.nextBelow(state.endOffset, () => (runStart = undefined))) {
+  while (scanner.nextBelow(limit, () => (runStart = undefined))) {
     if (!ours.contains(scanner.recordOffset) || scanner.record.sealHolds()) runStart = undefined;
     else {
       runStart ??= scanner.recordOffset;
-      if (wasNeverSealed(scanner.record)) return { offset: runStart, endOffset: endOfRun(scanner, state) };
+      if (wasNeverSealed(scanner.record)) return runStart;
     }
   }
   return undefined;

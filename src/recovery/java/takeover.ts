@@ -7,7 +7,7 @@ import type { Evidence } from "../evidence.js";
 import { type Walk, walkLog } from "../log-walk.js";
 import { listQueueIds, listTopicDirectories } from "../queue-directories.js";
 import { hasAnchor, type StartPoint } from "../start-point.js";
-import { findJavaCut } from "./java-cut.js";
+import { findJavaCut, findJavaStartBelow } from "./java-cut.js";
 
 /** Java's checkpoint can run ahead of its queue files by their flush interval of a minute. It allows 3 s itself. */
 const CHECKPOINT_DOUBT_MS = 63_000;
@@ -54,7 +54,8 @@ export class Takeover implements StartPoint {
     // Without our last record, Java may have cut the log in a way that leaves no other sign.
     const oursUpTo = cut?.offset ?? (state !== undefined && hasAnchor(log, state) ? state.endOffset : 0);
     log.trustSeals(new SealedRanges(log.sealed.between(0, oursUpTo)));
-    if (cut !== undefined) this.lowerFences(cut.offset);
+    const javaStart = cut?.offset ?? (state && findJavaStartBelow(log, state, this.highestDeletionFence()));
+    if (javaStart !== undefined) this.lowerFences(javaStart);
 
     const limit = cut?.endOffset ?? Infinity;
     const flushedMs = evidence.javaCheckpoint?.logMs ?? 0;
@@ -159,6 +160,12 @@ export class Takeover implements StartPoint {
       return { kind: "settings", topic, protected: false };
     });
     return [...restores, ...lifts];
+  }
+
+  /** Not the fences of a takeover that was cut short, which rightly lie over Java's records and leave copies alone. */
+  private highestDeletionFence(): number {
+    const { ledger } = this.parts.catalog;
+    return ledger.namesWhere(() => true).reduce((highest, name) => Math.max(highest, ledger.of(name).copies), 0);
   }
 
   /** Our fences above Java's cut would lie over its new records. */
