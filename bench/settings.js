@@ -62,7 +62,7 @@ export function parseSettings(argv) {
     .addOption(new Option("--mapper <name>", "for all but stages").choices(["libc", "mmap-io"]).default("libc"))
     .option("--java", "fail if RocketMQ cannot be run")
     .option("--no-java", "do not look for Java")
-    .option("--alone", "leave RocketMQ out, but keep its client")
+    .option("--alone", "leave RocketMQ, NATS and Kafka out, but keep RocketMQ's client")
     .option("--jettison <name=value>", "an option for openStore; may be repeated", assignment, {})
     .option("--rocketmq <name=value>", "a broker.conf setting for RocketMQ; may be repeated", assignment, {})
     .option("--node-args <argument...>", "for the Node processes, as in --node-args=--cpu-prof", [])

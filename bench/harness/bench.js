@@ -11,6 +11,7 @@ export class Bench {
   constructor(settings, java, dir) {
     this.settings = settings;
     this.dir = dir;
+    this.java = java;
     this.jettison = jettisonSide(settings, java);
     this.bare = bareSide(settings);
     /** The real stores. */
@@ -19,7 +20,7 @@ export class Bench {
   }
 
   startSuite() {
-    return (this.results = { rows: [], bounds: [], stages: [], notes: [] });
+    return (this.results = { rows: [], bounds: [], stages: [], rivals: [], notes: [] });
   }
 
   /** A comparison between sides. `target` is the least advantage that Jettison aims for. */

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 
-const PROJECT = join(import.meta.dirname, "../java");
+const LOGBACK = join(import.meta.dirname, "../java/logback.xml");
 
 /** The collector settings of RocketMQ's own start scripts. */
 const FOR_SPEED = [
@@ -15,17 +15,22 @@ const FOR_THRIFT = ["-XX:+UseSerialGC", "-Xms32m", "-Xmx1g"];
 const OPENED_PACKAGES = ["java.net", "java.nio", "sun.nio.ch", "jdk.internal.ref", "jdk.internal.misc"];
 
 /** Builds the Java peers. Gives undefined where there is no Java or Maven, and throws if the build fails. */
-export function buildJava({ javaHeap }) {
+export function buildJava(settings) {
   const java = spawnSync("java", ["--version"], { encoding: "utf8" });
   if (java.status !== 0 || spawnSync("mvn", ["--version"]).status !== 0) return undefined;
-  const build = spawnSync("mvn", ["--batch-mode", "--quiet"], { cwd: PROJECT, encoding: "utf8" });
+  const { command, versionOf } = buildMavenProject("java", settings);
+  return { runtime: java.stdout.split("\n")[0], rocketmq: versionOf("rocketmq-store"), command };
+}
+
+export function buildMavenProject(folder, { javaHeap }) {
+  const project = join(import.meta.dirname, "..", folder);
+  const build = spawnSync("mvn", ["--batch-mode", "--quiet"], { cwd: project, encoding: "utf8" });
   if (build.status !== 0) {
-    throw new Error(`Maven could not build bench/java. To run without RocketMQ, add --no-java.\n${build.stdout}`);
+    throw new Error(`Maven could not build bench/${folder}. To run without it, add --no-java.\n${build.stdout}`);
   }
-  const jars = readFileSync(join(PROJECT, "target/classpath"), "utf8");
+  const jars = readFileSync(join(project, "target/classpath"), "utf8");
   return {
-    runtime: java.stdout.split("\n")[0],
-    rocketmq: /rocketmq-store-([\d.]+)\.jar/.exec(jars)[1],
+    versionOf: (artifact) => new RegExp(`${artifact}-([\\d.]+)\\.jar`).exec(jars)[1],
     command: (mainClass, { home, thrifty }) => [
       "java",
       ...(thrifty ? FOR_THRIFT : [...FOR_SPEED, `-Xms${javaHeap}`, `-Xmx${javaHeap}`]),
@@ -35,8 +40,8 @@ export function buildJava({ javaHeap }) {
       "-Dtls.server.mode=disabled",
       `-Duser.home=${home}`,
       `-Drocketmq.home.dir=${home}`,
-      `-Drmq.logback.configurationFile=${join(PROJECT, "logback.xml")}`,
-      ...["-cp", [join(PROJECT, "target/classes"), jars].join(delimiter)],
+      `-Drmq.logback.configurationFile=${LOGBACK}`,
+      ...["-cp", [join(project, "target/classes"), jars].join(delimiter)],
       // Keeps the listeners that have no bind setting on 127.0.0.1.
       ...["Loopback", mainClass],
     ],

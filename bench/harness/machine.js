@@ -1,5 +1,6 @@
-import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readFileSync, realpathSync } from "node:fs";
 import os from "node:os";
+import { join } from "node:path";
 
 export const HAS_PROC = existsSync("/proc/self/smaps");
 
@@ -22,6 +23,18 @@ function fileSystemOf(path) {
     .map(([, point, type]) => ({ point: point.replaceAll("\\040", " ").replace(/\/?$/, "/"), type }))
     .filter(({ point }) => `${path}/`.startsWith(point));
   return above.sort((left, right) => left.point.length - right.point.length).at(-1).type;
+}
+
+/** The disk space of all files under a directory, which may be changing meanwhile. */
+export function allocatedBytes(path) {
+  try {
+    const status = lstatSync(path);
+    const names = status.isDirectory() ? readdirSync(path) : [];
+    return names.reduce((sum, name) => sum + allocatedBytes(join(path, name)), 512 * status.blocks);
+  } catch (error) {
+    if (error.code === "ENOENT") return 0;
+    throw error;
+  }
 }
 
 /** The kernel's view of a process's mappings whose path has `fragment` in it: the dirty bytes of each. */

@@ -6,7 +6,7 @@ import { Child, Peer } from "./processes.js";
 const PEERS = join(import.meta.dirname, "../peers");
 const JETTISON_COMMAND = join(import.meta.dirname, "../../dist/cli/main.js");
 const NAMESRV_CLASS = "org.apache.rocketmq.namesrv.NamesrvStartup";
-const LOOPBACK = "127.0.0.1";
+export const LOOPBACK = "127.0.0.1";
 
 /** Departures from RocketMQ's defaults. Each is in its favour, or keeps it from refusing or expiring the workload. */
 const ROCKETMQ_TUNING = {
@@ -20,7 +20,7 @@ const ROCKETMQ_TUNING = {
   enableCompaction: false,
 };
 
-const addressOf = (port) => `${LOOPBACK}:${port}`;
+export const addressOf = (port) => `${LOOPBACK}:${port}`;
 
 function brokerSettings(dir, { flush, ports }) {
   return {
@@ -35,7 +35,7 @@ function brokerSettings(dir, { flush, ports }) {
   };
 }
 
-function writeConf(path, settings) {
+export function writeConf(path, settings) {
   const lines = Object.entries(settings).map(([key, value]) => `${key}=${value}\n`);
   fs.outputFileSync(path, lines.join(""));
   return path;
@@ -45,18 +45,20 @@ function nodeCommand({ nodeArgs }, script, ...args) {
   return [process.execPath, ...nodeArgs, script, ...args.map(String)];
 }
 
-const nodePeer = (settings, name, script) => new Peer(name, nodeCommand(settings, join(PEERS, script)));
+export const nodePeer = (settings, name, script) => new Peer(name, nodeCommand(settings, join(PEERS, script)));
 
 export function jettisonSide(settings, java, mapper = settings.mapper, name = "jettison") {
   return {
     name,
     newStorePeer: () => nodePeer(settings, name, "store-peer.js"),
-    openRequest: (dir, { flush }) => ({ ...settings.jettison, dir, flush, mapper }),
+    openRequest: (dir, { flush, compaction }) => ({ compaction, ...settings.jettison, dir, flush, mapper }),
     newClientPeer: (dir) => (java ? javaClient(java, dir) : nodePeer(settings, "client", "client-peer.js")),
+    newOwnClientPeer: () => nodePeer(settings, "client", "client-peer.js"),
     async startServers(dir, options) {
       const { namesrv, broker } = options.ports;
       const conf = writeConf(join(dir, "broker.conf"), brokerSettings(join(dir, "store"), options));
       const args = ["serve", "-c", conf, "--namesrv-port", namesrv, "--mapper", mapper, "--log-level", "error"];
+      if (options.deletesTopics) args.push("--compaction");
       const child = new Child(name, nodeCommand(settings, JETTISON_COMMAND, ...args));
       await child.listening(namesrv);
       return [await child.listening(broker)];
@@ -72,6 +74,8 @@ export function rocketmqSide(settings, java) {
     ...ROCKETMQ_TUNING,
     // Writing queues through their mappings is much faster, except that each new queue then reads far ahead.
     putConsumeQueueDataByFileChannel: options.manyNewQueues === true,
+    // Without the timer wheel, its broker fails a request to delete a topic.
+    ...(options.deletesTopics && { timerWheelEnable: true }),
     ...settings.rocketmq,
   });
   return {

@@ -76,6 +76,18 @@ function forEachChunk(batch, perChunk, work) {
 const bodiesPerChunk = (batch) => Math.ceil(CHUNK_BYTES / batch.bodyBytes);
 
 await serve({
+  /** From the page cache to a new file, durably. */
+  async copyFile({ sizeBytes }) {
+    const [from, to] = ["original", "copy"].map((name) => join(options.dir, name));
+    writeDurably("original", "w", Buffer.alloc(sizeBytes, 1));
+    const ms = await timed(() => {
+      fs.copyFileSync(from, to);
+      withFile(to, "r+", fs.fdatasyncSync);
+    });
+    fs.unlinkSync(to);
+    return { ms };
+  },
+
   open(request) {
     options = request;
     fs.mkdirSync(options.dir, { recursive: true });

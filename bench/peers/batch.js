@@ -1,7 +1,8 @@
 /**
  * The one workload that every side runs: `count` messages of `bodyBytes`, numbered from `first`, sent by `writers` at
  * a time. They go round the slots, which are the `queues` of `topics` topics called `name`-0, `name`-1 and so on.
- * With `keyed`, each has a key of its own. With `wholeBodies`, a read compares every byte.
+ * With `keyed`, each has a key of its own. With `wholeBodies`, a read compares every byte. A read
+ * leaves out the slots below `firstSlot`.
  */
 export function newBatch(fields) {
   const batch = { topics: 1, queues: 1, first: 0, bodyBytes: 128, writers: 1, keyed: false, ...fields };

@@ -45,6 +45,7 @@ await serve({
     const addresses = queueAddresses(batch);
     const [tally, latencies] = [new Tally(batch), []];
     const readQueue = async (slot) => {
+      if (slot < batch.firstSlot) return;
       let pulled = { nextOffset: batch.first / addresses.length };
       const pull = async () =>
         (pulled = await client.read({ ...addresses[slot], offset: pulled.nextOffset, max: PULL_MAX }));
@@ -56,4 +57,6 @@ await serve({
     const ms = await timed(() => inParallel(addresses.length, readQueue));
     return { ms, p99Ms: percentile(latencies, 0.99), ...tally };
   },
+
+  deleteTopic: async ({ topic, erase }) => ({ ms: await timed(() => client.deleteTopic(topic, { erase })) }),
 });

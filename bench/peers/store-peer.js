@@ -55,6 +55,7 @@ await serve({
     const addresses = queueAddresses(batch);
     const tally = new Tally(batch);
     const readQueue = ({ topic, queueId }, slot) => {
+      if (slot < batch.firstSlot) return;
       for (let offset = batch.first / addresses.length; ;) {
         const { messages, nextOffset, maxOffset } = store.read({ topic, queueId, offset, max: READ_MAX });
         for (const message of messages) tally.add(message.body, slot);
@@ -87,7 +88,7 @@ await serve({
     const reclaimed = performance.now() - startMs;
     const { commit, persist } = results[0].timingsMs;
     const { unmap, unlink, erased } = timingsMs;
-    return { commit, persist, reply, unmap, unlink, reclaimed, erased };
+    return { commit, persist, reply, unmap, unlink, reclaimed, erased, bytes: results[0].bytes };
   },
 
   startProbe(batch) {

@@ -59,6 +59,26 @@ function bounds(rows) {
   return table(["Jettison alone", "Measured", "Target"], rows.map(cells));
 }
 
+function rivalTable({ title, servers, samples: { replyMs, percent, spaceMs = {} } }) {
+  const cells = ({ name, label, promise }) => [
+    label,
+    medianWithSpread(replyMs[name], "ms"),
+    label.startsWith("Jettison") ? "" : `${figure(median(replyMs[name]) / median(replyMs.erasing))}×`,
+    medianWithSpread(percent[name], "%"),
+    spaceMs[name]?.length === percent[name].length ? medianWithSpread(spaceMs[name], "ms") : "not reached",
+    promise,
+  ];
+  const head = [
+    "Server",
+    "Reply, ms",
+    "Our advantage, with `erase`",
+    "Space returned, %",
+    "90% after, ms",
+    "At the reply",
+  ];
+  return [`### ${title}`, table(head, servers.map(cells))];
+}
+
 function stageTable(cases) {
   const stages = Object.keys(STAGE_LABELS).filter((stage) => cases.some(({ timings }) => stage in timings[0]));
   const cells = ({ label, side, holder, timings }) => {
@@ -84,7 +104,7 @@ function conditions({ machine, peer }) {
 }
 
 /** Everything of one kind, from all suites. */
-export const gather = (results, kind) => Object.values(results.suites).flatMap((suite) => suite[kind]);
+export const gather = (results, kind) => Object.values(results.suites).flatMap((suite) => suite[kind] ?? []);
 
 /** `chart(name)` gives the Markdown that shows a chart, if there is one. */
 export function markdown(results, chart = () => undefined) {
@@ -99,6 +119,7 @@ export function markdown(results, chart = () => undefined) {
     rows.length > 0 && comparisons(rows),
     limits.length > 0 && bounds(limits),
     chart("advantage"),
+    ...gather(results, "rivals").map(rivalTable),
     chart("stages"),
     ...axes.map((axis) => [
       `### Deletion stages by ${axis}`,

@@ -2,6 +2,7 @@ import { median } from "../harness/statistics.js";
 import { counted, openForDeletion, timeDeletion, verify } from "./steps.js";
 
 const BYSTANDERS = 9;
+const TARGETS = { 8: { reply: 2, reclaimed: 1 }, 1024: { reply: 50, reclaimed: 1.5 } };
 /** Small deletions are cheap and noisy, so they get more rounds: about this many queues' worth. */
 const QUEUES_FOR_MORE_ROUNDS = 256;
 
@@ -29,7 +30,7 @@ export async function deleteTopic(bench) {
   for (const queues of bench.settings.deleteQueues) {
     const title = `Delete a topic of ${counted(queues, "queue")}`;
     const { reply, reclaimed } = await compare(bench, title, { topics: 1, queues }, BYSTANDERS);
-    const targets = queues === 1024 ? { reply: 50, reclaimed: 1.5 } : {};
+    const targets = TARGETS[queues] ?? {};
     const chart = (until) => ({ queues, until });
     bench.row(`${title}, until the reply`, "ms", reply, { target: targets.reply, chart: chart("reply") });
     bench.row(`${title}, until all is unlinked`, "ms", reclaimed, {

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import fs from "fs-extra";
 import { openStore } from "jettison-mq";
+import { allocatedBytes } from "../harness/machine.js";
 import { size } from "./steps.js";
 
 const MAX_ERASED_BYTES = 64 * 1024 * 1024;
@@ -13,10 +14,6 @@ const LAYOUTS = [
   [1024, 16],
   [1024, 256],
 ];
-
-function allocatedBytes(directory) {
-  return fs.readdirSync(directory).reduce((sum, name) => sum + 512 * fs.statSync(join(directory, name)).blocks, 0);
-}
 
 async function returnedPercent(dir, bodyBytes, runLength, totalBytes) {
   const store = await openStore({ dir, flush: "async" });
@@ -45,6 +42,8 @@ export async function eraseSpace(bench) {
   for (const [bodyBytes, runLength] of LAYOUTS) {
     const layout = runLength === 1 ? "interleaved" : `in runs of ${runLength}`;
     const percent = await returnedPercent(join(bench.dir, "erase-space"), bodyBytes, runLength, totalBytes);
-    bench.row(`Space that erasure returns, ${size(bodyBytes)} ${layout}`, "%", { jettison: [percent] });
+    bench.row(`Space that erasure returns without compaction, ${size(bodyBytes)} ${layout}`, "%", {
+      jettison: [percent],
+    });
   }
 }

@@ -1,7 +1,9 @@
 import { deleteMany, deleteTopic } from "./deletion.js";
 import { eraseSpace } from "./erase-space.js";
 import { interference } from "./interference.js";
+import { packing } from "./packing.js";
 import { recovery, scale } from "./reopening.js";
+import { rivals } from "./rivals.js";
 import { memory, startup, tcp } from "./servers.js";
 import { stages } from "./stages.js";
 import { append, appendKeyed, appendSpread, appendSync, readAndDecode } from "./throughput.js";
@@ -10,9 +12,11 @@ import { append, appendKeyed, appendSpread, appendSync, readAndDecode } from "./
 export const SUITES = new Map([
   ["delete", deleteTopic],
   ["delete-many", deleteMany],
+  ["rivals", rivals],
   ["stages", stages],
   ["interference", interference],
   ["erase-space", eraseSpace],
+  ["packing", packing],
   ["append", append],
   ["append-keyed", appendKeyed],
   ["append-spread", appendSpread],

@@ -18,7 +18,7 @@ async function probe(session, work) {
   return result;
 }
 
-async function measure(bench, { what, flush, sides, doomed, erase }) {
+async function measure(bench, { what, flush, sides, doomed, erase, compaction }) {
   const title = `Appends with ${flush} flush while ${what}`;
   const idle = () => sleep(bench.settings.idleMs);
   const samples = await bench.alternate({
@@ -28,7 +28,7 @@ async function measure(bench, { what, flush, sides, doomed, erase }) {
     rounds: bench.settings.slowRounds,
     async start(session) {
       const [peer, bystander] = [
-        await openPeer(session, { flush, manyNewQueues: true }),
+        await openPeer(session, { flush, manyNewQueues: true, compaction }),
         newBatch({ name: "bystander" }),
       ];
       await peer.call("createTopics", bystander);
@@ -38,7 +38,9 @@ async function measure(bench, { what, flush, sides, doomed, erase }) {
     async round(session, number) {
       const before = await probe(session, idle);
       const fields = { ...doomed, name: `doomed${number}`, writers: FILLING_WRITERS };
-      const batch = await (erase ? fill : fillForDeletion)(session.peer, fields);
+      const filled = await (erase || compaction ? fill : fillForDeletion)(session.peer, fields);
+      // Packing has work only where other messages stay.
+      const batch = compaction ? { ...filled, topics: 1 } : filled;
       const during = await probe(session, () => session.peer.call("deleteTopics", { ...batch, erase }));
       requireDeleted(session, batch);
       return { idle: before.p99Ms, during: during.p99Ms, stall: during.stallMs };
@@ -64,4 +66,7 @@ export async function interference(bench) {
   const doomed = { queues: 8, bodyBytes: ERASED_BODY_BYTES, count: eraseSize / ERASED_BODY_BYTES };
   const what = `${size(eraseSize)} is erased`;
   await measure(bench, { what, flush: "sync", sides: [bench.jettison], doomed, erase: true });
+  const halves = { topics: 2, queues: 4, bodyBytes: 1024, count: eraseSize / 4096 };
+  const packed = `${size(eraseSize / 4)} is packed to half`;
+  await measure(bench, { what: packed, flush: "sync", sides: [bench.jettison], doomed: halves, compaction: true });
 }

@@ -15,11 +15,11 @@ const traffic = ({ sends }, bodyBytes) =>
   newBatch({ name: "load", queues: 4, writers: SENDERS, bodyBytes, count: sends });
 
 /** Starts a name server and a broker on an empty store, and gives the time to the first routed send. */
-async function startServers({ side, dir, client }, number, { thrifty }) {
+export async function startServers({ side, dir, client }, number, options) {
   const ports = await freePorts();
   await client.call("aim", { namesrv: `127.0.0.1:${ports.namesrv}` });
   const startMs = performance.now();
-  const children = await side.startServers(join(dir, String(number)), { flush: "async", ports, thrifty });
+  const children = await side.startServers(join(dir, String(number)), { flush: "async", ports, ...options });
   const { unrouted } = await client.call("firstSend", { patienceMs: PATIENCE_MS });
   if (unrouted) throw new Error(`The ${side.name} broker started, but its name server gave no route to it.`);
   return { ms: performance.now() - startMs, children, stop: () => Promise.all(children.map((child) => child.stop())) };

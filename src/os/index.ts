@@ -7,7 +7,14 @@ export { allFinished, forEachAtOnce } from "./lanes.js";
 export { loadPackage } from "./load-package.js";
 export { Pacer } from "./pacer.js";
 export { defer, type Deferred, unwatched } from "./promises.js";
-export { renameDrafts, replaceFiles, replaceWithBackup, withBackup, writeDrafts, writeDurably } from "./replace-file.js";
+export {
+  renameDrafts,
+  replaceFiles,
+  replaceWithBackup,
+  withBackup,
+  writeDrafts,
+  writeDurably,
+} from "./replace-file.js";
 export { SpaceReserve } from "./space-reserve.js";
 export { systemDisk } from "./system-disk.js";
 export { sleep, type WaitOptions, Wakeup, within } from "./wakeup.js";

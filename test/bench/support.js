@@ -8,7 +8,7 @@ export const RUN = join(import.meta.dirname, "../../bench/run.js");
 
 /** In CI these run beside RocketMQ, with the interop tests, and so not a second time without it. */
 export const SUITES_WITH_JAVA = process.env.CI
-  ? ["delete", "interference", "append-keyed", "append-sync", "recovery", "tcp"]
+  ? ["delete", "rivals", "interference", "append-keyed", "append-sync", "recovery", "tcp"]
   : [];
 
 export function runBench(...args) {
@@ -32,12 +32,13 @@ export async function expectTinyRun(names, ...args) {
   const { machine, suites } = JSON.parse(readFileSync(join(out, "results.json"), "utf8"));
   expect(stdout).toContain(`Measured on ${machine.fileSystem}`);
   expect(Object.keys(suites)).toEqual(names);
-  for (const { rows, stages } of Object.values(suites)) {
+  for (const { rows, stages, rivals } of Object.values(suites)) {
     const figures = [
-      // Small interleaved messages share every block with live ones, so no space can come back.
+      // Small interleaved messages share every block with live ones, and a tiny log is not worth packing.
       ...rows
-        .filter(({ workload }) => !workload.endsWith("1 KiB interleaved"))
+        .filter(({ workload }) => !/^Space .* (128 B|1 KiB) interleaved$/.test(workload))
         .map(({ samples }) => samples.jettison[0]),
+      ...rivals.flatMap(({ samples }) => Object.values(samples.replyMs).flat()),
       ...stages.map(({ timings }) => timings[0].reclaimed),
     ];
     expect(Math.min(...figures)).toBeGreaterThan(0);

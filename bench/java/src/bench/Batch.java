@@ -11,6 +11,7 @@ public final class Batch {
   int topics;
   int queues;
   int first;
+  int firstSlot;
   int count;
   int bodyBytes;
   int writers;

@@ -14,6 +14,7 @@ import org.apache.rocketmq.client.consumer.DefaultMQPullConsumer;
 import org.apache.rocketmq.client.consumer.PullResult;
 import org.apache.rocketmq.client.consumer.PullStatus;
 import org.apache.rocketmq.client.exception.MQClientException;
+import org.apache.rocketmq.client.impl.factory.MQClientInstance;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.client.producer.SendStatus;
@@ -99,6 +100,7 @@ public final class ClientPeer {
     long end = (batch.first + batch.count) / queues.length;
     long deadline = System.currentTimeMillis() + 10 * TIMEOUT_MS;
     double ms = inParallel(queues.length, slot -> {
+      if (slot < batch.firstSlot) return;
       for (long offset = batch.first / queues.length; offset < end && System.currentTimeMillis() < deadline; ) {
         long start = System.nanoTime();
         PullResult pulled = consumer.pull(queues[slot], "*", offset, PULL_MAX, TIMEOUT_MS);
@@ -113,6 +115,20 @@ public final class ClientPeer {
     });
     double p99Ms = Commands.percentile(latencies.build().toArray(), 0.99);
     return Map.of("ms", ms, "p99Ms", p99Ms, "messages", tally.messages, "sound", tally.sound);
+  }
+
+  public static final class Deletion {
+    String topic;
+  }
+
+  /** The two requests of `mqadmin deleteTopic`, without its search for the cluster's brokers. */
+  public Object deleteTopic(Deletion deletion) throws Exception {
+    MQClientInstance client = producer.getDefaultMQProducerImpl().getMqClientFactory();
+    String broker = client.findBrokerAddressInPublish(brokerName);
+    long start = System.nanoTime();
+    client.getMQClientAPIImpl().deleteTopicInBroker(broker, deletion.topic, TIMEOUT_MS);
+    client.getMQClientAPIImpl().deleteTopicInNameServer(producer.getNamesrvAddr(), deletion.topic, TIMEOUT_MS);
+    return Map.of("ms", Commands.msSince(start));
   }
 
   private MessageQueue[] queuesOf(Batch batch) {
