@@ -48,9 +48,11 @@ export type {
   UnusedTopic,
 } from "./api/index.js";
 export type {
+  AbsentBroker,
   BrokerInfo,
   ListOptions,
   Outcomes,
+  PendingRemoval,
   RemoteAppendResult,
   RemoteDeleteResult,
   RemoteEraseByKeyResult,

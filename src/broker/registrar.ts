@@ -1,11 +1,12 @@
 import { type DataVersionValue, JettisonError, type Logger } from "../api/index.js";
-import type { Catalog } from "../catalog/index.js";
 import { PERM_INHERIT, type TopicConfig } from "../format/index.js";
 import { type Clock, every, type Timer, within } from "../os/index.js";
 import { MASTER_ID, NameServerLink, RemotingClient, type TopicSource } from "../remoting/index.js";
 import type { Store } from "../store/index.js";
 import { AUTO_CREATE_TOPIC } from "./built-in-topics.js";
+import type { RemovalRooms } from "./missed-removals.js";
 import type { Settings } from "./settings.js";
+import { StoreReporter } from "./store-reporter.js";
 
 /** Well under the 3 s after which a client gives up on the request that is waiting for this. */
 const NAME_SERVER_WAIT_MS = 1000;
@@ -13,7 +14,8 @@ const NAME_SERVER_WAIT_MS = 1000;
 interface Environment {
   settings: Settings;
   store: Store;
-  catalog: Catalog;
+  rooms: RemovalRooms;
+  hasAccounts: boolean;
   clock: Clock;
   logger: Logger;
 }
@@ -22,6 +24,8 @@ interface Environment {
 export class Registrar {
   links: NameServerLink[] = [];
   private readonly client: RemotingClient;
+  /** A broker has none if it has no name server, or cannot write its store. */
+  private readonly reporter: StoreReporter | undefined;
   private timer: Timer | undefined;
   /**
    * The version at the last topic event. The store's own moves before a new topic is durable and listed, and
@@ -30,10 +34,23 @@ export class Registrar {
   private dataVersion: DataVersionValue = { counter: 0, timestamp: 0 };
 
   constructor(private readonly environment: Environment) {
-    const { settings, clock, logger } = environment;
+    const { settings, rooms, clock, logger } = environment;
     const onDisconnect = (address: string): void =>
       this.links.find((link) => link.address === address)?.lost("The connection closed.");
     this.client = new RemotingClient({ credentials: settings.namesrvCredentials, onDisconnect, clock, logger });
+    const storeId = rooms.catalog.storeId.value;
+    if (settings.namesrv.length === 0 || rooms.env.readOnly || storeId === undefined) return;
+    const reportAgain = (): void => this.links.forEach((link) => link.registerChanges([]));
+    this.reporter = new StoreReporter({ ...environment, storeId, client: this.client, reportAgain });
+  }
+
+  get storeId(): string | undefined {
+    return this.reporter?.storeId;
+  }
+
+  /** Applies the removals that the broker has missed. Call it before the broker listens. */
+  async catchUp(): Promise<void> {
+    await this.reporter?.catchUp();
   }
 
   /** A name server that is down is no error: it gets the registration when it is back. */
@@ -41,7 +58,9 @@ export class Registrar {
     const { settings, clock, logger } = this.environment;
     const topics = this.topicSource(brokerAddr);
     const environment = { client: this.client, clock, logger };
-    this.links = settings.namesrv.map((address) => new NameServerLink(address, topics, environment));
+    this.links = settings.namesrv.map(
+      (address) => new NameServerLink(address, topics, environment, this.reporter?.reportingTo(address, brokerAddr)),
+    );
     this.announce([]);
     this.timer = every(clock, settings.registerIntervalMs, () => this.links.forEach((link) => link.refresh()));
     await this.caughtUp();
@@ -55,6 +74,11 @@ export class Registrar {
   /** Resolves when the name servers that are well know of all that was announced. */
   async caughtUp(): Promise<void> {
     await Promise.all(this.links.map((link) => link.caughtUp(NAME_SERVER_WAIT_MS)));
+  }
+
+  /** Has every name server confirmed all that was announced? */
+  get isCaughtUp(): boolean {
+    return this.links.every((link) => link.isCaughtUp);
   }
 
   /** Does any other broker have a topic of this name? */
@@ -71,10 +95,12 @@ export class Registrar {
     this.timer?.cancel();
     await within(this.environment.clock, NAME_SERVER_WAIT_MS, Promise.all(this.links.map((link) => link.stop())));
     await this.client.close();
+    await this.reporter?.stop();
   }
 
   private topicSource(brokerAddr: string): TopicSource {
-    const { settings, catalog } = this.environment;
+    const { settings } = this.environment;
+    const { catalog } = this.environment.rooms;
     const { clusterName, brokerName, autoCreateTopics } = settings;
     const broker = { clusterName, brokerName, brokerAddr, brokerId: MASTER_ID };
     const session = `${Date.now().toString(36)}-${Math.random().toString(36).slice(2)}`;

@@ -127,9 +127,15 @@ export class TopicAdmin {
     // An existing topic's settings come last: a call that is rejected must not expire messages or lift a protection.
     const waiting = changes
       .filter(({ before }) => before !== undefined)
-      .flatMap((change) => this.settingsEntry(change).map((entry) => ({ entry, outcome: change.outcome })));
+      .flatMap((change) => this.settingsEntry(change).map((entry) => ({ ...change, entry })));
     await this.catalog
       .commit(waiting.map(({ entry }) => entry))
+      .then(() =>
+        this.catalog.topics.announce(
+          "updated",
+          waiting.map(({ name }) => name),
+        ),
+      )
       .catch((error: unknown) => waiting.forEach(({ outcome }) => outcome.reject(error)));
     for (const { outcome, config, before } of changes) outcome.resolve({ config, created: before === undefined });
   };

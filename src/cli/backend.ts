@@ -19,7 +19,7 @@ export type ReadMessage = Local.Message & Remote.OnBroker;
 export type Group = Local.GroupInfo & Partial<Pick<Remote.RemoteGroupInfo, "consumers">>;
 
 /** The result of a change. A cluster adds how each server fared. */
-export type Change = Partial<Remote.Outcomes>;
+export type Change = Partial<Remote.RemovalOutcomes>;
 export type Reclaimed = Partial<Local.Reclaimed> & Remote.OnBroker;
 
 export type Removal = Change & { topic: string; readonly reclaimed: Promise<Reclaimed | Reclaimed[]> };

@@ -1,3 +1,4 @@
+import { JettisonError } from "../api/index.js";
 import {
   describeServer,
   groupBy,
@@ -28,6 +29,14 @@ export const WHERE_KEPT: ListOptions = {
   onFailure: (failure) => reportOnce(failure, failure.error.code === "UNSUPPORTED" ? note : fail),
 };
 
+/** For the preview of what a RocketMQ broker would refuse. */
+export const UNLESS_JAVA: ListOptions = {
+  onFailure: (failure) => {
+    if (failure.error.code === "UNSUPPORTED") throw new JettisonError("UNSUPPORTED", failure.error.message);
+    reportOnce(failure, fail);
+  },
+};
+
 /** For extra detail, where another call reports the brokers that are silent. */
 export const QUIETLY: ListOptions = { onFailure: () => {} };
 
@@ -46,6 +55,8 @@ const STATUS: Record<ServerOutcome["status"], string> = {
   done: "done",
   absent: "nothing to remove",
   "follows-master": "follows its master",
+  pending: "PENDING until it returns",
+  unknown: "AWAY, and nothing can wait for it",
   failed: "FAILED",
 };
 

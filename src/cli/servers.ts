@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { pino } from "pino";
 import type { Logger } from "../api/index.js";
 import type { NameServerOptions } from "../namesrv/index.js";
@@ -9,6 +9,9 @@ import { credentialsFromEnvironment, namesrvFromEnvironment } from "./environmen
 import { interruption } from "./exit.js";
 import { DEFAULT_DIR, type StoreFlags } from "./options.js";
 import { harmless, print, toJson } from "./output.js";
+
+/** Where in its store `serve` keeps what its name server remembers. */
+const OWN_NAMESRV_DIR = "jettison/namesrv";
 
 interface ListenFlags extends Pick<ListenOptions, "host" | "port" | "allowAnonymous" | "metricsPort"> {
   accounts?: string;
@@ -45,12 +48,12 @@ type Listen = ListenOptions & { logger: Logger };
 type Serve = (ready: Ready) => Promise<void>;
 
 export function runNameServer(
-  flags: ListenFlags & Pick<NameServerOptions, "scanIntervalMs" | "brokerTimeoutMs">,
+  flags: ListenFlags & Pick<NameServerOptions, "dir" | "scanIntervalMs" | "brokerTimeoutMs">,
 ): Promise<void> {
   return run(flags, async (listen, serve) => {
-    const { scanIntervalMs, brokerTimeoutMs } = flags;
+    const { dir, scanIntervalMs, brokerTimeoutMs } = flags;
     const { startNameServer } = await import("../namesrv/index.js");
-    await using server = await startNameServer({ ...listen, scanIntervalMs, brokerTimeoutMs });
+    await using server = await startNameServer({ ...listen, dir, scanIntervalMs, brokerTimeoutMs });
     await serve({ namesrv: server.address, metricsPort: server.metricsPort });
   });
 }
@@ -72,6 +75,7 @@ export function runBoth(flags: BrokerFlags): Promise<void> {
     await using own = await startNameServer({
       ...listen,
       host: options.host,
+      dir: join(options.dir ?? DEFAULT_DIR, OWN_NAMESRV_DIR),
       port: flags.namesrvPort,
       metricsPort: undefined,
     });

@@ -1,9 +1,11 @@
 import type * as Store from "../api/index.js";
 import type { ListOptions, OnBroker } from "./options.js";
 import type {
+  AbsentBroker,
   BrokerInfo,
   FromBroker,
   Outcomes,
+  PendingRemoval,
   RemoteAppendResult,
   RemoteDeleteResult,
   RemoteEraseByKeyResult,
@@ -14,6 +16,7 @@ import type {
   RemoteReadResult,
   RemoteTopicInfo,
   RemoteTopicSummary,
+  RemovalOutcomes,
 } from "./types.js";
 
 /**
@@ -28,6 +31,12 @@ export interface Client {
 
   /** Every broker that any name server knows, with its slaves. One that does not answer is listed with its error. */
   listBrokers(): Promise<BrokerInfo[]>;
+  /** The brokers that have left and are not retired. Here and below, a Java name server fails with UNSUPPORTED. */
+  listAbsentBrokers(options?: ListOptions): Promise<AbsentBroker[]>;
+  /** What brokers have missed and not yet finished, or have refused. Oldest first. */
+  listPendingRemovals(options?: ListOptions): Promise<PendingRemoval[]>;
+  /** Forgets an absent broker, and drops the removals that wait for it. Of one that runs, it drops the refused ones. */
+  retireBroker(name: string, options?: { storeId?: string | undefined }): Promise<Outcomes & { existed: boolean }>;
 
   /** On every master, or on `brokerName` alone. `queues` counts for each broker. */
   createTopic(
@@ -66,16 +75,16 @@ export interface Client {
     options?: Store.DeleteGroupOptions,
   ): Promise<Outcomes & Store.DeleteGroupResult<RemoteDeleteResult>>;
 
-  /** On every broker and then every name server. */
+  /** On every broker and then every name server. For a broker that is away, it waits there as `pending`. */
   deleteTopic(name: string, options?: Store.DeleteTopicOptions): Promise<RemoteDeleteResult>;
   /** One result for each name. If a broker refuses any name, nothing is deleted. */
   deleteTopics(names: readonly string[], options?: Store.DeleteTopicOptions): Promise<RemoteDeleteResult[]>;
   /** On each broker where the topic's grace time is not over. */
-  restoreTopic(name: string): Promise<RemoteTopicSummary & { restored: boolean }>;
+  restoreTopic(name: string): Promise<RemoteTopicSummary & RemovalOutcomes & { restored: boolean }>;
   purgeTopic(name: string, options?: Store.DeleteOptions): Promise<RemotePurgeResult>;
   /** Needs every broker to be a Jettison broker, since a Java broker cannot tell what it once held. */
   eraseDeleted(name: string): Promise<RemoteEraseResult>;
-  /** On every master. A broker that is away is never told later, since the key may not be stored: call it again. */
+  /** On every master. The key may not be stored, so it cannot wait for a broker that is away: PARTIAL_FAILURE. */
   eraseByKey(options: Store.EraseByKeyOptions): Promise<RemoteEraseByKeyResult>;
   /** Java brokers sweep too, but do not say what. */
   cleanUnusedTopic(options?: Store.DeleteOptions): Promise<Outcomes & { swept: string[] }>;

@@ -3,6 +3,7 @@ import { hostname } from "node:os";
 import { guardLogger, JettisonError, optionsOf, parseWith } from "../api/index.js";
 import { systemClock } from "../os/index.js";
 import { type Handlers, parseNameServers, RemotingClient, RequestCode } from "../remoting/index.js";
+import { listAbsentBrokers, listPendingRemovals, retireBroker } from "./admin/absent-brokers.js";
 import { cleanUnusedTopic, eraseDeleted, purgeTopic } from "./admin/clean-up.js";
 import { compact } from "./admin/compact.js";
 import { deleteGroup } from "./admin/delete-group.js";
@@ -70,6 +71,9 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
   return {
     namesrv,
     listBrokers: () => listBrokers(context),
+    listAbsentBrokers: (options) => listAbsentBrokers(context, options),
+    listPendingRemovals: (options) => listPendingRemovals(context, options),
+    retireBroker: (name, options) => retireBroker(context, name, options),
 
     createTopic: (name, options) => createTopic(context, name, options),
     updateTopic: (name, changes) => updateTopic(context, name, changes),

@@ -1,7 +1,7 @@
 import { JettisonError, type KeyQuery, quote } from "../api/index.js";
 import { PROPERTY } from "../format/index.js";
 import { expectSuccess, ExtensionField, RequestCode, ResponseCode } from "../remoting/index.js";
-import { kindOf } from "./admin/survey.js";
+import { identify } from "./admin/survey.js";
 import { sum } from "./attempts.js";
 import type { Context } from "./context.js";
 import { checkRemoteOptions } from "./options.js";
@@ -76,7 +76,7 @@ async function findOn(
     for (const message of matching) matches.push(message);
     if (matches.length >= max || hasMore === "false") return matches;
     if (fresh.length === 0) {
-      const isFull = page.length === PAGE_MESSAGES[await kindOf(context, address)];
+      const isFull = page.length === PAGE_MESSAGES[(await identify(context, address)).kind];
       if (!isFull && response.body.length < FULL_PAGE_BYTES) return matches;
       throw new JettisonError(
         "UNSUPPORTED",

@@ -3,7 +3,9 @@ import {
   type ClusterInfo,
   type Command,
   decodeBody,
+  LIST_BROKERS,
   MASTER_ID,
+  remembersBrokers,
   type RemotingClient,
   type Request,
   RequestCode,
@@ -23,6 +25,8 @@ export interface Broker extends ServerAddress {
 export class NameServers {
   readonly servers: readonly ServerAddress[];
   private preferred = 0;
+  /** By address, how each last answered when it was asked for its brokers. */
+  private readonly lastHeard = new Map<string, { remembers: boolean } | { error: unknown }>();
 
   constructor(
     private readonly remoting: RemotingClient,
@@ -51,10 +55,7 @@ export class NameServers {
 
   /** Every broker that any name server knows, sorted by name and id. */
   async brokers(): Promise<Broker[]> {
-    const request = { code: RequestCode.GET_BROKER_CLUSTER_INFO };
-    const tables = await this.askAll(async (address) => {
-      return decodeBody<Partial<ClusterInfo>>(await this.remoting.call(address, request)).brokerAddrTable ?? {};
-    });
+    const tables = (await this.probe()).map((list) => decodeBody<Partial<ClusterInfo>>(list).brokerAddrTable ?? {});
     const byAddress = new Map<string, Broker>();
     for (const { brokerAddrs, brokerName, cluster } of tables.flatMap((table) => Object.values(table))) {
       for (const [id, address] of Object.entries(brokerAddrs)) {
@@ -66,6 +67,33 @@ export class NameServers {
     const mastered = new Set(all.filter(({ brokerId }) => brokerId === MASTER_ID).map(({ brokerName }) => brokerName));
     for (const broker of all) broker.masterless = !mastered.has(broker.brokerName);
     return this.inCluster(all);
+  }
+
+  /** Gives the lists of brokers of those that answer, and notes which kind of name server each is. */
+  probe(): Promise<Command[]> {
+    return this.askAll(async (address) => {
+      try {
+        const list = await this.remoting.call(address, LIST_BROKERS);
+        this.lastHeard.set(address, { remembers: remembersBrokers(list) });
+        return list;
+      } catch (error) {
+        this.lastHeard.set(address, { error });
+        throw error;
+      }
+    });
+  }
+
+  /** As of the last probe. If that failed, its error is thrown again, so that a call waits for a silent one once. */
+  remembersBrokers({ address }: ServerAddress): boolean {
+    const heard = this.lastHeard.get(address)!;
+    if ("error" in heard) throw heard.error;
+    return heard.remembers;
+  }
+
+  /** Did the last probe find one of ours there? */
+  didRemember({ address }: ServerAddress): boolean {
+    const heard = this.lastHeard.get(address);
+    return heard !== undefined && "remembers" in heard && heard.remembers;
   }
 
   /** The topics that have a route on any name server. */

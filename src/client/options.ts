@@ -52,6 +52,10 @@ const REMOTE_OPTIONS = {
   committedOffset: { ...VERB_OPTIONS.committedOffset, ...onBroker },
   history: { ...VERB_OPTIONS.history, ...listing },
   list: listing,
+  retireBroker: {
+    /** Only this one of the stores that have had the name. */
+    storeId: v.optional(v.pipe(aString, v.nonEmpty("a store's id"))),
+  },
 };
 
 export const checkRemoteOptions: OptionChecker<typeof REMOTE_OPTIONS> = optionChecker(REMOTE_OPTIONS);

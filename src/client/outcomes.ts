@@ -32,7 +32,11 @@ export function outcome(
 }
 
 export function summarize(outcomes: ServerOutcome[]): Outcomes {
-  return { complete: outcomes.every(({ status }) => status !== "failed"), outcomes };
+  return { complete: !outcomes.some(isUnfinished), outcomes };
+}
+
+export function isUnfinished({ status }: ServerOutcome): boolean {
+  return status === "failed" || status === "pending" || status === "unknown";
 }
 
 /** Returns `result` if no server failed. `action` is a subject such as "The deletion". */

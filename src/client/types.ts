@@ -56,26 +56,61 @@ export interface RemoteGroupInfo extends BrokerGroup {
 }
 
 export interface ServerOutcome extends ServerAddress {
-  /** "absent": there was nothing to remove. "follows-master": a RocketMQ 4 slave, which takes no orders itself. */
-  status: "done" | "absent" | "follows-master" | "failed";
+  /**
+   * "absent": there was nothing to remove. "follows-master": a RocketMQ 4 slave, which takes no orders itself.
+   * "pending": it is away, and will make the removal when it returns. "unknown": it is away, and will not.
+   */
+  status: "done" | "absent" | "follows-master" | "pending" | "unknown" | "failed";
   error: ServerFailure["error"] | undefined;
 }
 
 export interface Outcomes {
-  /** No server failed. */
+  /** No server failed, and no broker that had the topic is known to be away. */
   complete: boolean;
   outcomes: ServerOutcome[];
+}
+
+export interface RemovalOutcomes extends Outcomes {
+  /** The names of the brokers that are away, and will make the removal when they return. */
+  pending: string[];
+  /** One sentence for each reason why an absent broker may go unnoticed, or never make the removal. */
+  warnings: string[];
+}
+
+export interface AbsentBroker extends Pick<BrokerInfo, "cluster" | "brokerName" | "address"> {
+  /** Undefined for a Java broker, for which no removal can wait. One name may have had several stores. */
+  storeId: string | undefined;
+  /** What it had when it left. */
+  topics: string[];
+  protectedTopics: string[];
+  /** Those that are in their grace time, or will be when it returns. */
+  hiddenTopics: string[];
+}
+
+export interface PendingRemoval extends Pick<BrokerInfo, "cluster" | "brokerName" | "address"> {
+  storeId: string;
+  /** The same for all that one call left. The broker's history has it in `caller`. */
+  id: string;
+  topic: string;
+  /** "hide" is a deletion with `graceMs`. */
+  action: "delete" | "purge" | "erase" | "hide" | "restore";
+  erase: boolean;
+  graceMs: number | undefined;
+  caller: string;
+  timeMs: number;
+  /** Set if the broker has returned and kept something. It then does no more until the removal is repeated. */
+  problem: string | undefined;
 }
 
 /** The timings and erasure figures are missing if the broker restarted before it had finished. */
 export type RemoteReclaimed = FromBroker<Partial<Store.Reclaimed>>;
 
 export interface Reclaiming {
-  /** One entry for each Jettison broker. The brokers are asked only once this is read. It is not enumerable. */
+  /** One entry for each Jettison broker that is not `pending`. The brokers are asked only once this is read. It is not enumerable. */
   readonly reclaimed: Promise<RemoteReclaimed[]>;
 }
 
-type Removal<Result> = Omit<Result, "reclaimed"> & Outcomes & Reclaiming;
+type Removal<Result> = Omit<Result, "reclaimed"> & RemovalOutcomes & Reclaiming;
 export type RemotePurgeResult = Removal<Store.PurgeResult>;
 export type RemoteEraseByKeyResult = Removal<Store.EraseByKeyResult>;
 export type RemoteEraseResult = Removal<Store.EraseResult>;

@@ -15,6 +15,7 @@ export const LAYOUT = {
   id: "jettison/id",
   journal: "jettison/journal",
   state: "jettison/state",
+  stays: "jettison/stays",
   synced: "jettison/synced",
   reserve: "jettison/reserve",
   rebuilding: "jettison/rebuilding",

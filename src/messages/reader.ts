@@ -86,15 +86,18 @@ export class MessageReader {
     return catalog.ledger.keyErasures.in(topic, queueId)?.sizeFrom(catalog.floorOf(topic), fromOffset) ?? NOTHING;
   }
 
-  sizeOfTopic(name: string): { queues: number; messages: number; bytes: number } {
+  /** With `below`, only the messages before that place in the log. Their bytes are then a share by count. */
+  sizeOfTopic(name: string, below = Infinity): { queues: number; messages: number; bytes: number } {
     const floor = this.catalog.floorOf(name);
     const size = { queues: 0, messages: 0, bytes: 0 };
     for (const queue of this.log.topicQueueTable.get(name)?.values() ?? []) {
-      const erased = this.erasedIn(queue);
-      const messages = Math.max(0, queue.nextOffset - queue.offsetFrom(floor) - erased.messages);
+      const [first, erased] = [queue.offsetFrom(floor), this.erasedIn(queue)];
+      const all = Math.max(0, queue.nextOffset - first - erased.messages);
+      const end = below === Infinity ? undefined : Math.max(first, queue.offsetFrom(below));
+      const messages = end === undefined ? all : all - (queue.nextOffset - end - this.erasedIn(queue, end).messages);
       size.queues += 1;
       size.messages += messages;
-      if (messages > 0) size.bytes += Math.max(0, queue.bytes - erased.bytes);
+      if (messages > 0) size.bytes += Math.round(Math.max(0, queue.bytes - erased.bytes) * (messages / all));
     }
     return size;
   }

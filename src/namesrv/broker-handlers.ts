@@ -11,6 +11,8 @@ import {
   SEQUENCE_FIELD,
   textField,
 } from "../remoting/index.js";
+import type { Attendance } from "./attendance.js";
+import { isPeriodicTable } from "./broker-group.js";
 import { type KvConfigManager, ORDER_TOPIC_NAMESPACE } from "./kv-config-manager.js";
 import { readChanges, readIdentity, readRegistration } from "./registration-body.js";
 import type { RouteInfoManager } from "./route-info-manager.js";
@@ -22,7 +24,12 @@ export interface Liveness {
 }
 
 /** Brokers coming, staying and going. All of these need an admin account. */
-export function brokerHandlers(routes: RouteInfoManager, kv: KvConfigManager, liveness: Liveness): Handlers {
+export function brokerHandlers(
+  routes: RouteInfoManager,
+  kv: KvConfigManager,
+  attendance: Attendance,
+  liveness: Liveness,
+): Handlers {
   const touch = (request: Command): LiveBroker | undefined =>
     routes.touch({ clusterName: textField(request, "clusterName"), brokerAddr: textField(request, "brokerAddr") });
 
@@ -40,10 +47,16 @@ export function brokerHandlers(routes: RouteInfoManager, kv: KvConfigManager, li
       const registration = readRegistration(request, liveness.brokerTimeoutMs);
       const { identity, order, timeoutMs } = registration;
       routes.registerBroker(registration, connection);
+      const group = routes.groups.get(identity.brokerName);
+      if (identity.brokerId === MASTER_ID && group?.members.get(MASTER_ID)?.channel === connection) {
+        const isWhole = order !== undefined || isPeriodicTable(registration.topics);
+        const names = isWhole ? group.topicNames() : registration.topics.keys();
+        attendance.noteRegistration(identity, connection, names, isWhole);
+      }
       // The scan decides when a broker has been silent for too long, not the connection's own idle timer.
       connection.allowIdleFor(timeoutMs + 2 * liveness.scanIntervalMs);
 
-      const members = identity.brokerId === MASTER_ID ? undefined : routes.groups.get(identity.brokerName)?.members;
+      const members = identity.brokerId === MASTER_ID ? undefined : group?.members;
       const master = members?.get(MASTER_ID);
       const table = kv.namespace(ORDER_TOPIC_NAMESPACE);
       return {
@@ -61,7 +74,9 @@ export function brokerHandlers(routes: RouteInfoManager, kv: KvConfigManager, li
     }),
 
     [RequestCode.UNREGISTER_BROKER]: async (request, connection) => {
-      await routes.submitUnregistration(readIdentity(request), connection);
+      const identity = readIdentity(request);
+      await routes.submitUnregistration(identity, connection);
+      attendance.leave(identity.brokerName, connection);
       return {};
     },
 

@@ -9,6 +9,7 @@ import {
   encodeBody,
   type Handlers,
   optionalText,
+  REMEMBERS_FIELD,
   RequestCode,
   textField,
   type TopicRouteData,
@@ -46,7 +47,7 @@ export function routeHandlers(routes: RouteInfoManager): Handlers {
       for (const { cluster, brokerName } of routes.groups.values()) {
         clusterAddrTable.set(cluster, (clusterAddrTable.get(cluster) ?? new Set<string>()).add(brokerName));
       }
-      return { body: encodeBody({ brokerAddrTable, clusterAddrTable }) };
+      return { fields: { [REMEMBERS_FIELD]: true }, body: encodeBody({ brokerAddrTable, clusterAddrTable }) };
     },
 
     [RequestCode.GET_BROKER_MEMBER_GROUP]: (request) => {

@@ -2,6 +2,7 @@
 // answers them with REQUEST_CODE_NOT_SUPPORTED. Both sides ignore members that they do not know, except among the
 // options of a change: a broker that ignored a `dryRun` would delete.
 import type * as Store from "../api/index.js";
+import type * as Absence from "./absence.js";
 import type { Request } from "./command.js";
 import { encodeBody } from "./fields.js";
 import type { RegistrationChanges } from "./registration.js";
@@ -26,6 +27,12 @@ export const ExtensionCode = {
   ERASE_BY_KEY: 24_070,
   COMPACT: 24_050,
   REGISTER_CHANGES: 24_100,
+  ASK_REMOVALS: 24_101,
+  REPORT_STORE: 24_102,
+  LIST_STORES: 24_103,
+  LIST_REMOVALS: 24_104,
+  LEAVE_REMOVAL: 24_105,
+  RETIRE_BROKER: 24_106,
   PULL_AGAIN: 24_200,
 } as const satisfies Record<keyof Extensions, number>;
 
@@ -68,7 +75,7 @@ type Exchange<Body, Result> = { request: Body; reply: Result };
 type TopicChange = { topic: string } & Store.CreateTopicOptions;
 
 export interface Extensions {
-  ABOUT: Exchange<Nothing, { extensionsVersion: number }>;
+  ABOUT: Exchange<Nothing, { extensionsVersion: number; storeId?: string | undefined }>;
   LIST_TOPICS: Exchange<Nothing, { topics: WithConsumers<Store.TopicSummary>[] }>;
   /** Null if the broker has no such topic. */
   TOPIC_INFO: Exchange<{ topic: string }, { info: WithConsumers<Store.TopicInfo> | null }>;
@@ -78,7 +85,8 @@ export interface Extensions {
   /** With `checkOnly`, it raises what the deletion would raise (no right, protected, system), and has no results. */
   DELETE_TOPICS: Exchange<
     { topics: string[]; checkOnly?: boolean | undefined } & Store.DeleteTopicOptions,
-    { results: WithTicket<Store.DeleteResult>[] }
+    /** `areRoutesGone`: each of the broker's name servers has confirmed the change. */
+    { results: WithTicket<Store.DeleteResult>[]; areRoutesGone?: boolean }
   >;
   RESTORE_TOPIC: Exchange<{ topic: string }, Store.TopicSummary & { restored: boolean }>;
   PURGE_TOPIC: Exchange<{ topic: string } & Store.DeleteOptions, WithTicket<Store.PurgeResult>>;
@@ -97,6 +105,17 @@ export interface Extensions {
   LIST_GROUPS: Exchange<Nothing, { groups: WithConsumers<Store.GroupInfo>[]; inUse?: string[] }>;
   /** From a broker to a name server. If it is not applied, the broker must register in full. */
   REGISTER_CHANGES: Exchange<RegistrationChanges, { applied: boolean }>;
+  /** From a broker to a name server: before it listens, and then with each registration. */
+  ASK_REMOVALS: Exchange<Absence.StoreClaim, { removals: Absence.WaitingRemoval[] }>;
+  REPORT_STORE: Exchange<Absence.StoreReport, { removals: Absence.WaitingRemoval[] }>;
+  /** These four go from a client to a name server. */
+  LIST_STORES: Exchange<Absence.StoreQuery, Absence.StoreList>;
+  LIST_REMOVALS: Exchange<
+    Absence.StoreQuery,
+    { stores: (Absence.StoreAddress & { removals: Absence.WaitingRemoval[] })[] }
+  >;
+  LEAVE_REMOVAL: Exchange<Absence.RemovalOrder, { missed: Absence.MissedStore[]; weakness?: string | undefined }>;
+  RETIRE_BROKER: Exchange<Absence.Retirement, { existed: boolean }>;
   /** From a broker to a client, one way: what it has pulled of this topic may be deleted, or its group has been moved. */
   PULL_AGAIN: Exchange<{ topic: string; group: string }, Nothing>;
 }

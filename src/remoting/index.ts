@@ -1,4 +1,5 @@
 // RocketMQ's wire protocol: frames, headers, signing. Owns the connections.
+export * from "./absence.js";
 export { readAccountsFile } from "./accounts.js";
 export { DEFAULT_NAMESRV_PORT, formatAddress, parseAddress, parseNameServers } from "./address.js";
 export * from "./bodies.js";
@@ -11,7 +12,7 @@ export * from "./fields.js";
 export { DEFAULT_MAX_FRAME_BYTES } from "./frames/frame.js";
 export { LOOPBACK_HOST } from "./listen.js";
 export type { Metric, MonitoringSource } from "./monitoring.js";
-export { NameServerLink, type TopicSource } from "./name-server-link.js";
+export { NameServerLink, type StoreReporting, type TopicSource } from "./name-server-link.js";
 export * from "./registration.js";
 export { expectSuccess, RemotingError, responseError } from "./remote-errors.js";
 export { LISTEN_OPTIONS, type ListenOptions, type ListenSettings } from "./server-options.js";

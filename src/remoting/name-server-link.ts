@@ -1,6 +1,6 @@
 import { errorMessage, type Logger } from "../api/index.js";
 import type { TopicConfig } from "../format/index.js";
-import { type Clock, type Timer, within } from "../os/index.js";
+import { allFinished, type Clock, type Timer, within } from "../os/index.js";
 import type { TopicRouteData } from "./bodies.js";
 import type { RemotingClient } from "./client.js";
 import { RequestCode, ResponseCode } from "./codes.js";
@@ -25,6 +25,14 @@ export interface TopicSource {
   get(name: string): TopicConfig | undefined;
 }
 
+/** What a broker tells one name server of its store, beside its routes. The calls that it awaits never overlap. */
+export interface StoreReporting {
+  /** Before a registration on a new connection. It applies the removals that the broker has missed. */
+  connect(): Promise<void>;
+  update(changedTopics: readonly string[]): Promise<void>;
+  lost(): void;
+}
+
 /** Keeps one name server up to date. One request is under way at a time, and what changes meanwhile shares the next. */
 export class NameServerLink {
   state: "new" | "registered" | "down" | "stopped" = "new";
@@ -45,6 +53,7 @@ export class NameServerLink {
     readonly address: string,
     private readonly topics: TopicSource,
     private readonly environment: { client: RemotingClient; clock: Clock; logger: Logger },
+    private readonly store?: StoreReporting,
   ) {}
 
   /** The periodic sign of life, which also mends whatever the name server has wrong. */
@@ -69,14 +78,20 @@ export class NameServerLink {
     if (!(await within(this.environment.clock, limitMs, inTime))) this.slow = true;
   }
 
+  /** To be read when `caughtUp` has resolved. */
+  get isCaughtUp(): boolean {
+    return this.state === "registered" && !this.slow;
+  }
+
   /** A name server forgets a broker whose connection closes, so it has to hear everything again. */
   lost(problem: string): void {
-    if (this.state === "stopped" || this.retryTimer !== undefined) return;
+    if (this.isCalledOff) return;
     if (this.lastProblem !== problem) {
       this.environment.logger.warn({ namesrv: this.address, problem }, "Not registered with a name server; retrying");
     }
     this.lastProblem = problem;
     this.state = "down";
+    this.store?.lost();
     this.retryTimer = this.environment.clock.after(this.retryDelayMs, () => {
       this.retryTimer = undefined;
       this.needsWholeTable = true;
@@ -103,8 +118,9 @@ export class NameServerLink {
     await this.environment.client.call(this.address, request).catch(() => {});
   }
 
-  private get stopped(): boolean {
-    return this.state === "stopped";
+  /** The link has stopped, or will start afresh, so what is under way has no more to do. */
+  private get isCalledOff(): boolean {
+    return this.state === "stopped" || this.retryTimer !== undefined;
   }
 
   private enqueue(): void {
@@ -117,11 +133,34 @@ export class NameServerLink {
     const { needsWholeTable, needsCheck, changedTopics } = this;
     this.queued = this.needsWholeTable = this.needsCheck = false;
     this.changedTopics = new Set();
-    if (this.stopped || this.retryTimer !== undefined) return;
-    const isCurrent =
-      !needsWholeTable && (await this.sendChanges([...changedTopics])) && (!needsCheck || (await this.isInStep()));
-    if (!isCurrent) await this.sendWholeTable();
+    if (this.isCalledOff) return;
+    const names = [...changedTopics];
+    if (this.state !== "registered") await this.register();
+    else await allFinished([this.updateRoutes(names, { needsWholeTable, needsCheck }), this.updateStore(names)]);
     this.slow = false;
+  }
+
+  private async register(): Promise<void> {
+    if (this.state === "down") {
+      // A large table takes long to encode, so first see whether anyone is there.
+      const request = { code: RequestCode.GET_ROUTEINFO_BY_TOPIC, fields: { topic: "TBW102" } };
+      await this.environment.client.request(this.address, request);
+    }
+    if (this.isCalledOff) return;
+    // From here on, changes may not be in what is sent, and must be remembered.
+    this.state = "new";
+    await this.store?.connect();
+    await this.sendWholeTable();
+  }
+
+  private async updateStore(names: string[]): Promise<void> {
+    await this.store?.update(names);
+  }
+
+  private async updateRoutes(names: string[], due: { needsWholeTable: boolean; needsCheck: boolean }): Promise<void> {
+    const isCurrent =
+      !due.needsWholeTable && (await this.sendChanges(names)) && (!due.needsCheck || (await this.isInStep()));
+    if (!isCurrent) await this.sendWholeTable();
   }
 
   /** False if only the whole table will do. */
@@ -148,18 +187,12 @@ export class NameServerLink {
 
   private async sendWholeTable(): Promise<void> {
     const { client, logger } = this.environment;
-    if (this.state === "down") {
-      // A large table takes long to encode, so first see whether anyone is there.
-      await client.request(this.address, { code: RequestCode.GET_ROUTEINFO_BY_TOPIC, fields: { topic: "TBW102" } });
-    }
-    if (this.stopped) return;
+    if (this.isCalledOff) return;
     const [stamp, topics] = [this.topics.stamp(), this.topics.all()];
     const wasRegistered = this.state === "registered";
-    // From here on, changes are not in this table and must be remembered.
-    if (!wasRegistered) this.state = "new";
     const timeoutMs = topics.length > MAX_PLAIN_TOPICS ? LARGE_TABLE_TIMEOUT_MS : undefined;
     const response = await client.call(this.address, registerBrokerRequest({ ...stamp, topics }), timeoutMs);
-    if (this.stopped || this.retryTimer !== undefined) return;
+    if (this.isCalledOff) return;
     this.held = response.fields[SEQUENCE_FIELD] === undefined ? undefined : stamp;
     this.state = "registered";
     this.retryDelayMs = FIRST_RETRY_MS;

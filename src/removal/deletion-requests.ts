@@ -56,14 +56,14 @@ export class DeletionRequests {
   }
 
   /** For the store's own deletions. A change that is ahead in the line can take away their reason. */
-  async deleteIf(name: string, options: DeleteOptions, isStillWanted: () => boolean): Promise<void> {
-    await this.request([name], options, isStillWanted);
+  async deleteIf(name: string, options: DeleteTopicOptions, isStillWanted: () => boolean): Promise<DeleteResult[]> {
+    return (await this.request([name], options, isStillWanted)).results;
   }
 
   /** Deletes the hidden topics whose time is up. */
   endGraces(): Promise<void> {
     const { graces, catalog } = this;
-    const end = (name: string): Promise<void> =>
+    const end = (name: string): Promise<unknown> =>
       this.deleteIf(name, { caller: catalog.ledger.of(name).grace!.caller }, () => graces.of(name)?.leftMs === 0);
     return allFinished(graces.due().map(end));
   }

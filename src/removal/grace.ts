@@ -62,15 +62,19 @@ export class GraceTimes {
     await this.announce("hidden", names);
   }
 
-  /** A topic that is not hidden is no error, so that the call can be repeated. */
-  async restore(name: string): Promise<{ config: TopicConfig; restored: boolean }> {
+  /**
+   * A topic that is not hidden is no error, so that the call can be repeated. A restore that was asked for earlier
+   * comes with a `check`, which may throw. It is noted even if the topic is not hidden, since its hiding may yet arrive.
+   */
+  async restore(name: string, check?: () => void): Promise<{ config: TopicConfig; restored: boolean }> {
     const { catalog } = this;
     const { logger } = this.env;
     catalog.topics.checkOrdinary(name, "restore");
     const outcome = await catalog.line.run(async () => {
       const config = catalog.topicConfigs.configs.get(name);
       if (config === undefined || this.of(name)?.leftMs === 0) throw topicNotFound(name);
-      if (!catalog.ledger.hidden.has(name)) return { config, restored: false };
+      check?.();
+      if (!check && !catalog.ledger.hidden.has(name)) return { config, restored: false };
       const along = popRetryTopicsOf(catalog, new Map([[name, config]])).map((retry) => retry.name);
       const names = [name, ...along.filter((retry) => catalog.ledger.hidden.has(retry))];
       await catalog.commit(names.map((topic) => ({ kind: "grace", topic })));

@@ -64,7 +64,7 @@ export class IdleTopics {
     await this.catalog.commit(changes);
   }
 
-  private delete(name: string): Promise<void> {
+  private delete(name: string): Promise<unknown> {
     const { ledger } = this.catalog;
     const { resetSeq, idleMs } = ledger.of(name);
     const isUnchanged = (now = ledger.of(name)): boolean =>

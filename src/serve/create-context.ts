@@ -23,10 +23,11 @@ import type { ListenSettings } from "../remoting/index.js";
 import { EmbeddedStore, type Store } from "../store/index.js";
 
 /** Starts nothing. */
-export function createContext(store: Store, settings: Settings, { clock, logger }: ListenSettings): Context {
+export function createContext(store: Store, settings: Settings, { accounts, clock, logger }: ListenSettings): Context {
   const { env, settings: storeSettings, ...rooms } = EmbeddedStore.roomsOf(store);
   const { catalog, topicAdmin, appender, reader, lookup, watchers, groupOffsets, loops, deletions, idle } = rooms;
-  const registrar = new Registrar({ settings, store, catalog, clock, logger });
+  const hasAccounts = accounts !== undefined;
+  const registrar = new Registrar({ settings, store, rooms: { ...rooms, env }, hasAccounts, clock, logger });
   const cluster: RetryCluster = {
     createMissing: (configs) => createMissing({ catalog, topicAdmin, registrar }, configs),
     isServedElsewhere: (topic) => registrar.isServedElsewhere(topic),

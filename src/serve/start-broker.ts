@@ -41,12 +41,15 @@ export async function startBroker(options: BrokerOptions): Promise<Broker> {
   const advertised = await resolveAdvertised(settings.advertise);
   const store = "store" in storage ? storage.store : await openStore(storage);
   const closeStore = async (): Promise<void> => ("store" in storage ? undefined : store.close());
+  let context: Context | undefined;
   try {
-    const broker = await serve(createContext(store, settings, listen), listen, advertised);
+    context = createContext(store, settings, listen);
+    const broker = await serve(context, listen, advertised);
     let closing: Promise<void> | undefined;
     const close = (): Promise<void> => (closing ??= broker.close().finally(closeStore));
     return { ...broker, close, [Symbol.asyncDispose]: close };
   } catch (error) {
+    await context?.registrar.stop();
     await closeStore();
     throw error;
   }
@@ -63,6 +66,10 @@ async function serve(
     if (errorCode(err) !== "DISK_FULL") throw err;
     logger.warn({ err }, "Cannot add the built-in topics");
   });
+
+  // The removals that it has missed take a topic's pop-retry topics along, as any deletion on a broker does.
+  context.deletions.takePopRetries(true);
+  await registrar.catchUp().finally(() => context.deletions.takePopRetries(false));
 
   const dispatcher = new Dispatcher(context);
   const roomyFrameBytes = Math.max(DEFAULT_MAX_FRAME_BYTES, storeSettings.maxMessageBytes + FRAME_OVERHEAD_BYTES);

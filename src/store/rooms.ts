@@ -83,7 +83,7 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
   const idle = new IdleTopics(env, log, catalog, new WaitingDelays(env, log, catalog, queueReader, delays), deletions);
   idle.trackConsumers(() => loops.runningTopics());
   const groupDeleter = new GroupDeleter(catalog, groupOffsets, deletions);
-  const purger = new Purger(env, catalog, reader, deleter, deadFiles, eraser, compactor);
+  const purger = new Purger(env, log, catalog, reader, deleter, deadFiles, eraser, compactor);
   const keyEraser = new KeyEraser(env, log, catalog, eraser, compactor);
   const retention = new Retention(env, settings, log, deadFiles);
   const expiry = new TopicExpiry(env, log, catalog, reader, deadFiles, kept, () => delays.saveProgress());

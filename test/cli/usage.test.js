@@ -25,7 +25,7 @@ test("every command has --json, examples in its help, and its name and flags in 
     expect(help).toContain("--json");
     expect(help.split("Examples:")[1]).toContain(`jettison ${name}`);
     for (const wanted of [name, ...command.options.map(({ long }) => long)]) expect(manual).toContain(wanted);
-    expect(help.includes("--mapper"), name).toBe(help.includes("--dir <"));
+    expect(help.includes("--mapper"), name).toBe(name !== "namesrv" && help.includes("--dir <"));
   }
 });
 

@@ -31,6 +31,8 @@ export interface TopicLedger extends Fences {
   /** How long the topic had been idle at the last clean stop. */
   idledMs?: number | undefined;
   grace?: GraceState | undefined;
+  /** The last restore. A deletion with a grace time that was asked for before it is void. */
+  restoredSeq?: number | undefined;
   kept?: Kept | undefined;
   /** The cut-off of the last erasure by key. */
   keyCutOff?: number | undefined;
@@ -213,6 +215,7 @@ export class Ledger {
   }
 
   private applyToGrace(topic: TopicLedger, entry: Exclude<JournalEntry, { kind: "lower" }>): void {
+    if (entry.kind === "grace" && entry.grace === undefined) topic.restoredSeq = this.seq;
     if (entry.kind === "grace") topic.grace = entry.grace;
     else if (entry.kind === "keep") topic.kept = entry.kept;
     else if ((topic.grace ?? topic.kept) && ["delete", "sweep", "create"].includes(entry.kind))

@@ -8,7 +8,7 @@ const MAX_PLAIN_ROWS = 10_000;
 
 type Settings = Pick<
   TopicLedger,
-  "created" | "protected" | "retentionMs" | "idleMs" | "idledMs" | "grace" | "kept" | "keyCutOff"
+  "created" | "protected" | "retentionMs" | "idleMs" | "idledMs" | "grace" | "restoredSeq" | "kept" | "keyCutOff"
 >;
 type Numbers = [number, number, number, number, number, number, number, number];
 type TopicRow = [name: string, ...Numbers, deletedAtMs: number | null, settings: Settings];
@@ -38,6 +38,7 @@ function topicRow([name, topic]: [string, TopicLedger]): TopicRow {
     idleMs: topic.idleMs,
     idledMs: topic.idledMs,
     grace: topic.grace,
+    restoredSeq: topic.restoredSeq,
     kept: topic.kept,
     keyCutOff: topic.keyCutOff,
   };

@@ -1,6 +1,8 @@
 import { type Command, Option } from "commander";
 import { checkGroupName, type DeleteGroupResult, JettisonError, quote } from "../../api/index.js";
 import { groupTopicNames } from "../../format/index.js";
+import type { AbsentBroker } from "../../client/index.js";
+import { absentBrokers, describeAway, holding } from "../absent.js";
 import type { Backend, Change, Deletion, Group, HistoryEntry, TopicDetails } from "../backend.js";
 import { destroy } from "../confirm.js";
 import { caller } from "../environment.js";
@@ -26,6 +28,7 @@ interface Plan {
   topics: TopicDetails[];
   /** Its topics that are in their grace time, which ends. */
   hidden: HistoryEntry[];
+  away: AbsentBroker[];
 }
 
 export function register(program: Command): void {
@@ -81,11 +84,12 @@ async function deleteGroup(name: string, flags: DeleteFlags): Promise<void> {
   const target = resolveTarget(flags);
   const absence = groupNotFound(name, target);
   // Topics that were deleted earlier may have left bytes.
-  const hasWork = ({ group, topics, hidden }: Plan): boolean => Boolean(group ?? topics[0] ?? hidden[0] ?? erase);
+  const hasWork = ({ group, topics, hidden, away }: Plan): boolean =>
+    Boolean(group ?? topics[0] ?? hidden[0] ?? away[0] ?? erase);
   await destroy(target, flags, {
     plan: async (backend): Promise<Plan> => {
       const group = await findGroup(backend, name);
-      const plan = { group, ...(withTopics ? await findTopics(backend, name) : { topics: [], hidden: [] }) };
+      const plan = { group, ...(withTopics ? await findTopics(backend, name) : { topics: [], hidden: [], away: [] }) };
       if (!hasWork(plan) && !flags.ifExists) throw absence;
       return plan;
     },
@@ -113,13 +117,15 @@ async function deleteGroup(name: string, flags: DeleteFlags): Promise<void> {
 async function findTopics(backend: Backend, group: string): Promise<Omit<Plan, "group">> {
   const hidden = (await backend.history({ ...("namesrv" in backend && QUIETLY) })).filter(({ grace }) => grace);
   const listed = await backend.listTopics(BEST_EFFORT);
-  const names = groupTopicNames(group, [...listed.map(({ name }) => name), ...hidden.map(({ topic }) => topic)]);
-  const { topics } = names.length > 0 ? await selectTopics(backend, names, {}) : { topics: [] };
-  return { topics, hidden: hidden.filter(({ topic }) => names.includes(topic)) };
+  const away = await absentBrokers(backend);
+  const here = [...listed.map(({ name }) => name), ...hidden.map(({ topic }) => topic)];
+  const names = groupTopicNames(group, [...here, ...away.flatMap((broker) => broker.topics)]);
+  const { topics } = names.length > 0 ? await selectTopics(backend, names, {}, away) : { topics: [] };
+  return { topics, hidden: hidden.filter(({ topic }) => names.includes(topic)), away: holding(away, names) };
 }
 
-function describePlan({ group, topics, hidden }: Plan, { withTopics, erase }: DeleteFlags): string {
-  const hasTopics = topics.length + hidden.length > 0;
+function describePlan({ group, topics, hidden, away }: Plan, { withTopics, erase }: DeleteFlags): string {
+  const hasTopics = topics.length + hidden.length + away.length > 0;
   const none = `It has no retry or dead-letter topic.${erase ? " Whatever earlier ones have left is erased." : ""}`;
   const kept = "No message is deleted, and its retry and dead-letter topics stay; --with-topics deletes them.";
   return paragraphs(
@@ -127,6 +133,7 @@ function describePlan({ group, topics, hidden }: Plan, { withTopics, erase }: De
     group && "Its offsets are lost.",
     topics.length > 0 && lossTable(topics),
     hidden.length > 0 && historyTable(hidden),
+    describeAway(away),
     !withTopics ? kept : hasTopics ? describeSpace(erase) : none,
   );
 }

@@ -28,7 +28,8 @@ export function register(program: Command): void {
   ]);
   withListenFlags(withBrokerFlags(withNamesrvFlag(broker))).action(runBroker);
 
-  const namesrv = addCommand(program, "namesrv", "run a name server", ["namesrv --port 9876"])
+  const namesrv = addCommand(program, "namesrv", "run a name server", ["namesrv --port 9876 --dir /var/mq-namesrv"])
+    .option("--dir <dir>", "where it remembers absent brokers and their removals (default: nowhere)", place)
     .option("--port <port>", "0 takes a free port (default: 9876)", portNumber)
     .option("--scan-interval-ms <ms>", "how often to look for silent brokers (default: 10000)", timerMs)
     .option("--broker-timeout-ms <ms>", "how long a broker may be silent (default: 120000)", timerMs);

@@ -1,15 +1,16 @@
 import { quote } from "../../api/index.js";
+import { describeAway } from "../absent.js";
 import type { Change, Purge, Removal } from "../backend.js";
 import { destroy } from "../confirm.js";
 import { caller } from "../environment.js";
 import { fail } from "../exit.js";
-import { describeOutcomes, evenIfPartial, WHERE_KEPT } from "../outcomes.js";
+import { describeOutcomes, evenIfPartial, UNLESS_JAVA, WHERE_KEPT } from "../outcomes.js";
 import { show } from "../output.js";
 import { paragraphs } from "../tables.js";
 import { resolveTarget } from "../target.js";
 import { plural, size, someOf } from "../units.js";
 import { awaitBackground, finish, type RemovalFlags } from "./reclaim.js";
-import { checkRemovable, requireTopic } from "./select.js";
+import { checkRemovable, findRemovable } from "./select.js";
 import { describeSpace, historyTable, lossTable, unusedTable } from "./views.js";
 
 export async function purge(name: string, flags: RemovalFlags): Promise<void> {
@@ -17,16 +18,13 @@ export async function purge(name: string, flags: RemovalFlags): Promise<void> {
   const target = resolveTarget(flags);
   const { erase = false } = flags;
   await destroy(target, flags, {
-    plan: async (backend) => {
-      const topic = await requireTopic(backend, name, target.place);
-      checkRemovable(name, topic);
-      return topic;
-    },
-    preview: (topic) => ({
-      data: { erase, topic },
+    plan: (backend) => findRemovable(backend, name, target.place),
+    preview: ({ topic, away }) => ({
+      data: { erase, topic, away },
       text: paragraphs(
         `To purge in ${target.place}:`,
-        lossTable([topic]),
+        topic && lossTable([topic]),
+        describeAway(away),
         "The topic, its groups and its offset numbering stay.",
         describeSpace(erase),
       ),
@@ -46,8 +44,8 @@ export async function eraseDeleted(name: string, flags: RemovalFlags): Promise<v
   const target = resolveTarget(flags);
   await destroy(target, flags, {
     plan: async (backend) => ({
-      history: await backend.history({ topic: name }),
-      topic: await backend.topicInfo(name),
+      history: await backend.history({ topic: name, ...(target.remote && UNLESS_JAVA) }),
+      topic: await backend.topicInfo(name, UNLESS_JAVA),
     }),
     preview: ({ history, topic }) => ({
       data: { name, history, topic },

@@ -1,8 +1,10 @@
 import { type CreateTopicOptions, JettisonError } from "../../api/index.js";
-import type { Backend, Topic } from "../backend.js";
+import { reportAbsences } from "../absent.js";
+import type { Backend, Change, Topic } from "../backend.js";
 import { destroy } from "../confirm.js";
 import { UsageError } from "../exit.js";
 import type { TargetFlags } from "../options.js";
+import { describeOutcomes } from "../outcomes.js";
 import { show } from "../output.js";
 import { paragraphs } from "../tables.js";
 import { resolveTarget } from "../target.js";
@@ -77,11 +79,18 @@ export async function update(name: string, flags: UpdateFlags): Promise<void> {
 }
 
 export async function restore(name: string, flags: TargetFlags): Promise<void> {
-  const topic = await resolveTarget(flags).use<Topic & { restored: boolean }>("change", (backend) =>
+  const topic = await resolveTarget(flags).use<Topic & Change & { restored: boolean }>("change", (backend) =>
     backend.restoreTopic(name),
   );
-  const what = topic.restored ? `Restored ${name}` : `The topic ${name} is not deleted`;
-  show(flags, topic, () => `${what}: ${plural(topic.messages, "message")}, ${describeSettings(topic)}.`);
+  const extent = topic.complete === false ? " on some brokers" : "";
+  const what = topic.restored ? `Restored ${name}${extent}` : `The topic ${name} is not deleted${extent}`;
+  show(flags, topic, () =>
+    paragraphs(
+      topic.complete === false && describeOutcomes([topic]),
+      topic.brokers?.length !== 0 && `${what}: ${plural(topic.messages, "message")}, ${describeSettings(topic)}.`,
+    ),
+  );
+  reportAbsences([topic]);
 }
 
 export const protect = (name: string, flags: TargetFlags): Promise<void> => setProtection(name, flags, true);

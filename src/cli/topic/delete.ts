@@ -1,5 +1,6 @@
 import { quote } from "../../api/index.js";
-import { groupBy, sum, sumIfKnown } from "../../client/index.js";
+import { type AbsentBroker, groupBy, sum, sumIfKnown } from "../../client/index.js";
+import { absentBrokers, describeAway, holding, reportAbsences } from "../absent.js";
 import type { Backend, Deletion, HistoryEntry, UnusedTopic } from "../backend.js";
 import { destroy, type Preview, willAsk } from "../confirm.js";
 import { caller } from "../environment.js";
@@ -22,6 +23,8 @@ interface Plan extends Selection {
   swept: UnusedTopic[];
   /** Those of `absent` that are in their grace time. */
   hidden: HistoryEntry[];
+  /** The brokers that are away and have one of the topics. */
+  away: AbsentBroker[];
 }
 
 export async function deleteTopics(names: string[], flags: DeleteFlags): Promise<void> {
@@ -40,20 +43,22 @@ export async function deleteTopics(names: string[], flags: DeleteFlags): Promise
 }
 
 async function makePlan(backend: Backend, names: string[], flags: DeleteFlags): Promise<Plan> {
-  const selection = await selectTopics(backend, names, flags);
+  const allAway = await absentBrokers(backend);
+  const selection = await selectTopics(backend, names, flags, allAway);
   const { topics, absent, unmatched } = selection;
+  const away = holding(allAway, [...topics.map(({ name }) => name), ...absent]);
   for (const pattern of unmatched) reportMissing(`No topic matches ${quote(pattern)}.`, flags);
   const history = absent.length > 0 ? await backend.history({ ...("namesrv" in backend && QUIETLY) }) : [];
   const hidden = history.filter(({ topic, grace }) => grace && absent.includes(topic));
   if (flags.dryRun)
-    for (const name of unknownOf({ absent, hidden })) reportMissing(`There is no topic ${quote(name)}.`, flags);
+    for (const name of unknownOf({ absent, hidden, away })) reportMissing(`There is no topic ${quote(name)}.`, flags);
   // The selection has reported the silent brokers, and a RocketMQ broker sweeps without saying what.
   const swept = topics.length + absent.length > 0 ? await backend.listUnusedTopics(QUIETLY) : [];
-  return { ...selection, swept, hidden };
+  return { ...selection, swept, hidden, away };
 }
 
-function unknownOf({ absent, hidden }: Pick<Plan, "absent" | "hidden">): string[] {
-  const names = new Set(hidden.map(({ topic }) => topic));
+function unknownOf({ absent, hidden, away }: Pick<Plan, "absent" | "hidden" | "away">): string[] {
+  const names = new Set([...hidden.map(({ topic }) => topic), ...away.flatMap(({ topics }) => topics)]);
   return absent.filter((name) => !names.has(name));
 }
 
@@ -63,7 +68,7 @@ function preview(plan: Plan, target: Target, { erase: asksErase = false, grace }
   const unknown = unknownOf(plan);
   const verb = erase ? "Delete and erase" : "Delete";
   const leftovers = unknown.length > 0 && (erase || target.remote);
-  const losses = topics.length + hidden.length + swept.length > 0 || leftovers;
+  const losses = topics.length + hidden.length + swept.length + plan.away.length > 0 || leftovers;
   const names = [...new Set([...topics.map(({ name }) => name), ...absent, ...swept.map(({ name }) => name)])];
   return {
     data: { erase, graceMs: grace, ...plan },
@@ -74,6 +79,7 @@ function preview(plan: Plan, target: Target, { erase: asksErase = false, grace }
       leftovers && `Whatever is left of these, which are not topics now: ${someOf(unknown)}`,
       swept.length > 0 &&
         lines(`Queues that have no topic are swept too${erase ? ", but not erased" : ""}:`, unusedTable(swept)),
+      describeAway(plan.away),
       describeKept(kept),
       losses && (grace ? describeGrace(grace, erase) : describeSpace(erase)),
     ),
@@ -91,7 +97,12 @@ async function apply(context: Context, plan: Plan, flags: DeleteFlags): Promise<
   let names = [...plan.topics.map(({ name }) => name), ...plan.absent];
   // The question may have stood for hours. What was shown as idle, or as absent, must still be so.
   if (willAsk(flags) && names.length > 0) {
-    const now = await selectTopics(backend, names, { ...(flags.idleFor && { idleFor: flags.idleFor }) });
+    const now = await selectTopics(
+      backend,
+      names,
+      { ...(flags.idleFor && { idleFor: flags.idleFor }) },
+      await absentBrokers(backend),
+    );
     const shownAbsent = new Set(plan.absent);
     const appeared = now.topics.filter(({ name }) => shownAbsent.has(name));
     const changed = new Set([...now.kept, ...appeared].map(({ name }) => name));
@@ -108,13 +119,12 @@ async function apply(context: Context, plan: Plan, flags: DeleteFlags): Promise<
       ? paragraphs(describeOutcomes(results), describeDeleted(results))
       : paragraphs(describeKept(plan.kept), "Nothing was deleted.");
   // With a grace time nothing is reclaimed yet, and the text says when it will be.
-  if (results.some(({ grace }) => grace))
-    show(
-      flags,
-      results.map((result) => ({ ...result, reclaimed: undefined })),
-      () => text,
-    );
-  else await finish(context, results, text);
+  if (!results.some(({ grace, pending = [] }) => grace ?? (flags.grace && pending.length > 0))) {
+    return void (await finish(context, results, text));
+  }
+  const shown = results.map((result) => ({ ...result, reclaimed: undefined }));
+  show(flags, shown, () => text);
+  reportAbsences(results);
 }
 
 function reportMissing(message: string, { ifExists }: DeleteFlags): void {
@@ -124,8 +134,11 @@ function reportMissing(message: string, { ifExists }: DeleteFlags): void {
 
 export function describeDeleted(results: readonly Deletion[]): string {
   const deleted = results.filter(({ existed, complete = true }) => existed && complete);
-  const left = results.filter(({ complete }) => complete === false).map(({ topic }) => topic);
-  const grace = deleted.find((result) => result.grace)?.grace;
+  const isLeft = ({ outcomes = [] }: Deletion): boolean =>
+    outcomes.some(({ status }) => status === "failed" || status === "unknown");
+  const left = results.filter(isLeft).map(({ topic }) => topic);
+  const waiting = results.filter((result) => result.pending?.length && !isLeft(result)).map(({ topic }) => topic);
+  const grace = results.find((result) => result.grace)?.grace;
   const swept = [...new Set(results.flatMap((result) => result.swept))];
   const queues = sum(deleted, (result) => result.queues);
   const messages = sum(deleted, (result) => result.messages);
@@ -136,6 +149,7 @@ export function describeDeleted(results: readonly Deletion[]): string {
       `${grace ? "Hid" : "Deleted"} ${someOf(deleted.map(({ topic }) => topic))}: ${amounts.join(", ")}.`,
     grace && describeGrace(grace.leftMs, grace.erase),
     swept.length > 0 && `Swept ${someOf(swept)}.`,
+    waiting.length > 0 && `Not deleted everywhere yet: ${someOf(waiting)}. Each broker finishes when it returns.`,
     left.length > 0 && `Not deleted everywhere: ${left.join(", ")}. Run the command again to finish.`,
   );
 }

@@ -1,4 +1,5 @@
 import { checkOptions, type EraseByKeyResult, JettisonError } from "../../api/index.js";
+import { describeAway } from "../absent.js";
 import type { Backend, Purge } from "../backend.js";
 import { destroy } from "../confirm.js";
 import { caller } from "../environment.js";
@@ -8,7 +9,7 @@ import { paragraphs } from "../tables.js";
 import { resolveTarget } from "../target.js";
 import { count, plural, size } from "../units.js";
 import { finish, type RemovalFlags } from "./reclaim.js";
-import { checkRemovable, requireTopic } from "./select.js";
+import { checkRemovable, findRemovable } from "./select.js";
 
 export interface KeyFlags extends RemovalFlags {
   key?: string;
@@ -26,19 +27,20 @@ export async function eraseKey(name: string, flags: KeyFlags): Promise<void> {
   const target = resolveTarget(flags);
   await destroy(target, flags, {
     plan: async (backend) => {
-      const topic = await requireTopic(backend, name, target.place);
-      checkRemovable(name, topic);
-      return { topic, indexed: await countIndexed(backend, name, key) };
+      const { topic, away } = await findRemovable(backend, name, target.place);
+      return { topic, away, indexed: topic && (await countIndexed(backend, name, key)) };
     },
-    preview: ({ topic, indexed }) => ({
-      data: { topic, indexedMessages: indexed, hasMore: indexed === MAX_PREVIEWED },
+    preview: ({ topic, away, indexed }) => ({
+      data: { topic, away, indexedMessages: indexed, hasMore: indexed === MAX_PREVIEWED },
       text: paragraphs(
         `To erase in ${target.place}: the messages of ${name} that have the key.`,
-        indexed !== undefined &&
+        topic &&
+          indexed !== undefined &&
           `The key index shows ${indexed === MAX_PREVIEWED ? "at least " : ""}${count(indexed)} of the topic's ` +
             `${plural(topic.messages, "message")}.`,
         "Their delayed, retry and dead-letter copies go too, and so do the bytes of whatever was deleted, purged or " +
           "has expired under the name.\nThe whole CommitLog is read. Later messages with the key are untouched.",
+        describeAway(away, { canWait: false }),
       ),
       question: `Erase every message of ${name} that has the key? This cannot be undone.`,
     }),

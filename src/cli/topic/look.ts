@@ -1,3 +1,4 @@
+import { pendingRemovalsOf, pendingTable } from "../absent.js";
 import type { HistoryEntry, Topic } from "../backend.js";
 import type { TargetFlags } from "../options.js";
 import { BEST_EFFORT, QUIETLY, WHERE_KEPT } from "../outcomes.js";
@@ -49,12 +50,23 @@ export async function info(name: string, flags: TargetFlags): Promise<void> {
     const topic = await backend.topicInfo(name, BEST_EFFORT);
     // `topicInfo` has reported the silent brokers, and a RocketMQ broker keeps no history.
     const history = await backend.history({ topic: name, ...(target.remote && QUIETLY) });
-    const earlier = history.length > 0 && historyTable(history);
-    if (topic) return show(flags, { ...topic, exists: true, history }, () => paragraphs(describeTopic(topic), earlier));
+    const pending = await pendingRemovalsOf(backend, name);
+    const earlier = paragraphs(
+      history.length > 0 && historyTable(history),
+      pending.length > 0 && pendingTable(pending),
+    );
+    if (topic)
+      return show(flags, { ...topic, exists: true, history, pending }, () => paragraphs(describeTopic(topic), earlier));
+    if (pending.length > 0) {
+      const progress = { state: "pending", erasing: pending.some(({ erase }) => erase) };
+      return show(flags, { name, exists: false, ...progress, history, pending }, () =>
+        paragraphs(`Not every broker has finished with ${name}.`, earlier),
+      );
+    }
     // A broker that never had the topic is asked to erase its keys too.
     if (history.every(({ action }) => action === "erase-key")) throw topicNotFound(name, target.place);
     const progress = leastAdvanced(history);
-    show(flags, { name, exists: false, ...progress, history }, () =>
+    show(flags, { name, exists: false, ...progress, history, pending }, () =>
       paragraphs(`The topic ${name} is deleted: ${describeState(progress)}.`, earlier),
     );
   });
@@ -70,6 +82,10 @@ function leastAdvanced(history: readonly HistoryEntry[]): Pick<HistoryEntry, "st
 
 export async function history(topic: string | undefined, flags: TargetFlags): Promise<void> {
   const target = resolveTarget(flags);
-  const entries = await target.use("look", (backend) => backend.history({ topic, ...(target.remote && WHERE_KEPT) }));
+  const { entries, pending } = await target.use("look", async (backend) => ({
+    entries: await backend.history({ topic, ...(target.remote && WHERE_KEPT) }),
+    pending: await pendingRemovalsOf(backend, topic),
+  }));
+  if (pending.length > 0) note(`These are not finished on every broker:\n${pendingTable(pending)}`);
   show(flags, entries, () => (entries.length > 0 ? historyTable(entries) : `No deletions found in ${target.place}.`));
 }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { mapLimited, sum } from "../../client/index.js";
 import { unwatched } from "../../os/index.js";
+import { reportAbsences } from "../absent.js";
 import type { Backend, Reclaimed, Removal } from "../backend.js";
 import { fail, failInterrupted, interruption } from "../exit.js";
 import type { TargetFlags } from "../options.js";
@@ -9,7 +10,7 @@ import { note, oneLine, print, show } from "../output.js";
 import { progressBar } from "../progress.js";
 import { lines } from "../tables.js";
 import type { Target } from "../target.js";
-import { size } from "../units.js";
+import { size, someOf } from "../units.js";
 
 export interface RemovalFlags extends TargetFlags {
   erase?: boolean;
@@ -39,16 +40,20 @@ export async function finish(
   const results = [result].flat();
   const { target, backend, flags } = context;
   if (!flags.json) print(text);
+  reportAbsences(results);
+  const isComplete = results.every(({ complete }) => complete !== false);
   let reclaimed: (Reclaimed | Reclaimed[])[] | undefined;
   try {
     if (flags.wait || !target.remote) reclaimed = await awaitBackground(context, allReclaimed(backend, results));
-    else if (flags.erase && !flags.json) {
+    else if (flags.erase && !flags.json && isComplete) {
       note("The erasure goes on in the background. `jettison topic history` shows when it is done.");
     }
   } finally {
     const settled = results.map((each, index) => ({ ...each, reclaimed: reclaimed?.[index] }));
     show(flags, asJson(settled), () =>
-      lines(describeReclaimed(reclaimed?.flat() ?? [], flags), describeSpaceLeft(results, reclaimed?.flat() ?? [])),
+      isComplete
+        ? lines(describeReclaimed(reclaimed?.flat() ?? [], flags), describeSpaceLeft(results, reclaimed?.flat() ?? []))
+        : describePart(reclaimed?.flat() ?? []),
     );
   }
   const all = reclaimed?.flat() ?? [];
@@ -115,6 +120,12 @@ function describeSpaceLeft(
   const leftBytes = sum(results, ({ bytes = 0 }) => bytes) - sum(reclaimed, ({ erasure }) => erasure?.freedBytes ?? 0);
   if (reclaimed.length === 0 || leftBytes <= 0) return "";
   return `${size(leftBytes)} of disk space stays in the CommitLog. \`jettison store compact\` gives it back.`;
+}
+
+/** Nothing is called erased or reclaimed while a broker still has it. */
+function describePart(reclaimed: readonly Reclaimed[]): string {
+  const names = [...new Set(reclaimed.flatMap(({ brokerName }) => brokerName ?? []))];
+  return names.length > 0 ? oneLine(`The clean-up has finished on ${someOf(names)}, but not everywhere.`) : "";
 }
 
 function describeReclaimed(reclaimed: readonly Reclaimed[], { erase, wait }: RemovalFlags): string {

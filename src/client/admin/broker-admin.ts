@@ -17,7 +17,7 @@ interface ShorterReplies {
   TOPIC_INFO: { info: BrokerTopicInfo | null };
   CREATE_TOPIC: { created: boolean };
   UPDATE_TOPIC: object;
-  DELETE_TOPICS: { results: BrokerDeletion[] };
+  DELETE_TOPICS: { results: BrokerDeletion[]; areRoutesGone?: boolean };
 }
 
 export type Reply<Name extends ExtensionName> = Name extends keyof ShorterReplies
@@ -28,6 +28,8 @@ export type Reply<Name extends ExtensionName> = Name extends keyof ShorterReplie
 export interface BrokerAdmin {
   readonly broker: Broker;
   readonly kind: NonNullable<BrokerInfo["kind"]>;
+  /** Undefined for a broker that tells the name servers nothing of its store. */
+  readonly storeId?: string | undefined;
   /** What a Java broker has no match for is refused with UNSUPPORTED. */
   ask<Name extends ExtensionName>(name: Name, body: ExtensionRequest<Name>): Promise<Reply<Name>>;
 }

@@ -4,20 +4,38 @@ import { sum } from "../attempts.js";
 import type { Context } from "../context.js";
 import { checkRemoteOptions } from "../options.js";
 import { requireComplete } from "../outcomes.js";
+import { topicNotFound } from "../routes.js";
 import type { Outcomes, RemoteEraseResult, RemotePurgeResult } from "../types.js";
+import { callRoll } from "./absent-brokers.js";
+import type { BrokerAdmin } from "./broker-admin.js";
 import { requireJettison } from "./java-admin.js";
 import { withReclaimed } from "./reclaiming.js";
-import { change, checkUserTopic, prepareChange, prepareTopicChange } from "./survey.js";
+import { change, checkUserTopic, prepareChange } from "./survey.js";
+import { checkAbsent, leaveRemoval } from "./waiting-removals.js";
+
+const adminsOf = (answers: readonly { admin: BrokerAdmin }[]): BrokerAdmin[] => answers.map(({ admin }) => admin);
 
 export async function purgeTopic(context: Context, topic: string, given: unknown = {}): Promise<RemotePurgeResult> {
   const options = checkRemoteOptions("deleteTopic", given);
   checkUserTopic(topic);
-  const survey = await prepareTopicChange(context, topic, (admin) => {
+  const check = async (admin: BrokerAdmin): Promise<{ hasTopic: boolean }> => {
+    if (!(await admin.ask("TOPIC_INFO", { topic })).info) return { hasTopic: false };
     requireJettison(admin, `purge its part of ${quote(topic)}. Delete the topic and create it again`);
-    return admin.ask("DELETE_TOPICS", { ...options, topics: [topic], checkOnly: true });
-  });
-  const { answers, ...outcomes } = await change(survey, ({ admin }) => admin.ask("PURGE_TOPIC", { ...options, topic }));
+    await admin.ask("DELETE_TOPICS", { ...options, topics: [topic], checkOnly: true });
+    return { hasTopic: true };
+  };
+  const roll = await callRoll(context, [topic]);
+  const { absent } = roll;
+  checkAbsent(roll, "purge");
+  const { answers: asked, failures } = await prepareChange(context, "masters", check, roll);
+  const survey = { answers: asked.filter(({ hasTopic }) => hasTopic), failures };
+  const away = absent.filter(({ topics, hiddenTopics }) => topics.length > hiddenTopics.length);
+  if (survey.answers.length + failures.length + away.length === 0) throw topicNotFound(topic);
+  const { answers, ...made } = await change(survey, ({ admin }) => admin.ask("PURGE_TOPIC", { ...options, topic }));
   context.onRemoved([topic]);
+  const brokers = { reached: adminsOf(asked), done: adminsOf(answers), absent };
+  const absences = await leaveRemoval(context, { ...options, action: "purge", topics: [topic] }, brokers);
+  const outcomes = absences.summarize(topic, made.outcomes);
   const totals = { messages: sum(answers, ({ messages }) => messages), bytes: sum(answers, ({ bytes }) => bytes) };
   return requireComplete("The purge", withReclaimed(context, { topic, ...totals, ...outcomes }, answers));
 }
@@ -25,10 +43,15 @@ export async function purgeTopic(context: Context, topic: string, given: unknown
 export async function eraseDeleted(context: Context, topic: string, options: unknown): Promise<RemoteEraseResult> {
   checkNoOptions(options);
   checkUserTopic(topic);
-  const survey = await prepareChange<unknown>(context, "masters", async (admin) => {
+  const check = async (admin: BrokerAdmin): Promise<void> =>
     requireJettison(admin, `erase what it may once have held of ${quote(topic)}`);
-  });
-  const { answers, ...outcomes } = await change(survey, ({ admin }) => admin.ask("ERASE_DELETED", { topic }));
+  const roll = await callRoll(context, [topic]);
+  const { absent } = roll;
+  const survey = await prepareChange<unknown>(context, "masters", check, roll);
+  const { answers, ...made } = await change(survey, ({ admin }) => admin.ask("ERASE_DELETED", { topic }));
+  const brokers = { reached: adminsOf(survey.answers), done: adminsOf(answers), absent };
+  const absences = await leaveRemoval(context, { action: "erase", erase: true, topics: [topic] }, brokers);
+  const outcomes = absences.summarize(topic, made.outcomes);
   const existed = answers.some((answer) => answer.existed);
   return requireComplete("The erasure", withReclaimed(context, { topic, existed, ...outcomes }, answers));
 }

@@ -2,8 +2,9 @@ import { checkGroupDeletion, type DeleteGroupResult, groupInUse, JettisonError, 
 import { groupTopicNames } from "../../format/index.js";
 import { RequestCode } from "../../remoting/index.js";
 import type { Context } from "../context.js";
-import { requireComplete } from "../outcomes.js";
+import { isUnfinished, requireComplete } from "../outcomes.js";
 import type { Outcomes, RemoteDeleteResult } from "../types.js";
+import { listAbsentBrokers } from "./absent-brokers.js";
 import type { BrokerAdmin } from "./broker-admin.js";
 import { deleteTopics } from "./delete-topics.js";
 import { change, prepareChange } from "./survey.js";
@@ -26,7 +27,8 @@ export async function deleteGroup(
     if (hasOwnLoop || inUse?.includes(name)) throw groupInUse(name);
     return { existed: group !== undefined, known: topicOptions ? await topicNamesOn(admin) : [] };
   });
-  const known = survey.answers.flatMap((answer) => answer.known);
+  const away = topicOptions ? await listAbsentBrokers(context, { onFailure: () => {} }) : [];
+  const known = [...survey.answers.flatMap((answer) => answer.known), ...away.flatMap((broker) => broker.topics)];
   const topics = topicOptions && (await deleteTopics(context, groupTopicNames(name, known), topicOptions));
 
   // RocketMQ 4 and 5 have different names for the flag.
@@ -38,7 +40,7 @@ export async function deleteGroup(
   });
   const existed = survey.answers.some((answer) => answer.existed);
   if (topics === undefined) return requireComplete("Deleting the group", { existed, complete, outcomes });
-  const failures = topics.flatMap((topic) => topic.outcomes.filter(({ error }) => error));
+  const failures = topics.flatMap((topic) => topic.outcomes.filter(isUnfinished));
   const all = [...new Map([...outcomes, ...failures].map((outcome) => [outcome.address, outcome])).values()];
   const isComplete = complete && topics.every((topic) => topic.complete);
   return requireComplete("Deleting the group", { existed, topics, complete: isComplete, outcomes: all });

@@ -15,11 +15,11 @@ import type {
   RemoteTopicInfo,
   RemoteTopicSummary,
 } from "../types.js";
-import { kindOf, list } from "./survey.js";
+import { identify, list } from "./survey.js";
 
 export async function listBrokers(context: Context): Promise<BrokerInfo[]> {
   const attempts = await attemptEach(await context.nameServers.brokers(), async (broker) => {
-    const kind = await kindOf(context, broker.address);
+    const { kind } = await identify(context, broker.address);
     const response = await context.remoting.request(broker.address, { code: RequestCode.GET_BROKER_RUNTIME_INFO });
     // RocketMQ 4 fails this request in its first second, and is healthy all the same.
     if (response.code !== ResponseCode.SUCCESS) return { kind, version: undefined };
@@ -97,7 +97,7 @@ export function stats(context: Context, options?: ListOptions): Promise<FromBrok
   return list(context, options, async (admin) => [await admin.ask("STATS", {})]);
 }
 
-function mergeTopic(name: string, parts: readonly FromBroker<BrokerTopic>[]): RemoteTopicSummary {
+export function mergeTopic(name: string, parts: readonly FromBroker<BrokerTopic>[]): RemoteTopicSummary {
   const extreme = (
     pick: typeof Math.min,
     key: "lastWriteMs" | "createdMs" | "retentionMs" | "idleMs",

@@ -1,7 +1,14 @@
 // Every administrative call starts by asking each broker something, and changes nothing until all have answered.
 import { JettisonError, quote } from "../../api/index.js";
 import { checkTopicName, isSystemTopic } from "../../format/index.js";
-import { decodeBody, expectSuccess, extensionRequest, MASTER_ID, ResponseCode } from "../../remoting/index.js";
+import {
+  decodeBody,
+  expectSuccess,
+  type ExtensionReply,
+  extensionRequest,
+  MASTER_ID,
+  ResponseCode,
+} from "../../remoting/index.js";
 import { type Attempt, attemptEach, valuesOf } from "../attempts.js";
 import type { Context } from "../context.js";
 import { type Broker, isNetworkError } from "../name-servers.js";
@@ -9,6 +16,7 @@ import { checkRemoteOptions, type ListOptions } from "../options.js";
 import { describeError, describeServer, outcome, summarize } from "../outcomes.js";
 import { topicNotFound } from "../routes.js";
 import type { BrokerTopicInfo, FromBroker, Outcomes, ServerOutcome } from "../types.js";
+import { callRoll, type Roll } from "./absent-brokers.js";
 import { type BrokerAdmin, MIN_ADMIN_TIMEOUT_MS } from "./broker-admin.js";
 import { javaAdmin } from "./java-admin.js";
 import { callPatiently, READS_WHOLE_LOG } from "./long-requests.js";
@@ -29,23 +37,26 @@ export function checkUserTopic(name: string): void {
 }
 
 /** Asked each time, since an address may be a Java broker's today and a Jettison broker's tomorrow. */
-export async function kindOf({ remoting }: Context, address: string): Promise<BrokerAdmin["kind"]> {
+export async function identify({ remoting }: Context, address: string): Promise<Pick<BrokerAdmin, "kind" | "storeId">> {
   const response = await remoting.request(address, extensionRequest("ABOUT", {}));
-  if (response.code === ResponseCode.REQUEST_CODE_NOT_SUPPORTED) return "rocketmq";
-  expectSuccess(response, address);
-  return "jettison";
+  if (response.code === ResponseCode.REQUEST_CODE_NOT_SUPPORTED) return { kind: "rocketmq" };
+  return { kind: "jettison", storeId: decodeBody<ExtensionReply<"ABOUT">>(expectSuccess(response, address)).storeId };
 }
 
 async function adminOf(context: Context, broker: Broker): Promise<BrokerAdmin> {
+  const { kind, storeId } = await identify(context, broker.address);
+  if (kind === "rocketmq") return javaAdmin(context, broker);
+  return { broker, kind, storeId, ask: askingJettison(context, broker) };
+}
+
+export function askingJettison(context: Context, broker: Broker): BrokerAdmin["ask"] {
   const { remoting } = context;
-  if ((await kindOf(context, broker.address)) === "rocketmq") return javaAdmin(context, broker);
   const timeoutMs = Math.max(remoting.timeoutMs, MIN_ADMIN_TIMEOUT_MS);
-  const ask: BrokerAdmin["ask"] = async (name, body) => {
+  return async (name, body) => {
     const request = extensionRequest(name, body);
     if (READS_WHOLE_LOG.has(name)) return decodeBody(await callPatiently(context, broker.address, request, timeoutMs));
     return decodeBody(await remoting.call(broker.address, request, timeoutMs));
   };
-  return { broker, kind: "jettison", ask };
 }
 
 /** For a listing: the masters' rows. A broker that fails ends it, unless the caller wants to be told instead. */
@@ -55,7 +66,13 @@ export async function list<Row>(
   question: Question<Row[]>,
 ): Promise<FromBroker<Row>[]> {
   const { onFailure } = checkRemoteOptions("list", options);
-  return (await ask(context, "masters", question)).flatMap((attempt) => {
+  const brokers = await context.nameServers.brokers();
+  const { absent } = brokers.length === 0 && onFailure ? await callRoll(context, []) : { absent: [] };
+  const attempts = await ask(context, "masters", question, { brokers, absent });
+  for (const { address, brokerName } of absent) {
+    onFailure?.({ role: "broker", address, brokerName, error: { code: "CONNECTION_FAILED", message: "It is away." } });
+  }
+  return attempts.flatMap((attempt) => {
     const { subject, error } = attempt;
     const { role, address, brokerName } = subject;
     if (attempt.ok) return attempt.value.map((row) => ({ ...row, brokerName }));
@@ -75,8 +92,10 @@ export async function prepareChange<Value>(
   context: Context,
   who: "masters" | "all",
   question: Question<Value>,
+  roll?: Roll,
 ): Promise<Survey<Value>> {
-  const attempts = await ask(context, who, async (admin) => ({ ...(await question(admin)), admin }));
+  const known = roll ?? { brokers: await context.nameServers.brokers(), absent: [] };
+  const attempts = await ask(context, who, async (admin) => ({ ...(await question(admin)), admin }), known);
   const failed = attempts.filter(({ ok }) => !ok);
   const refusal = failed.find(({ error }) => !isNetworkError(error));
   if (refusal) throw refusal.error;
@@ -116,9 +135,9 @@ async function ask<Value>(
   context: Context,
   who: "masters" | "all",
   question: Question<Value>,
+  { brokers: all, absent }: Pick<Roll, "brokers" | "absent">,
 ): Promise<Attempt<Broker, Value>[]> {
-  const all = await context.nameServers.brokers();
-  if (all.length === 0) {
+  if (all.length + absent.length === 0) {
     throw new JettisonError("CONNECTION_FAILED", "No broker is registered with the name servers. Start one first.");
   }
   const brokers = all.filter(({ brokerId, masterless }) => who === "all" || brokerId === MASTER_ID || masterless);

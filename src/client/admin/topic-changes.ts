@@ -4,11 +4,13 @@ import type { Context } from "../context.js";
 import { checkRemoteOptions, type OnBroker } from "../options.js";
 import { describeServer, requireComplete } from "../outcomes.js";
 import { topicNotFound } from "../routes.js";
-import type { Outcomes, RemoteTopicSummary } from "../types.js";
+import type { Outcomes, RemoteTopicSummary, RemovalOutcomes } from "../types.js";
+import { callRoll } from "./absent-brokers.js";
 import type { BrokerAdmin } from "./broker-admin.js";
 import { requireJettison, requireNewOptions } from "./java-admin.js";
-import { topicInfo } from "./listing.js";
+import { mergeTopic, topicInfo } from "./listing.js";
 import { change, checkUserTopic, prepareChange, prepareTopicChange } from "./survey.js";
+import { leaveRemoval } from "./waiting-removals.js";
 
 const ROUTE_POLL_MS = 20;
 
@@ -61,17 +63,27 @@ export async function restoreTopic(
   context: Context,
   name: string,
   options: unknown,
-): Promise<RemoteTopicSummary & { restored: boolean }> {
+): Promise<RemoteTopicSummary & RemovalOutcomes & { restored: boolean }> {
   checkNoOptions(options);
   checkUserTopic(name);
-  const { answers, failures } = await prepareChange(context, "masters", async (admin) => {
+  const roll = await callRoll(context, [name]);
+  const check = async (admin: BrokerAdmin): Promise<{ isHidden: boolean }> => {
     const entries = admin.kind === "jettison" ? (await admin.ask("HISTORY", { topic: name })).entries : [];
     return { isHidden: entries.some(({ grace }) => grace !== undefined) };
-  });
+  };
+  const { answers, failures } = await prepareChange(context, "masters", check, roll);
   const hiding = { answers: answers.filter(({ isHidden }) => isHidden), failures };
   const made = await change(hiding, ({ admin }) => admin.ask("RESTORE_TOPIC", { topic: name }));
-  const summary = await settle(context, name, "Restoring the topic", made);
-  return { ...summary, restored: made.answers.some(({ restored }) => restored) };
+
+  const reached = answers.map(({ admin }) => admin);
+  const done = [...answers.filter(({ isHidden }) => !isHidden), ...made.answers].map(({ admin }) => admin);
+  const brokers = { reached, done, absent: roll.absent };
+  const absences = await leaveRemoval(context, { action: "restore", topics: [name] }, brokers);
+  // The deletion may still wait at a name server that is silent, and would hide the topic again.
+  const outcomes = absences.summarize(name, [...made.outcomes, ...absences.failures]);
+  const isAway = outcomes.pending.length > 0;
+  const summary = await settle(context, name, "Restoring the topic", outcomes, { mayBeAway: isAway });
+  return { ...summary, ...outcomes, restored: made.answers.some(({ restored }) => restored) };
 }
 
 /** To lift what a Java broker never had is no error. */
@@ -82,11 +94,18 @@ async function checkSupported(admin: BrokerAdmin, settings: CreateTopicOptions):
 }
 
 /** Waits for the route, since a Java broker may reply before it has registered, and the next call may well be a send. */
-async function settle(context: Context, name: string, action: string, made: Outcomes): Promise<RemoteTopicSummary> {
+async function settle(
+  context: Context,
+  name: string,
+  action: string,
+  made: Outcomes,
+  { mayBeAway = false } = {},
+): Promise<RemoteTopicSummary> {
   const { routes, clock, remoting } = context;
   routes.forget(name);
   requireComplete(action, { complete: made.complete, outcomes: made.outcomes });
   const info = await topicInfo(context, name, { onFailure: () => {} });
+  if (!info && mayBeAway) return mergeTopic(name, []);
   if (!info) throw topicNotFound(name);
   for (const deadlineMs = clock.monotonicMs() + remoting.timeoutMs; clock.monotonicMs() < deadlineMs;) {
     const routed = (await routes.refresh(name).catch(() => undefined))?.brokers.map(({ brokerName }) => brokerName);

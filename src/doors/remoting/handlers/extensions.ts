@@ -25,7 +25,7 @@ type Extension<Name extends ExtensionName> = (
 
 export const EXTENSION_REQUESTS: RequestTable = {
   open: byCode({
-    ABOUT: () => ({ extensionsVersion: EXTENSIONS_VERSION }),
+    ABOUT: ({ registrar }) => ({ extensionsVersion: EXTENSIONS_VERSION, storeId: registrar.storeId }),
     STATS: ({ store }) => store.stats(),
     LIST_TOPICS: ({ store, clients }) => {
       const consumers = clients.consumersByTopic();
@@ -64,7 +64,10 @@ export const EXTENSION_REQUESTS: RequestTable = {
       checkRemovable(context.catalog, names, "delete");
       if (asFlag(checkOnly, "checkOnly")) return { results: [] };
       const results = await deleteTopics(context, names, options);
-      return { results: results.map((result) => context.tickets.issue(result)) };
+      return {
+        results: results.map((result) => context.tickets.issue(result)),
+        areRoutesGone: context.registrar.isCaughtUp,
+      };
     },
     RESTORE_TOPIC: (context, body, caller) => {
       context.logger.info({ topic: topicOf(body), caller }, "Asked to restore a topic");
