@@ -40,7 +40,10 @@ export class Catalog {
 
   constructor(
     private readonly env: Pick<Environment, "disk" | "clock" | "paths" | "readOnly" | "health" | "reserve">,
-    private readonly log: Pick<CommitLog, "minOffset" | "keptFrom" | "endOffset" | "sync" | "projections">,
+    private readonly log: Pick<
+      CommitLog,
+      "minOffset" | "keptFrom" | "agedBelow" | "endOffset" | "sync" | "projections"
+    >,
     load: JournalLoad,
   ) {
     const { disk, clock, paths, reserve } = env;
@@ -211,6 +214,12 @@ export class Catalog {
   /** Below this place in the log, the topic has no message: what was there is deleted, purged or expired. */
   floorOf(topic: string): number {
     return Math.max(this.log.keptFrom, this.currentLedger.of(topic).records);
+  }
+
+  /** True if a message that the topic got since its last deletion or purge may have expired. */
+  mayHaveExpired(topic: string): boolean {
+    const { reset, records, copies } = this.currentLedger.of(topic);
+    return Math.max(this.log.agedBelow, records) > Math.max(reset, copies);
   }
 
   /** Where the topic's fence will be if the removal that is under way is committed. 0 if there is none. */

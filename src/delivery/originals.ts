@@ -47,7 +47,7 @@ const unfound = (origin: string | undefined): Fate => ({ kind: "live", origin, i
 export class Originals {
   constructor(
     private readonly clock: Clock,
-    private readonly catalog: Names & Pick<Catalog, "comingFence" | "keySearches" | "floorOf" | "deletedAtMs">,
+    private readonly catalog: Names & Pick<Catalog, "comingFence" | "keySearches" | "mayHaveExpired" | "deletedAtMs">,
     private readonly lookup: Lookup,
     private readonly appender: Pick<Appender, "storeHost">,
   ) {}
@@ -125,13 +125,11 @@ export class Originals {
   /** True if a message of this topic that is not there can only have been deleted or purged. */
   private isLatelyRemoved(topic: string): boolean {
     const { catalog } = this;
-    const { reset, copies } = catalog.ledger.of(topic);
     const lastRemoval = catalog.ledger.history.findLast((entry) => entry.topic === topic && entry.kind !== "erase-key");
     const removedAtMs = lastRemoval?.timeMs ?? catalog.deletedAtMs(topic);
     if (removedAtMs === undefined) return false;
     if (!catalog.topicConfigs.configs.has(topic)) return true;
-    const mayHaveExpired = catalog.floorOf(topic) > Math.max(reset, copies);
-    return !mayHaveExpired && this.clock.nowMs() - removedAtMs <= LONGEST_CONSUMPTION_MS;
+    return !catalog.mayHaveExpired(topic) && this.clock.nowMs() - removedAtMs <= LONGEST_CONSUMPTION_MS;
   }
 
   private fateOf(record: RecordCursor): Fate {

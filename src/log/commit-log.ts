@@ -38,6 +38,8 @@ export class CommitLog {
   minOffset = 0;
   /** Where readers begin. What lies between `minOffset` and this has expired, and its files are about to go. */
   keptFrom = 0;
+  /** Live messages may have gone with the files below this. From here to `keptFrom`, the files had only dead ones. */
+  agedBelow = 0;
   endOffset = 0;
   durableOffset = 0;
   /** Where the newest record starts, or -1. */
@@ -217,7 +219,8 @@ export class CommitLog {
   }
 
   /** Hides the records below the start of a file from all readers. */
-  expireBelow(physicalOffset: number): void {
+  expireBelow(physicalOffset: number, { hasLiveRecords }: { hasLiveRecords: boolean }): void {
+    if (hasLiveRecords) this.agedBelow = Math.max(this.agedBelow, physicalOffset);
     this.keptFrom = Math.max(this.keptFrom, physicalOffset);
   }
 
@@ -245,7 +248,8 @@ export class CommitLog {
   }
 
   /** For recovery, and for a read-only store whose writer has dropped files. */
-  startAt(keptFrom: number): void {
+  startAt(keptFrom: number, agedBelow = keptFrom): void {
+    this.agedBelow = agedBelow;
     this.keptFrom = keptFrom;
     this.minOffset = Math.min(this.files.list()[0] ?? keptFrom, keptFrom);
   }

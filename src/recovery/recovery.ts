@@ -34,7 +34,8 @@ export async function recover(
   const state = recovery.isTakeover ? undefined : evidence.state;
   // Until the first sync, a power cut can keep a later file's name and lose the first one's. That is a torn tail.
   const wasNeverSynced = state?.endOffset === 0 && evidence.syncedOffset === 0;
-  log.startAt(wasNeverSynced ? 0 : Math.max(log.files.list()[0] ?? 0, state?.minOffset ?? 0));
+  const keptFrom = wasNeverSynced ? 0 : Math.max(log.files.list()[0] ?? 0, state?.minOffset ?? 0);
+  log.startAt(keptFrom, keptFrom === state?.minOffset ? state.agedBelow : undefined);
   const start = state
     ? startFromCheckpoint(parts, state, evidence.syncedOffset)
     : new Takeover(parts, evidence, recovery.report.warnings);

@@ -43,9 +43,9 @@ export class DeadFileRemover {
   }
 
   /** Expires the log below the start of a file at once, and resolves when all files that lie wholly below are gone. */
-  dropLogBelow(physicalOffset: number): Promise<void> {
+  dropLogBelow(physicalOffset: number, { hasLiveRecords = false } = {}): Promise<void> {
     const { log } = this;
-    log.expireBelow(physicalOffset);
+    log.expireBelow(physicalOffset, { hasLiveRecords });
     return this.line(() =>
       this.retry(async () => {
         // Invariant: each queue's next offset is saved before its last record goes. Nothing else would know it.

@@ -23,7 +23,7 @@ export class Retention {
     const toOffset = expiredEnd > fromOffset ? this.sparePinned(expiredEnd) : fromOffset;
     if (toOffset <= fromOffset) return;
     this.env.logger.info({ fromOffset, toOffset }, "Removing expired CommitLog files");
-    await this.deadFiles.dropLogBelow(toOffset);
+    await this.deadFiles.dropLogBelow(toOffset, { hasLiveRecords: true });
   }
 
   /** Whole files go, by the time of their last write as in RocketMQ, and never the one with the newest record. */

@@ -147,3 +147,15 @@ test("a message of a broker that still has the topic is kept by one that has del
   await resend(peer, message);
   expect((await peer.pull(RETRY, 0, WAIT)).bodies).toEqual(["theirs"]);
 });
+
+test("a purged message is not taken for an expired one once packing has dropped its log file", async () => {
+  const { message, ...cluster } = await clusterWithMessage();
+  await cluster.peer.send("orders", "large".repeat(200));
+  await cluster.store.purgeTopic("orders");
+  await cluster.store.compact();
+  expect(cluster.store.stats().commitLog.minOffset).toBeGreaterThan(0);
+  const { appendedMessages } = cluster.store.stats();
+  expect((await cluster.peer.sendBack(message, { originTopic: "orders" })).code).toBe(0);
+  expect((await resend(cluster.peer, message)).code).toBe(0);
+  expect(cluster.store.stats().appendedMessages).toBe(appendedMessages);
+});

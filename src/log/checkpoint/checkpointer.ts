@@ -79,6 +79,7 @@ export class Checkpointer {
       journalSeq: marks.ledger.seq,
       sizes,
       minOffset: log.keptFrom,
+      agedBelow: log.agedBelow,
       endOffset: log.endOffset,
       lastRecordOffset: log.lastRecordOffset,
       sealed: log.sealed.between(log.keptFrom, log.endOffset),

@@ -22,6 +22,8 @@ export interface StoreState {
   journalSeq: number;
   sizes: FileSizes;
   minOffset: number;
+  /** The first release does not save it, and then it is `minOffset`. */
+  agedBelow?: number | undefined;
   endOffset: number;
   lastRecordOffset: number;
   sealed: Range[];

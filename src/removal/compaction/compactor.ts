@@ -162,8 +162,11 @@ export class Compactor {
     const surveys: Survey[] = [];
     for (const base of bases) {
       const survey = base < log.keptFrom ? undefined : await packer.survey(base);
-      if (survey && survey.usedBytes - survey.packedBytes >= leastGain(base, survey.usedBytes)) surveys.push(survey);
+      if (survey) surveys.push(survey);
     }
+    const chosen = surveys.filter(
+      ({ base, usedBytes, packedBytes }) => usedBytes - packedBytes >= leastGain(base, usedBytes),
+    );
     const count = (bytes: number): void => {
       outcome.freedBytes += bytes;
       this.freedBytes += bytes;
@@ -173,7 +176,7 @@ export class Compactor {
     const roomFor = ({ base, packedBytes }: Survey): number =>
       base === log.files.baseOf(log.endOffset) ? log.files.fileSizeBytes : packedBytes;
     let hasPunched = false;
-    for (const survey of surveys.toSorted((left, right) => roomFor(left) - roomFor(right))) {
+    for (const survey of chosen.toSorted((left, right) => roomFor(left) - roomFor(right))) {
       try {
         count(await packer.pack(survey));
       } catch (error) {
@@ -185,7 +188,7 @@ export class Compactor {
     }
     count(await this.dropLeading(surveys));
     await packer.forgetDropped(surveys.map(({ base }) => base));
-    if (outcome.freedBytes > 0) this.env.logger.info({ files: surveys.length, ...outcome }, "Packed the log");
+    if (outcome.freedBytes > 0) this.env.logger.info({ files: chosen.length, ...outcome }, "Packed the log");
   }
 
   /** At the start of the log, a file with nothing alive needs no stub. */

@@ -52,8 +52,9 @@ export class Packer {
     return this.rewrites(() => this.copyLive(base, undefined));
   }
 
-  /** Returns the disk space that came back. */
-  async pack({ base, packedBytes, hasLiveRecord }: Survey): Promise<number> {
+  /** Returns the disk space that came back, and brings the survey's `hasLiveRecord` up to date. */
+  async pack(survey: Survey): Promise<number> {
+    const { base, packedBytes, hasLiveRecord } = survey;
     const { env, log, catalog } = this;
     const { files } = log;
     const allocatedBytes = (offset: number): number => env.disk.stat(files.pathOf(offset))?.allocatedBytes ?? 0;
@@ -73,8 +74,11 @@ export class Packer {
       }
       // Invariant: only records below the checkpoint are dropped. Recovery numbers the queues by those above it.
       await this.checkpointer.save();
-      const write = async (file: OpenFile): Promise<boolean> =>
-        ((await this.copyLive(base, file))?.packedBytes ?? Infinity) < files.fileSizeBytes;
+      const write = async (file: OpenFile): Promise<boolean> => {
+        const copied = await this.copyLive(base, file);
+        survey.hasLiveRecord = copied?.hasLiveRecord ?? true;
+        return copied !== undefined && copied.packedBytes < files.fileSizeBytes;
+      };
       const rewrite = (): Promise<boolean> => rewriteFile(env, log, { base, modifiedMs }, write);
       // On a full disk, a file with little alive needs no more than the reserve, and makes room for the others.
       const isPacked = await (mayBorrow ? env.reserve.lend(rewrite, hasLiveRecord) : rewrite());
