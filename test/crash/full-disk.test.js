@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { describe, expect, test, vi } from "vitest";
 import { liveThroughFullDisk, NEEDS } from "./harness/full-disk.js";
 import { mountPoint } from "./harness/mounts.js";
-import { openStore, SimulatedClock, SimulatedDisk } from "./harness/product.js";
+import { handOverStore, openStore, SimulatedClock, SimulatedDisk } from "./harness/product.js";
 
 const MIB = 1024 * 1024;
 const CHILD = fileURLToPath(new URL("harness/full-disk-child.js", import.meta.url));
@@ -85,6 +85,28 @@ describe("on a full disk where every file has something alive, a deletion makes 
     expect(rebooted.read({ topic: "kept", queueId: 0, max: 1000 }).messages).toHaveLength(rounds + 1);
     expect(disk.violations).toEqual([]);
   });
+});
+
+test("a hand-over that the disk has no room for says so, loses nothing, and can be repeated", async () => {
+  const disk = new SimulatedDisk({ seed: 1 });
+  const place = { dir: "/store", disk };
+  const store = await openStore({ ...place, commitLogFileSize: 256 * 1024, consumeQueueFileSize: 2000 });
+  for (const topic of ["kept", "gone"]) await store.createTopic(topic, { queues: 1 });
+  const pair = ["kept", "gone"].map((topic) => ({ topic, body: Buffer.alloc(40_000, topic) }));
+  await store.appendBatch(Array(6).fill(pair).flat());
+  await store.deleteTopic("gone");
+  await store.compact();
+  await store.close();
+  const reader = await openStore({ ...place, readOnly: true });
+  const read = () => reader.read({ topic: "kept", queueId: 0 }).messages.map(({ body }) => body.equals(pair[0].body));
+  expect(read()).toEqual(Array(6).fill(true));
+
+  disk.capacityBytes = disk.usedBytes + 65_536;
+  await expect(handOverStore(place)).rejects.toMatchObject({ code: "DISK_FULL" });
+  expect(read()).toEqual(Array(6).fill(true));
+  disk.capacityBytes = 2 ** 30;
+  expect(await handOverStore(place)).toMatchObject({ unpackedFiles: 2 });
+  expect([read(), disk.violations]).toEqual([Array(6).fill(true), []]);
 });
 
 test.for([

@@ -48,6 +48,8 @@ const steps = weighted(
   [2, inARow(remove)],
   [2, inARow(step("eraseByKey", { topic, person: fc.nat(1) }))],
   [1, inARow(step("compact"))],
+  [2, inARow(step("hold", { topic, ms: fc.constantFrom(500, 20_000) }))],
+  [1, inARow(step("limitIdleTime", { topic }))],
   [1, topic.chain((name) => eraseDuringRetention(fc.constant(name)))],
   [2, inARow(wait, step("eraseDeleted", { topic }))],
 );
@@ -61,7 +63,7 @@ const history = fc.record({
 test.each([1, 2])(
   "retention, delays, send-backs, forwarding, clock steps, removals, graces and crashes lose and leave nothing (seed %i)",
   async (seed) => {
-    const tally = { crashes: 0, sendBacks: 0, drops: 0, searches: 0, restores: 0 };
+    const tally = { crashes: 0, sendBacks: 0, drops: 0, searches: 0, restores: 0, idleDeletions: 0 };
     const numRuns = Number(process.env.MIXED_HISTORIES ?? 60);
     await fc.assert(
       fc.asyncProperty(history, (value) => runMixed(value, tally)),

@@ -328,3 +328,31 @@ test("a hidden topic survives the packed form of the journal", async () => {
   expect(EmbeddedStore.roomsOf(store).log.lowestPin()).toMatchObject({ physicalOffset: 0 });
   expect([store.topicInfo("t"), store.history()[0].grace.erase]).toEqual([undefined, true]);
 });
+
+test("a power cut at any disk operation of a grace's end leaves the topic whole or gone, and packs no other", async () => {
+  const machine = await simulatedStore(["t", "hidden"], { compaction: true });
+  const { store, disk, wait } = machine;
+  await fill(store, "hidden", ["spared"]);
+  await fill(store, "t", ["a".repeat(1500)]);
+  await store.deleteTopic("hidden", { graceMs: DAY_MS });
+  const hold = store.holdQueueFile({ topic: "t", queueId: 0 });
+  await store.deleteTopic("t", { graceMs: 900 });
+  const images = [];
+  const stop = disk.watch(({ call }) => {
+    if (["sync", "syncDirectory", "rename", "unlink"].includes(call)) images.push(machine.afterPowerLoss());
+  });
+  await wait(1100);
+  hold.release();
+  await store.reclaimed();
+  stop();
+  expect(store.stats().commitLog.files).toBe(2);
+  const fates = new Set();
+  for (const start of images) {
+    const next = await start();
+    const restored = await next.store.restoreTopic("t").catch(({ code }) => code);
+    fates.add(restored.restored ? bodiesOf(next.store, "t").join().length : restored);
+    await next.store.restoreTopic("hidden");
+    expect(bodiesOf(next.store, "hidden")).toEqual(["spared"]);
+  }
+  expect(fates).toEqual(new Set([1500, "TOPIC_NOT_FOUND"]));
+});

@@ -85,6 +85,8 @@ export async function liveThroughFullDisk(volume, need, flush) {
     await store.eraseByKey({ topic: doomed[2], key: "person" })
   ).reclaimed;
   assert.equal(store.topicInfo(doomed[2]).messages, 1);
+  volume.fill();
+  await store.deleteTopic(doomed[3], { graceMs: 3_600_000 });
   await deleteWhileFull(doomed[0], false);
   await deleteWhileFull(doomed[1], true);
 
@@ -94,6 +96,8 @@ export async function liveThroughFullDisk(volume, need, flush) {
   store = await volume.open(options);
   await sendUntilFull();
   await deleteWhileFull(doomed[2], false);
+  volume.fill();
+  assert.equal((await store.restoreTopic(doomed[3])).messages, 1);
 
   volume.free();
   await send(number++);

@@ -31,6 +31,7 @@ export const CALLS = [
   [1, step("retain", { topic, retentionMs: fc.constantFrom(null, 3000, 25_000) })],
   [1, step("sweep")],
   [2, step("compact")],
+  [2, step("hold", { topic, ms: fc.constantFrom(500, 20_000) })],
   [1, step("flush")],
 ];
 

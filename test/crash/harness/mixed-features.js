@@ -1,5 +1,6 @@
 // Drives a store through histories in which features meet, one step at a time, and holds it against MessageLives.
 import assert from "node:assert/strict";
+import { holdFiles } from "./holders.js";
 import { DIR, Machine } from "./machine.js";
 import { MessageLives } from "./message-lives.js";
 import { markedIds, marker } from "./messages.js";
@@ -8,6 +9,8 @@ import { EmbeddedStore, makeHost, newGroupConfig, openStore, Retries } from "./p
 /** The last has a namespace, and a name like the first's. */
 export const TOPICS = ["orders", "audit", "prod%orders"];
 const DELAYS_MS = [1000, 9000];
+/** Each look reads every topic, so only a long wait is idle time. It is shorter than the longer delay. */
+const IDLE_MS = 5000;
 const groupOf = (topic) => (topic.startsWith("prod%") ? "prod%billing" : "billing");
 const personOf = (id) => `person-${id % 2}`;
 const PLACES = [...TOPICS, ...["billing", "prod%billing"].flatMap((group) => [`%RETRY%${group}`, `%DLQ%${group}`])];
@@ -29,6 +32,9 @@ class MixedRun {
   behindMs = 0;
   /** How long the earlier processes ran. */
   earlierRunsMs = 0;
+  /** In running time. */
+  lookedAtMs = 0;
+  idleDeletions = 0;
 
   constructor(options, seed, tally) {
     this.machine = Machine.blank(options, { seed });
@@ -55,7 +61,8 @@ class MixedRun {
     // So that no record comes and expires unseen.
     log.onDurable(() => {
       try {
-        if (!disk.crashed && !this.removal) this.look();
+        const isRemoving = this.removal || TOPICS.some((topic) => catalog.topics.isClosing(topic));
+        if (!disk.crashed && !isRemoving) this.look();
       } catch (error) {
         if (!disk.crashed) this.problem ??= error;
       }
@@ -90,6 +97,8 @@ class MixedRun {
 
   look() {
     this.noteEndedGraces();
+    this.noteIdleDeletions();
+    this.lookedAtMs = this.ranMs;
     const shown = PLACES.flatMap((place) => this.read(place)).map(
       ({ body, topic, reconsumeTimes, physicalOffset }) => ({
         ...{ id: markedIds(body)[0], place: topic },
@@ -113,6 +122,20 @@ class MixedRun {
       lives.remove(topic);
       if (erase) lives.erase(topic, { withExpired: false });
     }
+  }
+
+  noteIdleDeletions() {
+    const { store, lives } = this;
+    const deletions = store.history().filter(({ caller }) => caller === "idleMs");
+    for (const { topic } of deletions.slice(this.idleDeletions)) {
+      assert(this.ranMs - this.lookedAtMs >= IDLE_MS, `LOST: ${topic} was deleted as idle too early`);
+      const isOwed = ({ id, isSure }) =>
+        isSure && !lives.messages.get(id).isRemoved && lives.messages.get(id).topic === topic;
+      assert(!lives.owed.some(isOwed), `LOST: ${topic} was deleted as idle with a message to come`);
+      lives.remove(topic);
+      this.tally.idleDeletions++;
+    }
+    this.idleDeletions = deletions.length;
   }
 
   read(topic) {
@@ -184,8 +207,7 @@ class MixedRun {
     const wasRemoved = life.isRemoved;
     // Where messages expire, a broker cannot always tell one that was removed from one that was not, and keeps it.
     const { retentionMs, retentionBytes } = this.machine.options;
-    const isHardToTell =
-      retentionMs || retentionBytes || this.hasExpiries || this.store.stats().commitLog.minOffset > 0;
+    const isHardToTell = retentionMs || retentionBytes || this.hasExpiries;
     const isDoubtful = isHardToTell || message.properties.ORIGIN_MESSAGE_ID || life.isKnownById === false;
     if (isWhole && wasRemoved && !life.isKnownById && isDoubtful) return;
     // The client brings the bytes back by its own will.
@@ -307,6 +329,14 @@ class MixedRun {
     if (machine.disk.crashed) return;
     for (const id of before.erased) this.lives.erased.add(id);
     await reclaimed.then(() => machine === this.machine && this.searchFiles());
+  }
+
+  async hold({ topic, ms }) {
+    holdFiles(this.store, this.machine.clock, { topic, ms }, (error) => (this.problem ??= error));
+  }
+
+  async limitIdleTime({ topic }) {
+    if (this.store.topicInfo(topic) !== undefined) await this.store.updateTopic(topic, { idleMs: IDLE_MS });
   }
 
   compact() {

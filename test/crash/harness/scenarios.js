@@ -117,7 +117,7 @@ export const SCENARIOS = {
   "packing after a deletion": {
     options: { compaction: true },
     setup: [...POPULATED, append(A, { sizeBytes: 3000 })],
-    steps: [remove(A), append(B), reclaimed],
+    steps: [{ do: "hold", topic: A, ms: 500 }, remove(A), append(B), reclaimed],
   },
   "erasing from packed files": {
     setup: [...POPULATED, { do: "purge", topic: A }, { do: "compact" }],

@@ -1,3 +1,4 @@
+import { holdFiles } from "./holders.js";
 import { contentOf, physicalOffsetOf, RETRY_TOPIC } from "./messages.js";
 import { isChange } from "./model.js";
 import { EmbeddedStore, makeHost } from "./product.js";
@@ -62,6 +63,10 @@ export class Workload {
   /** Closing cuts it short. */
   compact() {
     return this.store.compact().catch((error) => (error.code === "STORE_CLOSED" ? undefined : Promise.reject(error)));
+  }
+
+  hold({ topic, ms }) {
+    if (!this.isClosed) holdFiles(this.store, this.clock, { topic, ms }, (error) => (this.problem ??= error));
   }
 
   append(message) {
