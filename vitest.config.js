@@ -12,6 +12,8 @@ export default defineConfig({
           exclude: ["test/interop/**", BENCH_WITH_JAVA, "**/node_modules/**"],
           // The crash harness runs the build, as its child processes do. Transforming it again takes seconds per file.
           server: { deps: { external: [/\/dist\//, /\/test\/crash\/harness\//] } },
+          // Node parses these at every start, which takes longer than most commands. Only the registry needs them.
+          env: { NODE_EXTRA_CA_CERTS: "", REGISTRY_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? "" },
           // The default leaves a core idle, which on a small machine is half of them.
           maxWorkers: "100%",
           testTimeout: 120_000,

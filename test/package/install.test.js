@@ -12,6 +12,7 @@ const SKIP_REASON = "It needs the npm registry and git. Set CI=true to run it.";
 /** What `npm test` adds to the environment would point the inner npm at this checkout. */
 const OUTER_NPM = /^(npm_(package|lifecycle)_|npm_config_(local_)?prefix$|INIT_CWD$|NAMESRV_ADDR$)/;
 const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !OUTER_NPM.test(name)));
+env.NODE_EXTRA_CA_CERTS = env.REGISTRY_CA_CERTS;
 
 const PROGRAM = `
 import { openStore } from "jettison-mq";
