@@ -11,7 +11,7 @@ const FLOORS = [
   ["broker"],
   ["remoting"],
   ["store", "testing"],
-  ["delivery", "removal", "recovery", "inspection"],
+  ["delivery", "removal", "recovery", "backup", "inspection"],
   ["messages"],
   ["catalog"],
   ["log"],

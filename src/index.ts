@@ -1,12 +1,14 @@
-import type { RepairReport, VerifyReport } from "./api/index.js";
+import type { RemovalsReport, RepairReport, RestoreReport, VerifyReport } from "./api/index.js";
 import type { Client, ConnectOptions } from "./client/index.js";
 import type { NameServer, NameServerOptions } from "./namesrv/index.js";
 import type { Broker, BrokerOptions } from "./serve/index.js";
 import type {
+  ExportOptions,
   HandOverOptions,
   HandOverReport,
   InspectOptions,
   RepairOptions,
+  RestoreOptions,
   Store,
   StoreOptions,
 } from "./store/index.js";
@@ -17,6 +19,7 @@ export { decompressBody } from "./format/index.js";
 
 export type {
   AppendResult,
+  BackupReport,
   ConsumeOptions,
   CreateTopicOptions,
   DataVersionValue,
@@ -49,11 +52,13 @@ export type {
 } from "./api/index.js";
 export type {
   AbsentBroker,
+  BackupBrokersOptions,
   BrokerInfo,
   ListOptions,
   Outcomes,
   PendingRemoval,
   RemoteAppendResult,
+  RemoteBackupResult,
   RemoteDeleteResult,
   RemoteEraseByKeyResult,
   RemoteEraseResult,
@@ -71,6 +76,7 @@ export type { Hold } from "./mapped/index.js";
 export type { Fault } from "./api/index.js";
 export type { Broker, BrokerOptions, Client, ConnectOptions, NameServer, NameServerOptions };
 export type { HandOverOptions, HandOverReport };
+export type { ExportOptions, RemovalsReport, RestoreOptions, RestoreReport };
 export type { InspectOptions, RepairOptions, RepairReport, Store, StoreOptions, VerifyReport };
 
 // Each part is loaded when it is first used: an embedded store loads no network code, and a client no store.
@@ -93,6 +99,16 @@ export async function repairStore(options: RepairOptions): Promise<RepairReport>
 /** Readies a stopped store for RocketMQ: erases all that is dead, unpacks the log and turns compaction off. */
 export async function handOverStore(options: HandOverOptions): Promise<HandOverReport> {
   return (await import("./store/index.js")).handOverStore(options);
+}
+
+/** Makes a store from a backup, in a new or empty directory, less what `removalsFrom` has removed since. */
+export async function restoreStore(options: RestoreOptions): Promise<RestoreReport> {
+  return (await import("./store/index.js")).restoreStore(options);
+}
+
+/** Saves all that a store has removed in a small file, for `removalsFrom`. It takes no lock and changes no store. */
+export async function exportRemovals(options: ExportOptions): Promise<RemovalsReport> {
+  return (await import("./store/index.js")).exportRemovals(options);
 }
 
 export async function startBroker(options: BrokerOptions): Promise<Broker> {

@@ -23,6 +23,9 @@ export type ErrorCode =
   | "STORE_CORRUPT"
   | "STORE_FAILED"
   | "UNSUPPORTED_STORE"
+  // Backups
+  | "BACKUP_INVALID"
+  | "REMOVALS_MISMATCH"
   // The machine
   | "DISK_FULL"
   | "IO_ERROR"

@@ -5,3 +5,4 @@ export type { AppendResult, Compression, Message, MessageInput } from "./message
 export * from "./options.js";
 export * from "./schema.js";
 export type * from "./types.js";
+export type * from "./backup-types.js";

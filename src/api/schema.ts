@@ -17,6 +17,10 @@ export function aWholeNumber(least: number, greatest = Number.MAX_SAFE_INTEGER):
   return v.custom<number, string>(isInRange, `a whole number ${range}`);
 }
 
+export function aPath(what: string): v.GenericSchema<string> {
+  return v.custom<string>((path) => typeof path === "string" && /^[^\0]+$/.test(path), what);
+}
+
 export function oneOf<const Choices extends string[]>(...choices: Choices): v.GenericSchema<Choices[number]> {
   return v.picklist(choices, choices.map(quote).join(" or "));
 }

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { aBoolean, aString, aWholeNumber, checkedBy, checkedLater, oneOf, type Resolved } from "../api/index.js";
+import { aBoolean, aPath, aString, aWholeNumber, checkedBy, checkedLater, oneOf, type Resolved } from "../api/index.js";
 import { MAX_QUEUES_PER_TOPIC, PERM_READ, PERM_WRITE } from "../format/index.js";
 import { type Credentials, parseNameServers } from "../remoting/index.js";
 
@@ -45,6 +45,8 @@ export const BROKER_OPTIONS = {
   permission: v.optional(aPermission, "read-write"),
   /** Keeps the topic to which clients send message traces. Default false. */
   traceTopic: v.optional(aBoolean, false),
+  /** The directory under which an admin's request may have a backup written. Default: none, and so no such backups. */
+  backupDir: v.optional(aPath("a directory for backups")),
   /** Past this many waiting pulls, a pull with nothing to read is told that the broker is busy. Default 200,000. */
   maxHeldPulls: v.optional(aWholeNumber(1), 200_000),
 };

@@ -6,6 +6,7 @@ import { ChangeLine } from "./change-line.js";
 import { JOURNAL_VERSION, type JournalLoad, readJournal } from "./journal/journal-reader.js";
 import { Journal } from "./journal/journal.js";
 import { type Fences, type JournalEntry, Ledger, raisesFence } from "./journal/ledger.js";
+import { archiveOldRemovals } from "./journal/removal-archive.js";
 import { KeySearches } from "./key-searches.js";
 import { StoreId } from "./store-id.js";
 import type { ConfigManager, TableEnvironment } from "./tables/config-manager.js";
@@ -39,7 +40,7 @@ export class Catalog {
   private readonly markedNames = { all: new Set<string>(), byMark: new Map<number, string>() };
 
   constructor(
-    private readonly env: Pick<Environment, "disk" | "clock" | "paths" | "readOnly" | "health" | "reserve">,
+    private readonly env: Pick<Environment, "disk" | "clock" | "logger" | "paths" | "readOnly" | "health" | "reserve">,
     private readonly log: Pick<
       CommitLog,
       "minOffset" | "keptFrom" | "agedBelow" | "endOffset" | "sync" | "projections"
@@ -50,7 +51,7 @@ export class Catalog {
     const { ledger } = load;
     this.currentLedger = ledger;
     this.storeId = new StoreId(env);
-    this.journal = new Journal(env, load, () => ({ seq: ledger.seq, base: ledger.compact(log.minOffset) }));
+    this.journal = new Journal(env, load, () => ({ seq: ledger.seq, base: ledger.snapshot() }));
     const tableEnvironment = (isRoutine: () => boolean): TableEnvironment => {
       return { disk, clock, configDirectory: paths.config, withReserve: (write) => reserve.lend(write, isRoutine()) };
     };
@@ -156,7 +157,9 @@ export class Catalog {
   }
 
   /** Like a commit, it must not overlap with one. */
-  maintainJournal(): Promise<void> {
+  async maintainJournal(): Promise<void> {
+    const { env, currentLedger, log, storeId } = this;
+    if (this.journal.needsRewrite) await archiveOldRemovals(env, currentLedger, log.minOffset, storeId.value);
     return this.journal.maintain();
   }
 
@@ -182,7 +185,9 @@ export class Catalog {
     return byMark.get(mark);
   }
 
-  get ledger(): Readonly<Pick<Ledger, "seq" | "of" | "namesWhere" | "history" | "hidden" | "keeping" | "keyErasures">> {
+  get ledger(): Readonly<
+    Pick<Ledger, "seq" | "of" | "namesWhere" | "history" | "hidden" | "keeping" | "keyErasures" | "snapshot">
+  > {
     return this.currentLedger;
   }
 

@@ -22,7 +22,7 @@ interface ListenFlags extends Pick<ListenOptions, "host" | "port" | "allowAnonym
 /** These flags have the names of their options. */
 type SameFlags = Pick<
   BrokerOptions,
-  "namesrv" | "advertise" | "brokerName" | "flush" | "retentionBytes" | "compaction"
+  "namesrv" | "advertise" | "brokerName" | "flush" | "retentionBytes" | "compaction" | "backupDir"
 >;
 
 interface BrokerFlags extends ListenFlags, StoreFlags, SameFlags {
@@ -119,6 +119,7 @@ async function brokerOptions(flags: BrokerFlags, listen: Listen): Promise<Broker
     ...{ dir, mapper, namesrv, advertise, brokerName, flush, retentionBytes },
     namesrvCredentials: credentialsFromEnvironment(),
     compaction: flags.compaction,
+    backupDir: flags.backupDir,
     clusterName: flags.cluster,
     retentionMs: retention === "off" ? null : retention,
     eraseBytesPerSecond: flags.eraseRate,

@@ -1,4 +1,5 @@
 import type * as Store from "../api/index.js";
+import type { BackupBrokersOptions, RemoteBackupResult } from "./admin/backup-brokers.js";
 import type { ListOptions, OnBroker } from "./options.js";
 import type {
   AbsentBroker,
@@ -90,6 +91,8 @@ export interface Client {
   cleanUnusedTopic(options?: Store.DeleteOptions): Promise<Outcomes & { swept: string[] }>;
   /** Packs every broker's log, and resolves when all have finished. Needs every broker to be a Jettison broker. */
   compact(): Promise<Outcomes & { freedBytes: number }>;
+  /** Has each broker write a backup to `BACKUP_DIR/name/BROKER_NAME` on its own machine, and resolves when all have. */
+  backupBrokers(name: string, options?: BackupBrokersOptions): Promise<RemoteBackupResult>;
 
   // Only Jettison brokers know these three. Each Java broker counts as a failure, with the code UNSUPPORTED.
   listUnusedTopics(options?: ListOptions): Promise<FromBroker<Store.UnusedTopic>[]>;

@@ -4,6 +4,7 @@ import { guardLogger, JettisonError, optionsOf, parseWith } from "../api/index.j
 import { systemClock } from "../os/index.js";
 import { type Handlers, parseNameServers, RemotingClient, RequestCode } from "../remoting/index.js";
 import { listAbsentBrokers, listPendingRemovals, retireBroker } from "./admin/absent-brokers.js";
+import { backupBrokers } from "./admin/backup-brokers.js";
 import { cleanUnusedTopic, eraseDeleted, purgeTopic } from "./admin/clean-up.js";
 import { compact } from "./admin/compact.js";
 import { deleteGroup } from "./admin/delete-group.js";
@@ -105,6 +106,7 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
     eraseByKey: (options) => eraseByKey(context, options),
     cleanUnusedTopic: (options) => cleanUnusedTopic(context, options),
     compact: (options?: unknown) => compact(context, options),
+    backupBrokers: (name, options) => backupBrokers(context, name, options),
     listUnusedTopics: (options) => listUnusedTopics(context, options),
     history: (options) => history(context, options),
     stats: (options) => stats(context, options),

@@ -6,3 +6,4 @@ export type { ConnectOptions, ListOptions, OnBroker } from "./options.js";
 export { describeServer, PartialFailureError } from "./outcomes.js";
 export { queueMatches } from "./routes.js";
 export type * from "./types.js";
+export type { BackupBrokersOptions, RemoteBackupResult } from "./admin/backup-brokers.js";

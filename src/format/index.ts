@@ -9,7 +9,15 @@ export { type Host, makeHost } from "./host.js";
 export * from "./index-layout.js";
 export { readInt64, viewOf, writeInt64 } from "./int64.js";
 export { javaHash } from "./java-hash.js";
-export { EXT_DIRECTORY, LAYOUT, type Paths, pathsUnder, QUEUE_DIRECTORY, TOPIC_DIRECTORIES } from "./layout.js";
+export {
+  BACKUP_MANIFEST,
+  EXT_DIRECTORY,
+  LAYOUT,
+  type Paths,
+  pathsUnder,
+  QUEUE_DIRECTORY,
+  TOPIC_DIRECTORIES,
+} from "./layout.js";
 export { messageId, parseMessageId } from "./message-id.js";
 export * from "./names.js";
 export * from "./properties.js";

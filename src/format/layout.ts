@@ -10,10 +10,12 @@ export const LAYOUT = {
   lock: "lock",
   abort: "abort",
   checkpoint: "checkpoint",
-  // Java never looks into a directory that it does not know, so all of our own files are in one.
+  restoring: "jettison-restoring",
+  // Java never looks into a directory that it does not know, so all of a store's own files are in one.
   own: "jettison",
   id: "jettison/id",
   journal: "jettison/journal",
+  removals: "jettison/removals",
   state: "jettison/state",
   stays: "jettison/stays",
   synced: "jettison/synced",
@@ -24,6 +26,9 @@ export const LAYOUT = {
   trash: "jettison/trash",
   salvage: "jettison/salvage",
 } as const;
+
+/** The file that makes a directory a finished backup. */
+export const BACKUP_MANIFEST = "jettison-backup";
 
 export type Paths = Record<keyof typeof LAYOUT | "root", string>;
 

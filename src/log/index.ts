@@ -1,14 +1,14 @@
 // Owns the CommitLog and its bounds, the queues, the key index, the checkpoint and the trash.
 export { Checkpointer } from "./checkpoint/checkpointer.js";
 export { fingerprint, type JavaCheckpoint, readJavaCheckpoint } from "./checkpoint/java-checkpoint.js";
-export { type LoadedState, readState, restoreQueues, STATE_VERSION } from "./checkpoint/state-file.js";
+export { encodeState, type LoadedState, readState, restoreQueues, STATE_VERSION } from "./checkpoint/state-file.js";
 export { readSyncedMark } from "./checkpoint/synced-mark.js";
 export { CommitLog, type NewRecord } from "./commit-log.js";
 export { LogFiles } from "./packed/log-files.js";
 export { hasPackedHeader } from "./packed/packed-layout.js";
 export { PackedWriter } from "./packed/packed-writer.js";
 export { rewriteFile } from "./packed/rewrite-file.js";
-export { unpackFile } from "./packed/unpack.js";
+export { unpackFile, writeUnpacked } from "./packed/unpack.js";
 export { forgetGoneRecords, type LogRange } from "./forget-gone.js";
 export { type TagChoice, TagHashes } from "./queues/tag-hashes.js";
 export type { Pin } from "./pin.js";

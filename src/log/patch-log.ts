@@ -12,6 +12,8 @@ import { salvageLog } from "./salvage.js";
 export async function patchLog(
   env: Pick<Environment, "disk" | "clock" | "paths" | "pool" | "health">,
   log: Pick<CommitLog, "files" | "scan" | "keptFrom" | "endOffset">,
+  /** Told where the last damage ends, before any is blanked out. */
+  beforePatching: (damageEnd: number) => Promise<void>,
 ): Promise<void> {
   const { disk, clock } = env;
   const { files } = log;
@@ -25,6 +27,7 @@ export async function patchLog(
     if (count % 16_384 === 0) await clock.nextTurn();
   }
 
+  if (damage.length > 0) await beforePatching(damage.at(-1)!.end);
   const toUnpack = new Set(files.list().filter((base) => base >= log.keptFrom && files.layoutOf(base)?.isDamaged));
   for (const { start, end, storeTimestamp: earlierMs } of damage) {
     for (let from = start; from < end; from = files.baseOf(from) + files.fileSizeBytes) {

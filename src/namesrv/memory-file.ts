@@ -2,8 +2,7 @@ import { resolve } from "node:path";
 import pLimit from "p-limit";
 import { JettisonError, quote } from "../api/index.js";
 import { checkFormatVersion, decodeLines, encodeLine } from "../format/index.js";
-import { type Disk, type OpenFile, replaceFiles, systemDisk, withFileAsync } from "../os/index.js";
-import { syncAncestors } from "../recovery/index.js";
+import { type Disk, type OpenFile, replaceFiles, syncAncestors, systemDisk, withFileAsync } from "../os/index.js";
 
 const VERSION = 1;
 const MIN_REWRITE_BYTES = 256 * 1024;

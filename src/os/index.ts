@@ -11,6 +11,7 @@ export {
   renameDrafts,
   replaceFiles,
   replaceWithBackup,
+  syncAncestors,
   withBackup,
   writeDrafts,
   writeDurably,

@@ -1,4 +1,5 @@
 import { dirname } from "node:path";
+import { errorCode } from "../api/index.js";
 import type { Disk } from "./disk.js";
 import { allFinished } from "./lanes.js";
 import { withFileAsync } from "./with-file.js";
@@ -48,4 +49,16 @@ export function writeDurably(disk: Disk, path: string, content: Uint8Array): Pro
     if (file.stat().sizeBytes > content.length) file.resize(content.length);
     return file.sync();
   });
+}
+
+/** A run that made the root may have been killed before it synced the names above it. One we cannot read, it did not make. */
+export async function syncAncestors(disk: Disk, root: string): Promise<void> {
+  for (let path = root; path !== dirname(path); path = dirname(path)) {
+    try {
+      await disk.syncDirectory(dirname(path));
+    } catch (error) {
+      if (!["EACCES", "EPERM", "EROFS", "EINVAL"].includes(errorCode(error) ?? "")) throw error;
+      return;
+    }
+  }
 }

@@ -4,10 +4,11 @@ import type { Checkpointer, CommitLog, Environment, KeyIndex, Overwriter, Trash 
 import type { Evidence } from "./evidence.js";
 import type { StoreLock } from "./store-lock.js";
 
-/** What `store repair` and `store verify` may ask for beyond an ordinary start. */
+/** What a repair, a check or a restore may ask for beyond an ordinary start. */
 export interface RecoveryOptions {
   rebuild?: boolean;
   acceptJournalLoss?: boolean;
+  isRestoring?: boolean;
 }
 
 /** What recovery fills in. Each step picks what it uses. */

@@ -116,6 +116,7 @@ async function prepare(recovery: Recovery): Promise<void> {
     const copy = await reserve.lend(() => salvageFile(recovery, path));
     report.warnings.push(`A copy of ${relative(paths.root, path)} is kept as ${copy}.`);
   }
+  if (evidence.journal.lostSeq !== undefined) await catalog.storeId.noteLoss({ kind: "journal" });
   await catalog.maintainJournal();
   await redoErasure(recovery, isTakeover);
 }

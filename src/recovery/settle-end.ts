@@ -28,6 +28,11 @@ export async function settleEnd(recovery: Recovery, start: StartPoint, end: LogE
   if (hasFenceBeyondEnd) entries.push({ kind: "lower", fence: endOffset });
   if (lock === undefined) return catalog.assume(entries);
 
+  const { state, syncedOffset } = recovery.evidence;
+  const cutOffset = Math.min(endOffset, ...entries.flatMap((entry) => (entry.kind === "lower" ? entry.fence : [])));
+  if (cutOffset < Math.max(state?.endOffset ?? 0, syncedOffset))
+    await catalog.storeId.noteLoss({ kind: "cut", fromOffset: cutOffset });
+
   // In this order the cut's sync saves the tail too, which is then written once and not twice.
   if (!isTakeover) await reserve.lend(async () => dirtyAgain(recovery, end));
   await salvageTail(recovery, torn, report);

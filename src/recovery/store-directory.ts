@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
-import { errorCode, JettisonError, quote } from "../api/index.js";
-import { EXT_DIRECTORY, LAYOUT, type Paths } from "../format/index.js";
+import { JettisonError, quote } from "../api/index.js";
+import { BACKUP_MANIFEST, EXT_DIRECTORY, LAYOUT, type Paths } from "../format/index.js";
 import { allFinished, type Disk } from "../os/index.js";
 import { refuseOtherStores } from "./java/other-stores.js";
 
@@ -9,6 +9,10 @@ export function checkStoreDirectory(disk: Disk, root: string, mayCreate: boolean
   if (disk.stat(root)?.isDirectory === false) {
     throw new JettisonError("INVALID_ARGUMENT", `${quote(root)} is a file. Give a directory for the store.`);
   }
+  if (disk.stat(`${root}/${BACKUP_MANIFEST}`) !== undefined) {
+    const message = `${quote(root)} is a backup, not a store. Make a store from it with "jettison store restore".`;
+    throw new JettisonError("INVALID_ARGUMENT", message);
+  }
   refuseOtherStores(disk, root);
   const signs = [LAYOUT.commitLog, LAYOUT.queues, LAYOUT.state, `${LAYOUT.config}/topics.json`];
   const exists = signs.some((path) => disk.stat(`${root}/${path}`) !== undefined);
@@ -16,6 +20,15 @@ export function checkStoreDirectory(disk: Disk, root: string, mayCreate: boolean
   throw new JettisonError(
     "STORE_NOT_FOUND",
     `There is no store in ${quote(root)}. Check the path, or create a topic there first.`,
+  );
+}
+
+/** Call it with the lock taken: a restore marks the directory first, and then looks whether it is empty. */
+export function refuseHalfRestored(disk: Disk, { root, restoring }: Paths): void {
+  if (disk.stat(restoring) === undefined) return;
+  throw new JettisonError(
+    "STORE_NOT_FOUND",
+    `A restore into ${quote(root)} is under way or was cut short. Wait for it, or run it again.`,
   );
 }
 
@@ -39,16 +52,4 @@ export function storeDirectories(paths: Paths, writesExt: boolean): string[] {
 
 export function syncDirectories(disk: Disk, directories: Iterable<string>): Promise<void> {
   return allFinished(Array.from(new Set(directories), (directory) => disk.syncDirectory(directory)));
-}
-
-/** A run that made the root may have been killed before it synced the names above it. One we cannot read, it did not make. */
-export async function syncAncestors(disk: Disk, root: string): Promise<void> {
-  for (let path = root; path !== dirname(path); path = dirname(path)) {
-    try {
-      await disk.syncDirectory(dirname(path));
-    } catch (error) {
-      if (!["EACCES", "EPERM", "EROFS", "EINVAL"].includes(errorCode(error) ?? "")) throw error;
-      return;
-    }
-  }
 }

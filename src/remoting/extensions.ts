@@ -26,6 +26,7 @@ export const ExtensionCode = {
   RESTORE_TOPIC: 24_030,
   ERASE_BY_KEY: 24_070,
   COMPACT: 24_050,
+  BACKUP: 24_060,
   REGISTER_CHANGES: 24_100,
   ASK_REMOVALS: 24_101,
   REPORT_STORE: 24_102,
@@ -100,6 +101,8 @@ export interface Extensions {
   CLEAN_UNUSED_TOPICS: Exchange<Store.DeleteOptions, { swept: string[] }>;
   /** It can take long, so the reply is a ticket, whose `reclaimed` has the outcome as its `compaction`. */
   COMPACT: Exchange<Nothing, { ticket: string }>;
+  /** Into that name under the broker's `backupDir`. With `checkOnly`, it only raises what the name or the right would. */
+  BACKUP: Exchange<{ name: string; checkOnly?: boolean }, { backup?: Store.BackupReport }>;
   STATS: Exchange<Nothing, Store.StoreStats>;
   /** `inUse` also names the groups whose loops are no members. The first release leaves it out. */
   LIST_GROUPS: Exchange<Nothing, { groups: WithConsumers<Store.GroupInfo>[]; inUse?: string[] }>;

@@ -1,5 +1,6 @@
 import type * as Types from "../api/index.js";
 import {
+  aPath,
   type AppendResult,
   checkArray,
   checkGroupDeletion,
@@ -10,6 +11,7 @@ import {
   JettisonError,
   type Message,
   type MessageInput,
+  parseWith,
 } from "../api/index.js";
 import { QUEUE_ENTRY_BYTES } from "../format/index.js";
 import type { Hold } from "../mapped/index.js";
@@ -193,6 +195,13 @@ export class EmbeddedStore implements Store {
     return this.#change(({ compactor }) => {
       checkNoOptions(options);
       return compactor.compact();
+    });
+  }
+
+  backup(dir: string, options?: unknown): Promise<Types.BackupReport> {
+    return this.#change(({ backups }) => {
+      checkNoOptions(options);
+      return backups.backup(parseWith(aPath("a new or empty directory"), dir, "The backup's directory"));
     });
   }
 

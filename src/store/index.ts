@@ -2,8 +2,16 @@
 export { EmbeddedStore } from "./embedded-store.js";
 export { type HandOverReport, handOverStore } from "./hand-over.js";
 export { openStore } from "./open-store.js";
-export type { HandOverOptions, InspectOptions, RepairOptions, StoreOptions } from "./options.js";
+export type {
+  ExportOptions,
+  HandOverOptions,
+  InspectOptions,
+  RepairOptions,
+  RestoreOptions,
+  StoreOptions,
+} from "./options.js";
 export { repairStore } from "./repair.js";
+export { exportRemovals, restoreStore } from "./restore.js";
 export type { Rooms } from "./rooms.js";
 export type { Store } from "./store.js";
 export { verifyStore } from "./verify.js";

@@ -85,6 +85,7 @@ export class Lifecycle {
     try {
       await Promise.allSettled([this.housekeeping.stop(), delays.stopped(), catalog.removalsDecided()]);
       await Promise.allSettled([eraser.idle(), this.rooms.compactor.stop(), deadFiles.idle(), this.rooms.kept.idle()]);
+      await this.rooms.backups.idle();
       await Promise.allSettled([catalog.line.idle(), checkpointer.idle()]);
       if (isOrderly && this.lock !== undefined) await this.saveAll(this.lock);
     } catch (error) {

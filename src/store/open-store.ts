@@ -1,7 +1,7 @@
 import { pathsUnder } from "../format/index.js";
 import { type FileSizes, STATE_VERSION } from "../log/index.js";
 import { MappingPool } from "../mapped/index.js";
-import { isDiskFull, SpaceReserve, toStoreError } from "../os/index.js";
+import { isDiskFull, SpaceReserve, syncAncestors, toStoreError } from "../os/index.js";
 import {
   checkStoreDirectory,
   findFileSizes,
@@ -10,9 +10,9 @@ import {
   recover,
   type Recovery,
   type RecoveryOptions,
+  refuseHalfRestored,
   storeDirectories,
   StoreLock,
-  syncAncestors,
   syncDirectories,
 } from "../recovery/index.js";
 import { EmbeddedStore } from "./embedded-store.js";
@@ -64,6 +64,7 @@ async function open(
 
   let lifecycle: Lifecycle | undefined;
   try {
+    if (!options.isRestoring) refuseHalfRestored(disk, paths);
     if (freesReserve) await new SpaceReserve(disk, paths.reserve, () => 0).release();
     const evidence = gatherEvidence(disk, paths);
     if (lock) {

@@ -3,6 +3,7 @@ import {
   aBoolean,
   aFunction,
   anObject,
+  aPath,
   aWholeNumber,
   checkedLater,
   type Given,
@@ -19,14 +20,13 @@ const MIB = 1024 * KIB;
 const MAX_FILE_BYTES = 2 ** 31 - 1;
 const DEFAULT_DELAYS_S = [1, 5, 10, 30, 60, 120, 180, 240, 300, 360, 420, 480, 540, 600, 1200, 1800, 3600, 7200];
 
-const aDirectory = v.custom<string>((dir) => typeof dir === "string" && /^[^\0]+$/.test(dir), "the store's directory");
 const someDelays: v.GenericSchema<readonly number[]> = v.pipe(
   v.array(aWholeNumber(0), "an array of delays"),
   v.nonEmpty("at least one delay"),
 );
 
 export const STORE_OPTIONS = {
-  dir: aDirectory,
+  dir: aPath("the store's directory"),
   /** "sync" (default): an append resolves when it is durable. "async": when it is readable. */
   flush: v.optional(oneOf("sync", "async"), "sync"),
   /** With async flush, how soon after an append its sync begins. Default 500. */
@@ -86,3 +86,19 @@ export type InspectOptions = Omit<RepairOptions, "dryRun">;
 export const HAND_OVER_OPTIONS = { dir, mapper, logger, disk, clock, dryRun: REPAIR_OPTIONS.dryRun };
 
 export type HandOverOptions = Given<typeof HAND_OVER_OPTIONS>;
+
+export const RESTORE_OPTIONS = {
+  ...{ mapper, logger, disk, clock },
+  from: aPath("the backup's directory"),
+  dir: aPath("a new or empty directory for the store"),
+  /** A newer store, a newer backup, or a file from `exportRemovals`. Without it, deleted data may return. */
+  removalsFrom: v.optional(aPath("the path of a store, a backup or an export")),
+  /** Check the backup and the removals, and write nothing. */
+  dryRun: v.optional(aBoolean),
+};
+
+export type RestoreOptions = Given<typeof RESTORE_OPTIONS>;
+
+export const EXPORT_OPTIONS = { dir, disk, clock, to: aPath("the path of the file to write") };
+
+export type ExportOptions = Given<typeof EXPORT_OPTIONS>;

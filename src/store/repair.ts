@@ -32,7 +32,9 @@ export async function repairStore(options: RepairOptions): Promise<RepairReport>
     const { env, log, catalog, eraser } = lifecycle.rooms;
     for (const table of recovery.tableLoads.keys()) if (kinds.has("table")) table.markChanged();
     await lifecycle.reclaimed();
-    if (kinds.has("log")) await patchLog(env, log);
+    const noteLoss = (belowOffset: number): Promise<void> =>
+      catalog.storeId.noteLoss({ kind: "blanked", seq: catalog.ledger.seq, belowOffset });
+    if (kinds.has("log")) await patchLog(env, log, noteLoss);
     // What was set aside may hold bytes of a topic whose erasure had to pass over them.
     const erased = catalog.ledger
       .namesWhere((topic) => topic.erasedSeq > 0)

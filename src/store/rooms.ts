@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { Backups } from "../backup/index.js";
 import { Catalog, type JournalLoad, TopicAdmin } from "../catalog/index.js";
 import { ConsumerLoops, DelayedDelivery, GroupOffsets, KeptMessages, WaitingDelays } from "../delivery/index.js";
 import { pathsUnder } from "../format/index.js";
@@ -87,13 +88,15 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
   const keyEraser = new KeyEraser(env, log, catalog, eraser, compactor);
   const retention = new Retention(env, settings, log, deadFiles);
   const expiry = new TopicExpiry(env, log, catalog, reader, deadFiles, kept, () => delays.saveProgress());
+  const backups = new Backups(env, settings, log, catalog, packer);
+  log.addPin(backups);
 
   const topicAdmin = new TopicAdmin(env, catalog, settings.retentionMs, (names) => deleter.clearNames(names));
   const inventory = new Inventory(log, catalog, reader);
   return {
     ...{ settings, env, index, log, overwriter, trash, catalog, checkpointer, topicAdmin, inventory },
     ...{ watchers, appender, queueReader, reader, lookup, groupOffsets, loops, delays },
-    ...{ deadFiles, eraser, cleaner, deletions, purger, retention, expiry },
+    ...{ deadFiles, eraser, cleaner, deletions, purger, retention, expiry, backups },
     ...{ kept, graces, idle, groupDeleter, compactor, keyEraser },
   };
 }

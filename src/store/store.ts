@@ -1,5 +1,6 @@
 import type {
   AppendResult,
+  BackupReport,
   ConsumeOptions,
   CreateTopicOptions,
   DataVersionValue,
@@ -88,6 +89,11 @@ export interface Store {
    * store only after `handOverStore`. `close` cuts it short.
    */
   compact(): Promise<{ freedBytes: number }>;
+  /**
+   * Copies the store as it is now into a new or empty directory, without what is dead, while traffic goes on. Durable
+   * when it resolves. `restoreStore` makes a store from it. `close` cuts it short.
+   */
+  backup(dir: string): Promise<BackupReport>;
   /** Deletions, purges, sweeps and erasures by key, oldest first. */
   history(options?: OptionsOf<"history">): HistoryEntry[];
   /** Resolves when background unmapping, unlinking, erasing and packing have finished. It waits for no grace time. */

@@ -50,6 +50,13 @@ const steps = weighted(
   [1, inARow(step("compact"))],
   [2, inARow(step("hold", { topic, ms: fc.constantFrom(500, 20_000) }))],
   [1, inARow(step("limitIdleTime", { topic }))],
+  [
+    1,
+    inARow(
+      step("backup", { isAwaited: yesOrNo }),
+      fc.oneof(remove, flood, wait, step("eraseByKey", { topic, person: fc.nat(1) })),
+    ),
+  ],
   [1, topic.chain((name) => eraseDuringRetention(fc.constant(name)))],
   [2, inARow(wait, step("eraseDeleted", { topic }))],
 );
@@ -61,9 +68,9 @@ const history = fc.record({
 });
 
 test.each([1, 2])(
-  "retention, delays, send-backs, forwarding, clock steps, removals, graces and crashes lose and leave nothing (seed %i)",
+  "retention, delays, send-backs, forwarding, clock steps, removals, graces, backups and crashes lose and leave nothing (seed %i)",
   async (seed) => {
-    const tally = { crashes: 0, sendBacks: 0, drops: 0, searches: 0, restores: 0, idleDeletions: 0 };
+    const tally = { crashes: 0, sendBacks: 0, drops: 0, searches: 0, restores: 0, idleDeletions: 0, backups: 0 };
     const numRuns = Number(process.env.MIXED_HISTORIES ?? 60);
     await fc.assert(
       fc.asyncProperty(history, (value) => runMixed(value, tally)),

@@ -185,7 +185,7 @@ const journal = {
     const torn = content.subarray(0, random.below(content.length * 2));
     const { ledger } = readJournal({ readFile: (path) => (path === "journal" ? content : torn) }, "journal", 0);
     assert.ok(Number.isSafeInteger(ledger.seq));
-    for (const [name, topic] of ledger.compact(0).topics) {
+    for (const [name, topic] of ledger.snapshot().topics) {
       assert.equal(typeof name, "string");
       for (const field of Object.keys(fences)) assert.ok(Number.isSafeInteger(topic[field]), field);
     }

@@ -2,7 +2,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { Ledger } from "../../src/catalog/journal/ledger.js";
-import { packBase, unpackBase } from "../../src/catalog/journal/packed-base.js";
+import { snapshotOf, storedForm } from "../../src/catalog/journal/packed-base.js";
 import { verifyStore } from "../../src/index.js";
 import { EmbeddedStore } from "../../src/store/index.js";
 import { simulatedStore } from "../support/simulated.js";
@@ -166,8 +166,8 @@ describe("erasing a key", () => {
       { kind: "erase-places", topic: "t", erasure },
       ...numbered("n", 6000).map((topic) => ({ kind: "purge", topic, fence: 0, ...sizes })),
     ]);
-    const base = ledger.compact(0);
-    for (const stored of [JSON.parse(JSON.stringify(base)), unpackBase(packBase(base))]) {
+    const base = ledger.snapshot();
+    for (const stored of [JSON.parse(JSON.stringify(base)), snapshotOf({ packedBase: storedForm(base).packedBase })]) {
       const loaded = new Ledger(1, stored);
       const { keyErasures } = loaded;
       expect([keyErasures.in("t", 0).has(100), keyErasures.hasId(7), loaded.of("t").keyCutOff]).toEqual([
@@ -176,6 +176,7 @@ describe("erasing a key", () => {
         900,
       ]);
     }
-    expect(ledger.compact(900).keyErasures).toBeUndefined();
+    ledger.forget(ledger.forgettable(900));
+    expect(ledger.snapshot().keyErasures).toBeUndefined();
   });
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Ledger } from "../../src/catalog/journal/ledger.js";
-import { packBase, unpackBase } from "../../src/catalog/journal/packed-base.js";
+import { snapshotOf, storedForm } from "../../src/catalog/journal/packed-base.js";
 import { EmbeddedStore } from "../../src/store/index.js";
 import { simulatedStore } from "../support/simulated.js";
 import { bodiesOf, fill, numbered, withCode } from "../support/stores.js";
@@ -25,8 +25,9 @@ test("a packed base has all that a plain one has", () => {
     { kind: "erase", topic: "t3" },
     { kind: "erased", topic: "t4", throughSeq: 8 },
   ]);
-  const base = ledger.compact(0);
-  expect(unpackBase(packBase(base))).toEqual(base);
+  const base = ledger.snapshot();
+  const { packedBase } = storedForm(base);
+  expect(snapshotOf({ packedBase })).toEqual(base);
 });
 
 test("many deletions leave a short journal, which the first release refuses and which still fences", async () => {

@@ -1,8 +1,8 @@
 import { checkFormatVersion, decodeLines, encodeLine } from "../../format/index.js";
 import type { Disk } from "../../os/index.js";
 import { refuseNonsense } from "./journal-check.js";
-import { type JournalEntry, Ledger, type LedgerSnapshot } from "./ledger.js";
-import { unpackBase } from "./packed-base.js";
+import { type JournalEntry, Ledger } from "./ledger.js";
+import { snapshotOf, storedForm, type StoredLedger } from "./packed-base.js";
 
 /** A journal stays at version 1 until the store has something that the first release would misread. */
 export const JOURNAL_VERSION = 2;
@@ -20,12 +20,23 @@ export function encodeChange(seq: number, entries: readonly JournalEntry[]): Buf
   return encodeLine({ seq, change: renameKinds(entries, KINDS_TO_STORED) } satisfies JournalLine);
 }
 
+/** A whole journal of the latest version. */
+export function encodeBase(ledger: Pick<Ledger, "seq" | "snapshot">): Buffer {
+  return encodeLine({
+    version: JOURNAL_VERSION,
+    seq: ledger.seq,
+    ...storedForm(ledger.snapshot()),
+  } satisfies JournalLine);
+}
+
+/** For a ledger that is stored outside a journal. */
+export function ledgerOf(path: string, stored: StoredLedger): Ledger {
+  return refuseNonsense(path, () => ({ ledger: new Ledger(stored.seq, snapshotOf(stored)) })).ledger;
+}
+
 /** The first line is a base. Each change has the next number. A "done" line has the number of the change before it. */
-export interface JournalLine {
-  seq: number;
+export interface JournalLine extends StoredLedger {
   version?: number;
-  base?: LedgerSnapshot;
-  packedBase?: string;
   change?: JournalEntry[];
   done?: string[];
 }
@@ -58,7 +69,7 @@ function joinCopies(disk: Disk, path: string, knownSeq: number): JournalLoad {
   const base = lines.findLast((line) => line.version !== undefined);
   for (const { version } of lines) if (version !== undefined) checkFormatVersion(path, version, JOURNAL_VERSION);
 
-  const ledger = new Ledger(base?.seq, base?.packedBase ? unpackBase(base.packedBase) : base?.base);
+  const ledger = new Ledger(base?.seq, base && snapshotOf(base));
   let lostSeq = lines.length === 0 && (main ?? mirror) !== undefined ? 1 : undefined;
   for (const { seq, change } of lines) {
     if (change === undefined || seq <= ledger.seq) continue;

@@ -3,7 +3,7 @@ import type { Environment } from "../../log/index.js";
 import { checkInPlace, replaceWithBackup, syncFile, withFile, withFileAsync } from "../../os/index.js";
 import { encodeChange, JOURNAL_VERSION, type JournalLine, type JournalLoad } from "./journal-reader.js";
 import type { JournalEntry, LedgerSnapshot } from "./ledger.js";
-import { packBase } from "./packed-base.js";
+import { storedForm } from "./packed-base.js";
 
 const MIN_COMPACTION_BYTES = 256 * 1024;
 
@@ -58,7 +58,7 @@ export class Journal {
     return this.needsRewrite || !this.isMirrorSynced;
   }
 
-  private get needsRewrite(): boolean {
+  get needsRewrite(): boolean {
     return this.endByte === undefined || this.endByte > Math.max(MIN_COMPACTION_BYTES, 2 * this.compactedBytes);
   }
 
@@ -76,9 +76,9 @@ export class Journal {
   /** Writes both copies afresh. */
   async rewrite(leastVersion = this.version): Promise<void> {
     const { seq, base } = this.base();
-    const packedBase = packBase(base);
-    const version = packedBase === undefined ? leastVersion : JOURNAL_VERSION;
-    const content = encodeLine({ version, seq, ...(packedBase ? { packedBase } : { base }) } satisfies JournalLine);
+    const stored = storedForm(base);
+    const version = stored.packedBase === undefined ? leastVersion : JOURNAL_VERSION;
+    const content = encodeLine({ version, seq, ...stored } satisfies JournalLine);
     this.endByte = undefined;
     await this.env.reserve.lend(() => replaceWithBackup(this.env.disk, this.path, content));
     this.endByte = this.compactedBytes = content.length;

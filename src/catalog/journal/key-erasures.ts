@@ -11,6 +11,8 @@ export interface KeyErasure {
   queues: [topic: string, queueId: number, places: Place[]][];
   /** Digests of the messages' ids, by which a consumer's copy of one is known when it is sent back whole. */
   idDigests: number[];
+  /** The number of its change, once it is in a ledger. */
+  seq?: number | undefined;
 }
 
 /** The records of one queue that were erased by key. */
@@ -92,26 +94,23 @@ export class KeyErasures {
     return this.idDigests.has(digest);
   }
 
-  /** Without the erasures that lie wholly below the log's start. */
-  from(logMinOffset: number): KeyErasures {
-    const kept = this.all.filter(({ fence }) => fence > logMinOffset);
-    return kept.length === this.all.length ? this : new KeyErasures(kept);
-  }
-
   /** For a log that is cut. New records will be written at the places beyond its end. */
   below(endOffset: number): KeyErasures {
-    const lowered = this.all.map((erasure): KeyErasure => ({
-      ...erasure,
-      fence: Math.min(erasure.fence, endOffset),
-      queues: erasure.queues.map(([topic, id, places]) => [topic, id, places.filter(([at]) => at < endOffset)]),
-    }));
-    return new KeyErasures(lowered);
+    return new KeyErasures(this.all.map((erasure) => partBelow(erasure, endOffset)));
   }
 
   /** How many records the erasures from this log offset on have between them. */
   countFrom(logMinOffset: number): number {
     return this.all.reduce((sum, erasure) => sum + (erasure.fence > logMinOffset ? recordsOf(erasure) : 0), 0);
   }
+}
+
+export function partBelow(erasure: KeyErasure, endOffset: number): KeyErasure {
+  return {
+    ...erasure,
+    fence: Math.min(erasure.fence, endOffset),
+    queues: erasure.queues.map(([topic, id, places]) => [topic, id, places.filter(([at]) => at < endOffset)]),
+  };
 }
 
 export function recordsOf({ queues, idDigests }: KeyErasure): number {

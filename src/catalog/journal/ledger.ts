@@ -47,6 +47,8 @@ export interface Removal {
   queues: number;
   messages: number;
   bytes: number;
+  /** Of an "erase-key": below this place the log was gone or damaged, so a backup may have more records with the key. */
+  searchedFrom?: number | undefined;
 }
 
 export type JournalEntry =
@@ -107,6 +109,7 @@ export interface LedgerSnapshot {
   topics: [string, TopicLedger][];
   history: (Removal & { seq: number })[];
   keyErasures?: KeyErasure[] | undefined;
+  archived?: number | undefined;
 }
 
 /** What the journal's changes add up to. */
@@ -121,6 +124,8 @@ export class Ledger {
   /** Oldest first. */
   history: LedgerSnapshot["history"];
   keyErasures: KeyErasures;
+  /** How many batches of what it has forgotten are in the archive. */
+  archived: number;
 
   constructor(
     /** The number of the last change that was applied. */
@@ -129,6 +134,7 @@ export class Ledger {
   ) {
     this.topics = new Map(snapshot.topics);
     this.history = snapshot.history;
+    this.archived = snapshot.archived ?? 0;
     this.hidden = new Set(this.namesWhere((topic) => topic.grace !== undefined));
     this.keeping = new Set(this.namesWhere((topic) => topic.kept !== undefined));
     this.keyErasures = new KeyErasures(snapshot.keyErasures);
@@ -162,17 +168,41 @@ export class Ledger {
     this.unfinished.delete(name);
   }
 
-  /** Forgets the oldest history, and the names with nothing left to guard once the log begins at this offset. */
-  compact(logMinOffset: number): LedgerSnapshot {
-    this.history = this.history.slice(-MAX_HISTORY_ENTRIES);
-    const remembered = new Set(this.history.map(({ topic }) => topic));
-    for (const [name, topic] of this.topics) {
+  /** For a restore, which takes on a newer store's fences. It never lowers one. */
+  raise(name: string, fences: Partial<Fences>): void {
+    const topic = this.topics.get(name) ?? { ...UNKNOWN };
+    this.topics.set(name, topic);
+    for (const kind of FENCES_RAISED.delete!) topic[kind] = Math.max(topic[kind], fences[kind] ?? 0);
+  }
+
+  /** It shares its parts with the ledger. */
+  snapshot(): LedgerSnapshot {
+    const { all } = this.keyErasures;
+    const keyErasures = all.length > 0 ? all : undefined;
+    return { topics: [...this.topics], history: this.history, keyErasures, archived: this.archived || undefined };
+  }
+
+  /** The oldest history, and what has nothing left to guard once the log begins at this offset. Undefined if nothing. */
+  forgettable(logMinOffset: number): LedgerSnapshot | undefined {
+    const history = this.history.slice(0, -MAX_HISTORY_ENTRIES);
+    const remembered = new Set(this.history.slice(history.length).map(({ topic }) => topic));
+    const topics = [...this.topics].filter(([name, topic]) => {
       const isInUse = topic.created || topic.protected || topic.retentionMs || topic.unfinishedSeq || topic.eraseSeq;
-      if (topic.grace || topic.kept || topic.idleMs) continue;
-      if (!isInUse && !remembered.has(name) && highestFence(topic) <= logMinOffset) this.topics.delete(name);
-    }
-    const { all } = (this.keyErasures = this.keyErasures.from(logMinOffset));
-    return { topics: [...this.topics], history: this.history, keyErasures: all.length > 0 ? all : undefined };
+      if (topic.grace || topic.kept || topic.idleMs) return false;
+      return !isInUse && !remembered.has(name) && highestFence(topic) <= logMinOffset;
+    });
+    const keyErasures = this.keyErasures.all.filter(({ fence }) => fence <= logMinOffset);
+    return topics.length + history.length + keyErasures.length > 0 ? { topics, history, keyErasures } : undefined;
+  }
+
+  /** Takes what `forgettable` gave, once that is the archive's next batch. */
+  forget({ topics, history, keyErasures }: LedgerSnapshot): void {
+    const forgotten = new Set(keyErasures);
+    for (const [name] of topics) this.topics.delete(name);
+    this.history = this.history.slice(history.length);
+    if (forgotten.size > 0)
+      this.keyErasures = new KeyErasures(this.keyErasures.all.filter((each) => !forgotten.has(each)));
+    this.archived += 1;
   }
 
   private applyToTopic(entry: Exclude<JournalEntry, { kind: "lower" }>): void {
@@ -203,7 +233,7 @@ export class Ledger {
     } else if (entry.kind === "erase-key") {
       topic.keyCutOff = Math.max(topic.keyCutOff ?? 0, entry.fence);
     } else if (entry.kind === "erase-places") {
-      this.keyErasures.add(entry.erasure);
+      this.keyErasures.add({ ...entry.erasure, seq: this.seq });
     } else if (entry.kind === "erase") {
       topic.eraseSeq = this.seq;
       this.erasing.add(entry.topic);

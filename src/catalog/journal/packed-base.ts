@@ -12,19 +12,30 @@ type Settings = Pick<
 >;
 type Numbers = [number, number, number, number, number, number, number, number];
 type TopicRow = [name: string, ...Numbers, deletedAtMs: number | null, settings: Settings];
-type HistoryRow = [Removal["kind"], topic: string, caller: string, number, number, number, number, number, number];
+type Counts = [number, number, number, number, number, number, searchedFrom?: number];
+type HistoryRow = [Removal["kind"], topic: string, caller: string, ...Counts];
+type Rows = [TopicRow[], HistoryRow[], keyErasures?: KeyErasure[] | null, archived?: number | null];
 
-/** Undefined if the base is small. */
-export function packBase({ topics, history, keyErasures }: LedgerSnapshot): string | undefined {
-  if (topics.length + history.length <= MAX_PLAIN_ROWS) return undefined;
-  const rows = [topics.map(topicRow), history.map(historyRow), keyErasures];
-  return deflateSync(JSON.stringify(rows), { level: 1 }).toString("base64");
+/** A ledger as it stands in a line: in one of the two forms, as of this change. */
+export interface StoredLedger {
+  seq: number;
+  base?: LedgerSnapshot;
+  packedBase?: string;
 }
 
-export function unpackBase(packed: string): LedgerSnapshot {
-  const json = inflateSync(Buffer.from(packed, "base64")).toString();
-  const [topics, history, keyErasures] = JSON.parse(json) as [TopicRow[], HistoryRow[], (KeyErasure[] | null)?];
-  return { topics: topics.map(topicOfRow), history: history.map(removalOfRow), keyErasures: keyErasures ?? undefined };
+export function storedForm(base: LedgerSnapshot, maxPlainRows = MAX_PLAIN_ROWS): Omit<StoredLedger, "seq"> {
+  const { topics, history, keyErasures, archived } = base;
+  if (topics.length + history.length <= maxPlainRows) return { base };
+  const rows: Rows = [topics.map(topicRow), history.map(historyRow), keyErasures ?? null, archived ?? null];
+  return { packedBase: deflateSync(JSON.stringify(rows), { level: 1 }).toString("base64") };
+}
+
+export function snapshotOf({ base, packedBase }: Omit<StoredLedger, "seq">): LedgerSnapshot | undefined {
+  if (!packedBase) return base;
+  const json = inflateSync(Buffer.from(packedBase, "base64")).toString();
+  const [topics, history, keyErasures, archived] = JSON.parse(json) as Rows;
+  const rest = { keyErasures: keyErasures ?? undefined, archived: archived ?? undefined };
+  return { topics: topics.map(topicOfRow), history: history.map(removalOfRow), ...rest };
 }
 
 /** The other fences are counted from `reset`, which they mostly equal. */
@@ -62,11 +73,13 @@ function topicOfRow(row: TopicRow): [string, TopicLedger] {
 }
 
 function historyRow(removal: Removal & { seq: number }): HistoryRow {
-  const { kind, topic, caller, seq, fence, timeMs, queues, messages, bytes } = removal;
-  return [kind, topic, caller, seq, fence, timeMs, queues, messages, bytes];
+  const { kind, topic, caller, seq, fence, timeMs, queues, messages, bytes, searchedFrom } = removal;
+  const row: HistoryRow = [kind, topic, caller, seq, fence, timeMs, queues, messages, bytes];
+  if (searchedFrom !== undefined) row.push(searchedFrom);
+  return row;
 }
 
 function removalOfRow(row: HistoryRow): Removal & { seq: number } {
-  const [kind, topic, caller, seq, fence, timeMs, queues, messages, bytes] = row;
-  return { kind, topic, caller, seq, fence, timeMs, queues, messages, bytes };
+  const [kind, topic, caller, seq, fence, timeMs, queues, messages, bytes, searchedFrom] = row;
+  return { kind, topic, caller, seq, fence, timeMs, queues, messages, bytes, searchedFrom };
 }

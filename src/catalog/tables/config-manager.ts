@@ -39,7 +39,8 @@ export abstract class ConfigManager {
 
   /** Replaces the table in memory, or throws MALFORMED_DATA and leaves it as it was. */
   protected abstract decode(fields: Fields): void;
-  protected abstract encode(): Buffer;
+  /** The file's content, were it written now. */
+  abstract encode(): Buffer;
 
   load(): TableLoad {
     const damaged: TableLoad["damaged"] = [];

@@ -86,7 +86,7 @@ export class ConsumerOffsetManager extends ConfigManager {
     for (const { topic, group, offsets } of entries) this.add(topic, group, offsets);
   }
 
-  protected encode(): Buffer {
+  encode(): Buffer {
     this.dataVersion.nextVersion(this.environment.clock.nowMs());
     return Buffer.from(stringifyFastjson(this.fieldsWithout(new Set()), { pretty: true }));
   }

@@ -20,7 +20,7 @@ export class DelayOffsetManager extends ConfigManager {
     this.byLevel = asOffsets(fields.offsetTable, "offsetTable");
   }
 
-  protected encode(): Buffer {
+  encode(): Buffer {
     const fields = { dataVersion: this.dataVersion.fields, offsetTable: this.byLevel };
     return Buffer.from(stringifyFastjson(fields, { pretty: true }));
   }

@@ -81,7 +81,7 @@ export class SubscriptionGroupManager extends ConfigManager {
     this.otherFields = otherFields;
   }
 
-  protected encode(): Buffer {
+  encode(): Buffer {
     const jettisonDeletedGroups = this.deleted.size > 0 ? this.deleted : undefined;
     return Buffer.from(stringifyFastjson({ ...this.fields, jettisonDeletedGroups }, { pretty: true }));
   }

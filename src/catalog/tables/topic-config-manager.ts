@@ -70,7 +70,7 @@ export class TopicConfigManager extends ConfigManager {
   }
 
   /** One topic to a line. */
-  protected encode(dataVersion = this.dataVersion.fields, without?: ReadonlySet<string>): Buffer {
+  encode(dataVersion = this.dataVersion.fields, without?: ReadonlySet<string>): Buffer {
     const head = stringifyFastjson({ ...this.otherFields, dataVersion }).slice(0, -1);
     this.encodedEntries ??= new Map(Array.from(this.table, ([name, config]) => [name, encodeEntry(config)]));
     const entries: Buffer[] = [];

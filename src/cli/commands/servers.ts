@@ -56,6 +56,7 @@ function withBrokerFlags(command: Command): Command {
       "how much erasure and packing read and rewrite a second (default: 256MiB)",
       sizeBytes,
     )
+    .option("--backup-dir <dir>", "where `jettison store backup --namesrv` may have backups written", place)
     .option("--no-auto-create", "a send to an unknown topic fails")
     .option(
       "--auto-create-block <duration>",

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import type { RecoveryReport, RepairReport, VerifyReport } from "../../api/index.js";
 import { sum } from "../../client/index.js";
 import { type InspectOptions, repairStore, type Store, verifyStore } from "../../store/index.js";
+import { addBackupVerbs } from "../backup.js";
 import { checkCanAsk, confirm } from "../confirm.js";
 import { storeLocation, unfinishedWork, withStore } from "../embedded.js";
 import { fail } from "../exit.js";
@@ -22,7 +23,7 @@ import { count, plural, size, someOf } from "../units.js";
 const LAST_STOP = { new: "never opened", clean: "clean", unclean: "not clean, or the store is open now" };
 
 export function register(program: Command): void {
-  const store = program.command("store").description("look at, check, repair and pack a store's files");
+  const store = program.command("store").description("look at, check, repair, pack and back up a store's files");
   const verb = verbsOf(store);
   verb("info", "show a store's size and state", "info --dir /var/mq").action(info);
   verb("verify", "check every record, queue and table; exit 1 on a fault", "verify --json").action(verify);
@@ -36,6 +37,7 @@ export function register(program: Command): void {
     compact,
   );
   withConfirmFlags(repairing).action(repair);
+  addBackupVerbs(store);
 }
 
 const info = (flags: StoreFlags): Promise<void> => withStore(flags, "look", (store) => showStore(store, flags));

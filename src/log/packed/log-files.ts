@@ -12,9 +12,12 @@ export class LogFiles extends MappedFileQueue {
   private readonly known = new Map<number, { stamp: string; layout: PackedLayout | undefined }>();
   private cachedRuns = 0;
   private readonly followsWriter: boolean;
+  /** As in a backup, where a packed file can be a little longer than the one that it stands for. */
+  private readonly areAllPacked: boolean;
 
-  constructor(pool: MappingPool, options: MappedFileQueueOptions) {
+  constructor(pool: MappingPool, options: MappedFileQueueOptions & { areAllPacked?: boolean }) {
     super(pool, options);
+    this.areAllPacked = options.areAllPacked === true;
     this.followsWriter = options.readOnly === true;
   }
 
@@ -102,7 +105,7 @@ export class LogFiles extends MappedFileQueue {
     const { sizeBytes, fileId } = file.stat();
     const stamp = `${fileId} ${sizeBytes}`;
     if (known?.stamp === stamp) return known.layout;
-    const layout = sizeBytes < this.fileSizeBytes ? PackedLayout.read(file, base) : undefined;
+    const layout = this.areAllPacked || sizeBytes < this.fileSizeBytes ? PackedLayout.read(file, base) : undefined;
     this.forget(base);
     this.cachedRuns += layout?.runs ?? 0;
     for (const [oldest] of this.known) {

@@ -1,6 +1,7 @@
 import type { LimitFunction } from "p-limit";
 import { JettisonError } from "../../api/index.js";
 import type { Catalog } from "../../catalog/index.js";
+import type { RecordCursor } from "../../format/index.js";
 import {
   type Checkpointer,
   type CommitLog,
@@ -23,6 +24,8 @@ const MAX_BORROWED_BYTES = 512 * 1024;
 /** Erasures that never pause must not keep the space from coming back. */
 const MAX_PASSES_WAITED = 8;
 const RECORDS_PER_CLOCK_READ = 64;
+
+type Filter = (record: RecordCursor) => boolean;
 
 /** What packing one file would do. */
 export interface Survey {
@@ -86,6 +89,11 @@ export class Packer {
     });
   }
 
+  /** For a backup: packs what the file has below `endOffset` into another file. False if it is damaged or gone. */
+  async copyTo(file: OpenFile, base: number, endOffset: number, isLeftOut: Filter): Promise<boolean> {
+    return (await this.rewrites(() => this.copyLive(base, file, endOffset, isLeftOut))) !== undefined;
+  }
+
   /** They overwrite what packing would only unlink. */
   private async letErasuresGoFirst(): Promise<void> {
     const { catalog } = this;
@@ -119,14 +127,19 @@ export class Packer {
     await clearTagsOfGoneCopies(new TagHashes(env, "clear"), log, this.catalog, range);
   }
 
-  private async copyLive(base: number, file: OpenFile | undefined): Promise<Survey | undefined> {
+  private async copyLive(
+    base: number,
+    file: OpenFile | undefined,
+    endOffset = this.log.endOffset,
+    isLeftOut?: Filter,
+  ): Promise<Survey | undefined> {
     const { log, catalog } = this;
     const { clock, health, logger } = this.env;
     const { files } = log;
     const writer = new PackedWriter(base, file);
     const pacer = new Pacer(clock);
     const scanner = log.scan(base);
-    const end = Math.min(log.endOffset, base + files.fileSizeBytes);
+    const end = Math.min(endOffset, base + files.fileSizeBytes);
     const expiredBelow = (topic: string): number => catalog.ledger.of(topic).records;
     const startMs = clock.monotonicMs();
     let [readBytes, syncedBytes, hasLiveRecord] = [0, 0, end < base + files.fileSizeBytes];
@@ -138,10 +151,12 @@ export class Packer {
     ) {
       const { record } = scanner;
       readBytes += record.sizeBytes;
-      if (isAlive(record, catalog) && spentFor(record, expiredBelow, catalog, log) === undefined) {
+      const isWanted = isLeftOut?.(record) !== true;
+      if (isWanted && isAlive(record, catalog) && spentFor(record, expiredBelow, catalog, log) === undefined) {
         writer.keep(record);
         hasLiveRecord = true;
-      } else if (keepsEntry(record, log, catalog.ledger.of(record.topic))) writer.keepErased(placeholderOf(record));
+      } else if (isWanted && keepsEntry(record, log, catalog.ledger.of(record.topic)))
+        writer.keepErased(placeholderOf(record));
 
       if ((count % RECORDS_PER_CLOCK_READ !== 0 && record.sizeBytes < 16_384) || !pacer.isDue) continue;
       if (file !== undefined && writer.keptBytes - syncedBytes >= SYNC_BYTES) {

@@ -1,5 +1,6 @@
 import { type EraseByKeyOptions, type EraseByKeyResult, JettisonError } from "../../api/index.js";
 import { type Catalog, type Change, ChangeLine, type KeySearch, recordsOf } from "../../catalog/index.js";
+import type { RecordCursor } from "../../format/index.js";
 import type { CommitLog, Environment } from "../../log/index.js";
 import { type Names, searchesFor } from "../../messages/index.js";
 import { defer, type Deferred } from "../../os/index.js";
@@ -55,11 +56,14 @@ export class KeyEraser {
   private async search(requests: Request[]): Promise<Map<Request, KeyFindings>> {
     const { log, catalog } = this;
     const found = new Map(requests.map((request) => [request, new KeyFindings(request, catalog)]));
-    // The erasure that follows reports what is damaged.
-    await visitLog(this.env, log, requests.at(-1)!.cutOff, (record) => {
+    const visit = (record: RecordCursor): void => {
       if (!record.isErased)
         for (const search of searchesFor(record, catalog)) found.get(search as Request)?.add(record);
-    });
+    };
+    let damageEnd = 0;
+    // The erasure that follows reports what is damaged.
+    await visitLog(this.env, log, requests.at(-1)!.cutOff, visit, (offset, bytes) => (damageEnd = offset + bytes));
+    for (const findings of found.values()) findings.searchedFrom = Math.max(log.keptFrom, damageEnd);
     return found;
   }
 
@@ -86,14 +90,26 @@ export class KeyEraser {
     const { eraser } = this;
     const { clock, logger, health } = this.env;
     health.checkWritable();
-    const changes = [...found].flatMap(([{ topic, caller, cutOff }, { messages, bytes, erasure }]): Change[] => {
-      const queues = erasure.queues.filter(([holder]) => holder === topic).length;
-      return [
-        { kind: "erase-key", topic, fence: cutOff, timeMs: clock.nowMs(), caller, queues, messages, bytes },
-        { kind: "erase-places", topic, erasure },
-        { kind: "erase", topic },
-      ];
-    });
+    const changes = [...found].flatMap(
+      ([{ topic, caller, cutOff }, { messages, bytes, erasure, searchedFrom }]): Change[] => {
+        const queues = erasure.queues.filter(([holder]) => holder === topic).length;
+        return [
+          {
+            kind: "erase-key",
+            topic,
+            fence: cutOff,
+            timeMs: clock.nowMs(),
+            caller,
+            queues,
+            messages,
+            bytes,
+            searchedFrom,
+          },
+          { kind: "erase-places", topic, erasure },
+          { kind: "erase", topic },
+        ];
+      },
+    );
 
     await this.catalog.commit(changes);
 

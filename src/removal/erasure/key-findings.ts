@@ -9,6 +9,8 @@ export class KeyFindings {
   bytes = 0;
   /** Delayed messages, retries and dead letters. */
   copies = 0;
+  /** Where the part of the log begins of which the search has seen every record. */
+  searchedFrom = 0;
   private readonly queues = new Map<string, KeyErasure["queues"][number]>();
   private readonly idDigests = new Set<number>();
 

@@ -1,5 +1,6 @@
 // Drives a store through histories in which features meet, one step at a time, and holds it against MessageLives.
 import assert from "node:assert/strict";
+import { checkBackup, checkRestore, readEverywhere } from "./backups.js";
 import { holdFiles } from "./holders.js";
 import { DIR, Machine } from "./machine.js";
 import { MessageLives } from "./message-lives.js";
@@ -20,6 +21,7 @@ export async function runMixed({ options, seed, steps }, tally) {
   await run.start();
   for (const topic of TOPICS) await run.step({ do: "create", topic });
   for (const step of steps) await run.step(step);
+  await run.step({ do: "restoreBackup", which: seed });
   for (const topic of TOPICS) await run.step({ do: "restore", topic });
   await run.step({ do: "wait", ms: 2 * DELAYS_MS.at(-1) });
   run.lives.checkPaid();
@@ -29,6 +31,7 @@ class MixedRun {
   nextId = 1;
   /** What consumers have read and may yet hand back or forward, whatever has become of it since. */
   held = [];
+  backups = [];
   behindMs = 0;
   /** How long the earlier processes ran. */
   earlierRunsMs = 0;
@@ -72,7 +75,8 @@ class MixedRun {
   /** With `crashAfter`, the machine crashes at that disk operation of the step, or else after it. */
   async step({ do: action, crash, crashAfter, ...details }) {
     const disarm = crash && this.machine.crashAfter(crashAfter);
-    await this.machine.drive(() => this[action](details));
+    // A restore drives a machine of its own, and no time may pass on this one meanwhile.
+    await (action === "restoreBackup" ? this[action](details) : this.machine.drive(() => this[action](details)));
     disarm?.();
     if (crash) await this.restart(crash);
     if (this.problem) throw this.problem;
@@ -337,6 +341,33 @@ class MixedRun {
 
   async limitIdleTime({ topic }) {
     if (this.store.topicInfo(topic) !== undefined) await this.store.updateTopic(topic, { idleMs: IDLE_MS });
+  }
+
+  /** Unless `isAwaited`, the next steps meet it at work. */
+  async backup({ isAwaited }) {
+    const { disk } = this.machine;
+    const removed = [...this.lives.messages].flatMap(([id, life]) => (life.isRemoved ? id : []));
+    const shown = readEverywhere(this.store, PLACES);
+    const backup = { dir: `/backups/${this.backups.length}`, removed: new Set(removed), shown, isFinished: false };
+    this.backups.unshift(backup);
+    const finished = this.store.backup(backup.dir).then(
+      () => (backup.isFinished = !disk.crashed),
+      (error) => disk.crashed || (this.problem ??= error),
+    );
+    if (isAwaited) await finished;
+  }
+
+  /** On a copy of the machine, so that the history goes on. */
+  async restoreBackup({ which }) {
+    const backup = this.backups[which % this.backups.length];
+    await this.machine.quiet();
+    if (backup === undefined || this.machine.disk.crashed) return;
+    this.look();
+    const [image, shownNow] = [this.machine.after("power cut"), readEverywhere(this.store, PLACES)];
+    const lives = structuredClone({ messages: this.lives.messages, hidden: this.lives.hidden });
+    if (!checkBackup(image, backup)) return;
+    await checkRestore(image, backup, { places: PLACES, shownNow, lives, waitMs: DELAYS_MS.at(-1) + 100 });
+    this.tally.backups++;
   }
 
   compact() {

@@ -13,6 +13,7 @@ import {
 } from "../../../remoting/index.js";
 import { checkRemovable } from "../../../removal/index.js";
 import type { BrokerHandler, Context, RequestTable } from "../context.js";
+import { backUp } from "./backup.js";
 import { deleteTopics } from "./topics.js";
 
 const MAX_CALLER_CHARACTERS = 200;
@@ -95,6 +96,7 @@ export const EXTENSION_REQUESTS: RequestTable = {
       }));
       return tickets.issue({ reclaimed: unwatched(reclaimed) });
     },
+    BACKUP: backUp,
     CLEAN_UNUSED_TOPICS: ({ store }, body, caller) => store.cleanUnusedTopic(deleteOptionsOf(body, caller)),
   }),
 };
