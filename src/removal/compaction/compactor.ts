@@ -187,7 +187,7 @@ export class Compactor {
       }
     }
     count(await this.dropLeading(surveys));
-    await packer.forgetDropped(surveys.map(({ base }) => base));
+    await packer.forgetDropped(chosen.map(({ base }) => base));
     if (outcome.freedBytes > 0) this.env.logger.info({ files: chosen.length, ...outcome }, "Packed the log");
   }
 
