@@ -128,6 +128,7 @@ test("the preview shows connected consumers, and a deletion reports every server
   expect(stdout).toMatch(/CONNECTED CONSUMER.*\n\S+ +billing +127\.0\.0\.1/);
   for (const server of ["broker a", "broker b", `name server ${namesrv}`]) expect(stdout).toContain(`\n${server} `);
   expect(stdout).toContain("Deleted orders: 4 queues, 10 messages");
+  expect(stdout).toMatch(/Up to [\d.]+ KiB of disk space stays.*store compact/);
   expect(await ordersLeft(dirs)).toEqual([undefined, undefined]);
   expect(await consumer.ended).toMatchObject({ status: 1, stderr: expect.stringContaining("TOPIC_NOT_FOUND") });
 });

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { StoreStats } from "../../api/index.js";
 import { mapLimited, sum } from "../../client/index.js";
 import { unwatched } from "../../os/index.js";
 import { reportAbsences } from "../absent.js";
@@ -23,6 +24,9 @@ export interface Context {
   flags: RemovalFlags;
 }
 
+type SizedRemoval = Removal & { bytes?: number | undefined };
+
+const SPACE_STAYS = "of disk space stays in the CommitLog. `jettison store compact` gives it back.";
 const POLL_MS = 200;
 /** A store retries for ever. A command gives up once clean-up has failed for this long. */
 const STUCK_MS = 5000;
@@ -43,16 +47,19 @@ export async function finish(
   reportAbsences(results);
   const isComplete = results.every(({ complete }) => complete !== false);
   let reclaimed: (Reclaimed | Reclaimed[])[] | undefined;
+  let spaceLeft = "";
   try {
     if (flags.wait || !target.remote) reclaimed = await awaitBackground(context, allReclaimed(backend, results));
     else if (flags.erase && !flags.json && isComplete) {
       note("The erasure goes on in the background. `jettison topic history` shows when it is done.");
     }
+    if (reclaimed !== undefined) spaceLeft = describeSpaceLeft(results, reclaimed.flat());
+    else if (target.remote && !flags.wait && !flags.json) spaceLeft = await foretellSpaceLeft(backend, results);
   } finally {
     const settled = results.map((each, index) => ({ ...each, reclaimed: reclaimed?.[index] }));
     show(flags, asJson(settled), () =>
       isComplete
-        ? lines(describeReclaimed(reclaimed?.flat() ?? [], flags), describeSpaceLeft(results, reclaimed?.flat() ?? []))
+        ? lines(describeReclaimed(reclaimed?.flat() ?? [], flags), spaceLeft)
         : describePart(reclaimed?.flat() ?? []),
     );
   }
@@ -107,10 +114,16 @@ export async function awaitBackground<Done>(
   return undefined;
 }
 
-function describeSpaceLeft(
-  results: readonly (Removal & { bytes?: number | undefined })[],
-  reclaimed: readonly Reclaimed[],
-): string {
+/** For a command that does not wait for the brokers. */
+async function foretellSpaceLeft(backend: Backend, results: readonly SizedRemoval[]): Promise<string> {
+  const removedBytes = sum(results, ({ bytes = 0 }) => bytes);
+  // The removal is made, whatever becomes of this question. A broker of the first release does not know compaction.
+  const stats = removedBytes > 0 ? await Promise.resolve(backend.stats(QUIETLY)).catch(() => []) : [];
+  if ([stats].flat().every(({ compaction }: Partial<StoreStats>) => compaction?.isOn)) return "";
+  return `Up to ${size(removedBytes)} ${SPACE_STAYS}`;
+}
+
+function describeSpaceLeft(results: readonly SizedRemoval[], reclaimed: readonly Reclaimed[]): string {
   // Removals that are made together share one figure.
   const packings = new Map(
     reclaimed.flatMap(({ brokerName, compaction }) => (compaction ? [[brokerName, compaction]] : [])),
@@ -119,7 +132,7 @@ function describeSpaceLeft(
   if (packedBytes > 0) return `Packing the log gave back ${size(packedBytes)} of disk space.`;
   const leftBytes = sum(results, ({ bytes = 0 }) => bytes) - sum(reclaimed, ({ erasure }) => erasure?.freedBytes ?? 0);
   if (reclaimed.length === 0 || leftBytes <= 0) return "";
-  return `${size(leftBytes)} of disk space stays in the CommitLog. \`jettison store compact\` gives it back.`;
+  return `${size(leftBytes)} ${SPACE_STAYS}`;
 }
 
 /** Nothing is called erased or reclaimed while a broker still has it. */
