@@ -131,10 +131,14 @@ export class Backups implements Pin {
     const state = {
       ...{ version: STATE_VERSION, compaction: this.remembered.compaction, closed: undefined, index: [] },
       ...{ journalSeq: ledger.seq, sizes: log.options.sizes, minOffset: keptFrom, endOffset, lastRecordOffset },
+      agedBelow: log.agedBelow,
       sealed: log.sealed.between(keptFrom, endOffset),
     };
     const contents = new Map(tables.map((table) => [basename(table.path), table.encode()]));
     contents.set("state", encodeState(state, log.topicQueueTable)).set("journal", encodeBase(ledger));
+    // They tell which messages are older than a removal that waits for the broker at a name server.
+    const stays = disk.readFile(paths.stays);
+    if (stays !== undefined) contents.set("stays", stays);
     const timeMs = clock.nowMs();
     const logFiles = log.keptFiles().map((base) => {
       const modifiedMs = disk.stat(files.pathOf(base))?.modifiedMs ?? timeMs;

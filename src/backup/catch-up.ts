@@ -23,8 +23,8 @@ export interface Extent {
 export class CatchUp {
   readonly applied: RestoreReport["applied"] = { deletions: 0, purges: 0, keyErasures: 0 };
   readonly warnings = new Set<string>();
-  /** The topics to hide, or with `undefined` to show again. Hiding needs the queues, so it waits for the rebuild. */
-  readonly graces = new Map<string, GraceState | undefined>();
+  /** The topics that are in their grace time. Hiding one needs the queues, so it waits for the rebuild. */
+  readonly graces = new Map<string, GraceState>();
   private readonly sinceSeq: number;
   /** The names under which something is dead that the backup has. */
   private readonly touched = new Set<string>();
@@ -50,9 +50,10 @@ export class CatchUp {
         if (erasure.seq! > sinceSeq) ledger.keyErasures.add(partBelow(erasure, this.sharedEnd));
     }
     for (const { topics } of this.descent.ledgers) for (const [name, topic] of topics) this.takeFences(name, topic);
-    for (const name of new Set([...ledger.hidden, ...newer.hidden])) {
-      const { resetSeq, grace } = newer.of(name);
-      if (resetSeq <= sinceSeq) this.graces.set(name, grace);
+    for (const [topic, { resetSeq, restoredSeq = 0, grace }] of newer.topics) {
+      if (resetSeq > sinceSeq) continue;
+      if (restoredSeq > sinceSeq) ledger.apply(restoredSeq, [{ kind: "grace", topic }]);
+      if (grace !== undefined) this.graces.set(topic, grace);
     }
     // Whether or not the removal asked for it: the bytes are on this disk only because of the restore.
     ledger.apply(

@@ -23,8 +23,10 @@ export async function layOutStore(pool: MappingPool, plan: RestorePlan, paths: P
   await replaceWithBackup(disk, paths.state, read("state"));
   await saveLineage(disk, paths.id, lineage);
   if (batches.length > 0) await writeDurably(disk, paths.removals, Buffer.concat(batches.map(encodeLine)));
-  for (const { name } of manifest.files)
+  for (const { name } of manifest.files) {
     if (name.endsWith(".json")) await replaceWithBackup(disk, `${paths.config}/${name}`, read(name));
+    else if (name === "stays") await replaceWithBackup(disk, paths.stays, read(name));
+  }
   await layOutLog(pool, plan, paths);
   for (const directory of [paths.own, paths.commitLog]) await disk.syncDirectory(directory);
 }

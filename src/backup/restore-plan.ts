@@ -19,7 +19,7 @@ export interface RestorePlan {
   ledger: Ledger;
   batches: ArchivedBatch[];
   lineage: Lineage;
-  graces: ReadonlyMap<string, GraceState | undefined>;
+  graces: ReadonlyMap<string, GraceState>;
   report: Omit<RestoreReport, "dir">;
 }
 
@@ -60,7 +60,7 @@ export async function planRestore(
     backupTimeMs: manifest.timeMs,
     removalsTimeMs: removalsFrom === undefined ? undefined : removals.timeMs,
     applied,
-    hidden: [...graces].flatMap(([name, grace]) => (grace ? name : [])),
+    hidden: [...graces.keys()],
     warnings: [...(removalsFrom === undefined ? [MAY_RETURN] : []), ...warnings],
   };
   return { from, manifest, state, ledger, batches, lineage, graces, report };

@@ -70,7 +70,7 @@ export class MissedRemovals {
   async apply(offered: readonly WaitingRemoval[]): Promise<void> {
     if (offered.length === 0) return;
     const { catalog } = this.parts;
-    const ends = new Map(offered.map(({ stay }) => [stay, this.stays.endOf(stay)]));
+    const ends = new Map(offered.map(({ stay, inheritedFrom }) => [stay, this.stays.endOf(stay, inheritedFrom)]));
     await this.oneAtATime(async () => {
       let left = [...new Map(offered.map((one) => [keyOf(one), one])).values()].filter(
         (removal) => !this.answers.has(keyOf(removal)),

@@ -1,8 +1,10 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import pLimit from "p-limit";
+import type { Lineage } from "../catalog/index.js";
 import { decodeVersioned, encodeLine } from "../format/index.js";
 import type { CommitLog, Environment } from "../log/index.js";
 import { replaceWithBackup } from "../os/index.js";
+import { UNTOLD } from "../remoting/index.js";
 
 const VERSION = 1;
 const MAX_STAYS = 256;
@@ -37,6 +39,7 @@ export class Stays {
   constructor(
     private readonly env: Pick<Environment, "disk" | "paths" | "reserve" | "health" | "logger">,
     private readonly log: Pick<CommitLog, "endOffset">,
+    private readonly ancestors: Lineage["ancestors"],
   ) {
     const { disk, paths, logger } = env;
     const read = (path: string): { stays: Stay[] } | undefined => decodeVersioned(path, disk.readFile(path), VERSION);
@@ -57,15 +60,25 @@ export class Stays {
     return this.stays.filter(({ place }) => place === this.place).map(({ id }) => id);
   }
 
-  /** Undefined if the store has not had this stay, or has had too many since. */
-  endOf(stayId: string): StayEnd | undefined {
-    const index = this.stays.findIndex(({ id }) => id === stayId);
-    if (index < 0) return undefined;
-    const later = this.stays.slice(index + 1);
+  /** Undefined if neither the store nor that ancestor has had this stay, or if there have been too many since. */
+  endOf(stayId: string, ancestorId?: string): StayEnd | undefined {
+    const later = this.staysAfter(stayId, ancestorId);
+    if (later === undefined) return undefined;
     const firstReturn = later.findIndex(({ isAdrift }) => !isAdrift);
     // The lowest, not the first: a power cut can shorten the log, and newer messages then lie below an older end.
     const lowest = (stays: Stay[]): number => Math.min(...stays.map(({ logEnd }) => logEnd));
     return { leftAt: lowest(later), returnedAt: firstReturn < 0 ? Infinity : lowest(later.slice(firstReturn)) };
+  }
+
+  private staysAfter(stayId: string, ancestorId: string | undefined): Stay[] | undefined {
+    const { stays } = this;
+    const index = stays.findIndex(({ id }) => id === stayId);
+    if (index >= 0) return stays.slice(index + 1);
+    const ancestor = this.ancestors.find(({ id }) => id === ancestorId);
+    if (ancestor === undefined || stayId === UNTOLD || stays.length >= MAX_STAYS) return undefined;
+    // The backup has all the ancestor's stays up to then. So this one came after it, and before the restored store's.
+    const own = stays.findIndex(({ logEnd }) => logEnd >= ancestor.endOffset);
+    return own < 0 ? [] : stays.slice(own);
   }
 
   /** It counts at once, and is durable after the next `save`. */

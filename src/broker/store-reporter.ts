@@ -1,4 +1,5 @@
 import type { Logger } from "../api/index.js";
+import type { Lineage } from "../catalog/index.js";
 import { type Clock, within } from "../os/index.js";
 import {
   decodeBody,
@@ -35,12 +36,14 @@ interface Environment {
 
 /** Tells the name servers which store this is and what it holds, and takes the removals that wait for it there. */
 export class StoreReporter {
+  private readonly ancestors: Lineage["ancestors"];
   private readonly stays: Stays;
   private readonly removals: MissedRemovals;
 
   constructor(private readonly environment: Environment) {
     const { rooms } = environment;
-    this.stays = new Stays(rooms.env, rooms.log);
+    this.ancestors = rooms.catalog.storeId.lineage?.ancestors ?? [];
+    this.stays = new Stays(rooms.env, rooms.log, this.ancestors);
     this.removals = new MissedRemovals(rooms, this.stays, environment);
   }
 
@@ -56,8 +59,10 @@ export class StoreReporter {
       const response = await client.call(address, extensionRequest("ASK_REMOVALS", this.claim()));
       return decodeBody<ExtensionReply<"ASK_REMOVALS">>(response).removals;
     };
-    // A name server's link reports it if it cannot be reached. Nothing can wait for a store that has had no stay.
-    const asked = (this.stays.stay ? settings.namesrv : []).map((address) => ask(address).catch(() => []));
+    // A name server's link reports it if it cannot be reached. Nothing can wait for a new store.
+    const asked = (this.stays.stay || this.ancestors.length > 0 ? settings.namesrv : []).map((address) =>
+      ask(address).catch(() => []),
+    );
     const offers = await Promise.all(asked.map((answer) => within(clock, START_WAIT_MS, answer)));
     await this.removals.apply(offers.flatMap((offer) => offer ?? []));
     this.stays.beginStay({ isAdrift: false });
@@ -141,7 +146,9 @@ export class StoreReporter {
   }
 
   private claim(): StoreClaim {
-    return { brokerName: this.environment.settings.brokerName, storeId: this.storeId, ownStays: this.stays.ownStays };
+    const { settings, storeId } = this.environment;
+    const restoredFrom = this.ancestors.map(({ id }) => id);
+    return { brokerName: settings.brokerName, storeId, ownStays: this.stays.ownStays, restoredFrom };
   }
 
   /** The deleted ones too, whose bytes an erasure may yet be asked for. */

@@ -1,6 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import { JettisonError, type Logger } from "../api/index.js";
-import type { BrokerIdentity, StoreClaim, StoreReport, TopicRow, WaitingRemoval } from "../remoting/index.js";
+import {
+  type BrokerIdentity,
+  type StoreClaim,
+  type StoreReport,
+  type TopicRow,
+  UNTOLD,
+  type WaitingRemoval,
+} from "../remoting/index.js";
 import {
   type RememberedStore,
   type RememberedStores,
@@ -9,9 +16,6 @@ import {
   storeKey,
 } from "./remembered-stores.js";
 import type { Channel } from "./types.js";
-
-/** Stands in for what a broker that reports no store does not tell. No store has such a stay or incarnation. */
-const UNTOLD = "?";
 
 /** Takes what brokers say of their stores, and knows which of them are here. */
 export class Attendance {
@@ -36,7 +40,8 @@ export class Attendance {
   }
 
   waitingFor(claim: StoreClaim): WaitingRemoval[] {
-    return openRemovals([this.stores.get(storeKey(claim)), ...this.formerSelves(claim)]);
+    const store = this.stores.get(storeKey(claim));
+    return [...openRemovals([store, ...this.formerSelves(claim)]), ...(store ? [] : this.inheritedBy(claim))];
   }
 
   /** Gives the removals that still wait for the store. */
@@ -51,6 +56,7 @@ export class Attendance {
     const hasMoved = this.describe({ brokerName, storeId, cluster, address, stay });
     const store = this.stores.get(key);
     if (store === undefined) return [];
+    if (before === undefined) this.stores.change({ key, removals: this.inheritedBy(report) });
     if (report.begins) this.welcome(store, report, channel);
 
     const changed = this.takeTopics(store, report.topics, report.ends);
@@ -109,6 +115,15 @@ export class Attendance {
       const { details } = store;
       const isRenamed = details.storeId === storeId && details.brokerName !== brokerName;
       return isRenamed && ownStays.includes(details.stay) && !this.isPresent(store);
+    });
+  }
+
+  /** For a restored store that is new here. They go on waiting for the old one too, whose disk may still have the data. */
+  private inheritedBy({ brokerName, restoredFrom = [] }: StoreClaim): WaitingRemoval[] {
+    return this.named(brokerName).flatMap((store) => {
+      const { storeId } = store.details;
+      const removals = restoredFrom.includes(storeId) ? openRemovals([store]) : [];
+      return removals.map((removal) => ({ inheritedFrom: storeId, ...removal }));
     });
   }
 

@@ -26,10 +26,15 @@ const STORE_NAME = { brokerName: aText, storeId: aText };
 /** `id` is the same for all topics and name servers of one call. */
 const REMOVAL = { id: aText, action: anAction, erase: aBoolean };
 
+/** Stands in for what a broker that reports no store does not tell. No store has such a stay or incarnation. */
+export const UNTOLD = "?";
+
 export const STORE_CLAIM = v.object({
   ...STORE_NAME,
   /** The stays that began in this very directory. They tell a renamed broker from a copy of its store. */
   ownStays: listOf(aText),
+  /** The ids of the stores from whose backups it descends. */
+  restoredFrom: v.optional(listOf(aText)),
 });
 
 export const STORE_REPORT = v.object({
@@ -77,6 +82,8 @@ export interface WaitingRemoval extends Settlement {
   isSigned: boolean;
   /** The last stay of the broker that the name server knew of. */
   stay: string;
+  /** The store that had that stay, if this one was restored from it. */
+  inheritedFrom?: string | undefined;
   caller: string;
   /** For people. Nothing is decided by it. */
   timeMs: number;

@@ -72,7 +72,7 @@ async function carryOut({ graces }: RestorePlan, place: StoreOptions): Promise<v
   try {
     await catalog.line.run(async () => {
       const changes = [...graces].filter(([topic]) => catalog.topicConfigs.configs.has(topic));
-      const toHide = changes.flatMap(([topic, grace]) => (grace && !catalog.ledger.hidden.has(topic) ? topic : []));
+      const toHide = changes.flatMap(([topic]) => (catalog.ledger.hidden.has(topic) ? [] : topic));
       const keeping = toHide.length > 0 ? await kept.keep(toHide) : [];
       await catalog.commit([...changes.map(([topic, grace]): Change => ({ kind: "grace", topic, grace })), ...keeping]);
     });

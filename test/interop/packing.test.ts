@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { handOverStore, openStore, verifyStore } from "../../src/index.js";
-import { fingerprintOf } from "../support/stores.js";
+import { handOverStore, openStore, restoreStore, verifyStore } from "../../src/index.js";
+import { filesContaining, fingerprintOf } from "../support/stores.js";
 import { forceJavaRebuild, javaEngine, jettison, SIZES } from "./support/engines.js";
 import { bodies, inTopic, sampleMessages } from "./support/samples.js";
 import { suiteForEachLine, test } from "./support/suite.js";
@@ -37,6 +37,30 @@ suiteForEachLine("store", (line, sharedScope) => {
     expect(fingerprintOf(`${dir}/commitlog`)).toEqual(log);
     expect(await jettison(dir, {}, keptIn)).toEqual(LIVE);
     expect((await verifyStore({ dir })).faults).toEqual([]);
+  });
+
+  test("Java serves a store that was restored from a backup of its own, without what either of us deleted", async ({
+    scope,
+  }) => {
+    const [old, from, dir] = [scope.tempDir(), scope.tempDir(), scope.tempDir()];
+    const [byJava, byUs] = ["by-java", "by-us"].map((topic) => sampleMessages(topic, 200));
+    await java(old, INDEX, async (store) => {
+      for (const topic of ["kept", "by-java", "by-us"]) await store.createTopic(topic, { queues: 2 });
+      await store.put(KEPT.flatMap((message, n) => [message, byJava[n], byUs[n]]));
+      await store.deleteTopic("by-java");
+    });
+    {
+      await using store = await openStore({ dir: old, ...SIZES, indexSlots: 100, indexEntries: 4000 });
+      await store.appendBatch(AFTER);
+      await store.backup(from);
+      await store.deleteTopic("by-us");
+    }
+    await restoreStore({ from, dir, removalsFrom: old });
+    expect([filesContaining(from, "by-java"), filesContaining(`${dir}/commitlog`, "by-us")]).toEqual([[], []]);
+    for (const pass of ["as left", "rebuilt"]) {
+      expect(bodies(await java(dir, INDEX, (store) => store.readAll())).sort(), pass).toEqual(LIVE);
+      forceJavaRebuild(dir);
+    }
   });
 
   test("after a hand-over Java serves exactly the live messages, also from a rebuild", async ({ scope }) => {
