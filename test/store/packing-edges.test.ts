@@ -86,3 +86,16 @@ test("an erasure overwrites its bytes before a packing that was waiting lets go 
   await store.reclaimed();
   expect([leftBehind.length > 2, leftBehind.slice(1).includes(true)]).toEqual([true, false]);
 });
+
+test("once packing has resolved, no power cut brings the old file back, or has its records replayed", async () => {
+  const { store, afterPowerLoss } = await simulatedStore(["t", "kept"]);
+  await fill(store, "kept", ["first"]);
+  await fill(store, "t", large("dead", 4));
+  await store.deleteTopic("t").then(({ reclaimed }) => reclaimed);
+  await store.compact();
+  for (const start of Array.from({ length: 8 }, afterPowerLoss)) {
+    const next = await start();
+    expect([next.filesContaining("dead..."), next.store.recovery.replayedMessages]).toEqual([[], 0]);
+    expect(bodiesOf(next.store, "kept")).toEqual(["first"]);
+  }
+});
