@@ -39,6 +39,7 @@ export class NameServerLink {
   /** It has kept a caller waiting, so nobody waits for it again until it has answered. */
   private slow = false;
   private updates: Promise<void> = Promise.resolve();
+  private unfinishedUpdates = 0;
   private queued = false;
   private needsWholeTable = true;
   private needsCheck = false;
@@ -78,9 +79,9 @@ export class NameServerLink {
     if (!(await within(this.environment.clock, limitMs, inTime))) this.slow = true;
   }
 
-  /** To be read when `caughtUp` has resolved. */
+  /** It has confirmed all that was asked for. */
   get isCaughtUp(): boolean {
-    return this.state === "registered" && !this.slow;
+    return this.state === "registered" && this.unfinishedUpdates === 0;
   }
 
   /** A name server forgets a broker whose connection closes, so it has to hear everything again. */
@@ -126,7 +127,11 @@ export class NameServerLink {
   private enqueue(): void {
     if (this.queued) return;
     this.queued = true;
-    this.updates = this.updates.then(() => this.update()).catch((error) => this.lost(errorMessage(error)));
+    this.unfinishedUpdates += 1;
+    this.updates = this.updates
+      .then(() => this.update())
+      .catch((error) => this.lost(errorMessage(error)))
+      .then(() => void (this.unfinishedUpdates -= 1));
   }
 
   private async update(): Promise<void> {

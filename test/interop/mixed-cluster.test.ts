@@ -58,13 +58,24 @@ suiteForEachLine("servers", (line, sharedScope) => {
         expect(await routeOf(mqadmin, namesrv, topic)).toEqual([]);
       }
 
+      await share("missed");
       await ours.kill();
       await expectRoute("kept", ["java"]);
+      const isOurs = whose === "our";
+      const remove = (topic) => runCommand(`topic delete ${topic} --force --namesrv ${namesrv.address}`);
+      const warning = isOurs ? "brokers that are away: jettison" : "does not remember brokers that are away";
+      expect(await remove("missed")).toMatchObject({
+        exitCode: isOurs ? 1 : 0,
+        stderr: expect.stringContaining(warning),
+      });
       await ours.restart();
+      await expectRoute("missed", isOurs ? [] : ["jettison"]);
       await expectRoute("kept", ["java", "jettison"]);
       await java.kill();
       await expectRoute("kept", ["jettison"]);
       expect(await mqadmin(namesrv, "topicList")).not.toMatch(/^(by-.*|java)$/m);
+      if (isOurs)
+        expect(await remove("kept")).toMatchObject({ exitCode: 1, stdout: expect.stringMatching(/java .*AWAY/) });
     });
   }
 });

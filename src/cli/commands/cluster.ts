@@ -68,7 +68,7 @@ async function retire(name: string, flags: TargetFlags & { store?: string }): Pr
       .filter(({ storeId, problem }) => problem !== undefined || brokers.some((one) => one.storeId === storeId));
     if (brokers.length + removals.length === 0) {
       const remedy = "Stop it first, or see `jettison cluster absent`.";
-      throw new JettisonError("INVALID_ARGUMENT", `No such broker ${quote(name)} is away. ${remedy}`);
+      throw new JettisonError("INVALID_ARGUMENT", `${quote(name)} is not among the brokers that are away. ${remedy}`);
     }
     const text = paragraphs(
       brokers.length > 0 && `To forget:\n${absentTable(brokers)}`,
