@@ -76,14 +76,12 @@ describe.each([
     const machine = await interleaved({ compaction: true });
     const { store, disk, wait } = machine;
     const hold = store.holdQueueFile({ topic: "t", queueId: 0 });
-    let removal;
-    disk.watch(({ call, path }) => {
-      if (call === "sync" && path.startsWith("/backup/log")) removal ??= Promise.resolve(store).then(remove);
-    });
-    await store.backup("/backup");
-    expect(store.history()).toHaveLength(1);
+    const resume = await pausedBackup(machine);
+    await remove(store);
+    await store.compact();
+    await resume();
     hold.release();
-    await Promise.all([(await removal).reclaimed, wait(200)]);
+    await wait(200);
     await expectGone(machine, undefined);
     expect(disk.violations).toEqual([]);
   });
