@@ -19,6 +19,8 @@ export { decompressBody } from "./format/index.js";
 
 export type {
   AppendResult,
+  AuditOptions,
+  AuditResult,
   BackupReport,
   ConsumeOptions,
   CreateTopicOptions,

@@ -17,16 +17,19 @@ function inProject() {
   return { cwd, node: (...words) => execFileSync(process.execPath, words, { cwd, encoding: "utf8", stdio: "pipe" }) };
 }
 
-test.each(["README.md", "docs/library.md"])("the programs in %s print what their comments say", (page) => {
-  const programs = blocksOf(page, "js");
-  expect(programs).not.toEqual([]);
-  for (const program of programs) {
-    const { cwd, node } = inProject();
-    writeFileSync(join(cwd, "example.mjs"), program);
-    const expected = Array.from(program.matchAll(/console\.log\(.*\/\/ (.*)/g), ([, line]) => `${line}\n`);
-    expect(node("example.mjs")).toBe(expected.join(""));
-  }
-});
+test.each(["README.md", "docs/library.md", "docs/deletion.md"])(
+  "the programs in %s print what their comments say",
+  (page) => {
+    const programs = blocksOf(page, "js");
+    expect(programs).not.toEqual([]);
+    for (const program of programs) {
+      const { cwd, node } = inProject();
+      writeFileSync(join(cwd, "example.mjs"), program);
+      const expected = Array.from(program.matchAll(/console\.log\(.*\/\/ (.*)/g), ([, line]) => `${line}\n`);
+      expect(node("example.mjs")).toBe(expected.join(""));
+    }
+  },
+);
 
 test("the README's commands make, fill, read and delete a topic", () => {
   const { cwd, node } = inProject();

@@ -111,6 +111,11 @@ export const VERB_OPTIONS = {
     /** Who asks, for the history and the log. Keep the key out of it. */
     caller: v.optional(aString),
   },
+  audit: {
+    topic,
+    /** Who asks, for the receipt. */
+    caller: v.optional(aString),
+  },
   history: { topic: v.optional(aString) },
   /** A store takes this too, so that one program can list either. It has no broker that could fail. */
   list: { onFailure: v.optional(aFunction<(failure: never) => void>()) },
@@ -124,6 +129,7 @@ export type ReadOptions = OptionsOf<"read">;
 export type KeyQuery = OptionsOf<"queryByKey">;
 export type ConsumeOptions = OptionsOf<"consume">;
 export type EraseByKeyOptions = OptionsOf<"eraseByKey">;
+export type AuditOptions = OptionsOf<"audit">;
 export type DeleteOptions = OptionsOf<"deleteTopic">;
 export type DeleteGroupOptions = OptionsOf<"deleteGroup">;
 export type DeleteTopicOptions = OptionsOf<"deleteTopics">;

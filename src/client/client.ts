@@ -87,6 +87,8 @@ export interface Client {
   eraseDeleted(name: string): Promise<RemoteEraseResult>;
   /** On every master. The key may not be stored, so it cannot wait for a broker that is away: PARTIAL_FAILURE. */
   eraseByKey(options: Store.EraseByKeyOptions): Promise<RemoteEraseByKeyResult>;
+  /** Every broker reads its own files. One that cannot, as a Java broker, is in `notSearched`, and it is not `clean`. */
+  audit(options: Store.AuditOptions): Promise<Store.AuditResult>;
   /** Java brokers sweep too, but do not say what. */
   cleanUnusedTopic(options?: Store.DeleteOptions): Promise<Outcomes & { swept: string[] }>;
   /** Packs every broker's log, and resolves when all have finished. Needs every broker to be a Jettison broker. */

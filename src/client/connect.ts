@@ -4,6 +4,7 @@ import { guardLogger, JettisonError, optionsOf, parseWith } from "../api/index.j
 import { systemClock } from "../os/index.js";
 import { type Handlers, parseNameServers, RemotingClient, RequestCode } from "../remoting/index.js";
 import { listAbsentBrokers, listPendingRemovals, retireBroker } from "./admin/absent-brokers.js";
+import { audit } from "./admin/audit.js";
 import { backupBrokers } from "./admin/backup-brokers.js";
 import { cleanUnusedTopic, eraseDeleted, purgeTopic } from "./admin/clean-up.js";
 import { compact } from "./admin/compact.js";
@@ -104,6 +105,7 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
     purgeTopic: (name, options) => purgeTopic(context, name, options),
     eraseDeleted: (name, options?: unknown) => eraseDeleted(context, name, options),
     eraseByKey: (options) => eraseByKey(context, options),
+    audit: (options) => audit(context, options),
     cleanUnusedTopic: (options) => cleanUnusedTopic(context, options),
     compact: (options?: unknown) => compact(context, options),
     backupBrokers: (name, options) => backupBrokers(context, name, options),

@@ -2,6 +2,7 @@ import { errorCode } from "../api/index.js";
 import {
   BLANK_BYTES,
   MAGIC_BLANK,
+  MAGIC_PREFIX,
   MAGIC_V1,
   MAGIC_V2,
   MIN_RECORD_BYTES,
@@ -15,9 +16,6 @@ import type { SealedRanges } from "./sealed-ranges.js";
 
 const FIRST_CHUNK_BYTES = 4096;
 const MAX_CHUNK_BYTES = 512 * 1024;
-
-/** The bytes that the magic numbers of V1 and V2 share. */
-const MAGIC_PREFIX = Buffer.from([0xda, 0xa3, 0x20]);
 
 /**
  * Walks the log in order. It reads through the file and not through a mapping: a walk meets holes, and touching a

@@ -25,6 +25,7 @@ export const ExtensionCode = {
   LIST_GROUPS: 24_013,
   RESTORE_TOPIC: 24_030,
   ERASE_BY_KEY: 24_070,
+  AUDIT: 24_071,
   COMPACT: 24_050,
   BACKUP: 24_060,
   REGISTER_CHANGES: 24_100,
@@ -91,9 +92,11 @@ export interface Extensions {
   >;
   RESTORE_TOPIC: Exchange<{ topic: string }, Store.TopicSummary & { restored: boolean }>;
   PURGE_TOPIC: Exchange<{ topic: string } & Store.DeleteOptions, WithTicket<Store.PurgeResult>>;
-  ERASE_DELETED: Exchange<{ topic: string }, WithTicket<Store.EraseResult>>;
+  /** Where another broker has the topic, the retries of its messages here are alive, and are spared. */
+  ERASE_DELETED: Exchange<{ topic: string; isInUseElsewhere: boolean }, WithTicket<Store.EraseResult>>;
   /** Also for a broker that lacks the topic, since it may have retries of another broker's messages. */
   ERASE_BY_KEY: Exchange<Store.EraseByKeyOptions, WithTicket<Store.EraseByKeyResult>>;
+  AUDIT: Exchange<{ topic: string; isInUseElsewhere: boolean }, Store.StoreAudit>;
   /** Held until the work is done, or for `waitMs`. */
   AWAIT_RECLAIMED: Exchange<{ ticket: string; waitMs: number }, ReclaimState>;
   HISTORY: Exchange<Store.OptionsOf<"history">, { entries: Store.HistoryEntry[] }>;

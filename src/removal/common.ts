@@ -29,9 +29,12 @@ export function callerOf({ caller = "library" }: DeleteOptions): string {
 }
 
 /** RocketMQ's deletions leave no fence, so a name that is not in use gets one before its bytes are erased. */
-export function erasureOf(topic: string, { isInUse }: { isInUse: boolean }): Change[] {
+export function erasureOf(topic: string, use: { isInUse: boolean; isInUseElsewhere?: boolean }): Change[] {
   const erase: Change = { kind: "erase", topic };
-  return isInUse ? [erase] : [{ kind: "fence-unused-name", topic }, erase];
+  if (use.isInUse) return [erase];
+  // Where another broker has the topic, the retries of its messages here are alive.
+  if (use.isInUseElsewhere) return [{ kind: "fence-java-leftovers", topic }, erase];
+  return [{ kind: "fence-unused-name", topic }, erase];
 }
 
 /**

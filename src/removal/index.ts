@@ -1,4 +1,5 @@
-// Deletes, purges, expires and erases. Owns the background work that each of these leaves.
+// Deletes, purges, expires and erases, and audits what is left. Owns the background work that each of these leaves.
+export { Auditor } from "./audit/auditor.js";
 export { UnusedTopicCleaner } from "./clean-unused-topic.js";
 export { checkRemovable } from "./common.js";
 export { Compactor } from "./compaction/compactor.js";

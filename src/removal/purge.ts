@@ -61,7 +61,7 @@ export class Purger {
     });
   }
 
-  eraseDeleted(topic: string, late?: Late): Promise<EraseResult> {
+  eraseDeleted(topic: string, late?: Late, isInUseElsewhere = false): Promise<EraseResult> {
     const { catalog, eraser } = this;
     const { clock } = this.env;
     catalog.topics.checkOrdinary(topic, "erase");
@@ -75,7 +75,7 @@ export class Purger {
       const wasRemoved = catalog.ledger.history.some((entry) => entry.topic === topic);
       const existed = wasRemoved || (highestFence(known) > 0 && (!isInUse || known.records > known.reset));
 
-      await catalog.commit(this.limited(erasureOf(topic, { isInUse }), late));
+      await catalog.commit(this.limited(erasureOf(topic, { isInUse, isInUseElsewhere }), late));
 
       eraser.start();
       const reclaimed = whenReclaimed(

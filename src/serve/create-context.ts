@@ -37,6 +37,8 @@ export function createContext(store: Store, settings: Settings, { accounts, cloc
     ...{ settings, store, storeSettings, health: env.health, clock, logger, registrar },
     ...{ catalog, topicAdmin, appender, reader, lookup, groupOffsets, loops, deletions, idle },
     keyEraser: rooms.keyEraser,
+    auditor: rooms.auditor,
+    purger: rooms.purger,
     retries: new Retries(clock, catalog, lookup, appender, cluster),
     clients: new ClientRegistry(clock, (group) => notifyMembers(context, group)),
     mismatches: new TopicMismatches(clock, logger),

@@ -180,6 +180,10 @@ export class EmbeddedStore implements Store {
     });
   }
 
+  async audit(options: Types.AuditOptions): Promise<Types.AuditResult> {
+    return this.#look(({ auditor }) => auditor.audit(checkOptions("audit", options)));
+  }
+
   listUnusedTopics(options?: unknown): Types.UnusedTopic[] {
     return this.#list(options, ({ inventory }) => inventory.listUnusedTopics());
   }

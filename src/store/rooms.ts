@@ -17,6 +17,7 @@ import type { MappingPool } from "../mapped/index.js";
 import { Appender, Lookup, MessageReader, QueueReader, Watchers } from "../messages/index.js";
 import { Health, SpaceReserve } from "../os/index.js";
 import {
+  Auditor,
   Compactor,
   DeadFileRemover,
   DeletionRequests,
@@ -86,6 +87,9 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
   const groupDeleter = new GroupDeleter(catalog, groupOffsets, deletions);
   const purger = new Purger(env, log, catalog, reader, deleter, deadFiles, eraser, compactor);
   const keyEraser = new KeyEraser(env, log, catalog, eraser, compactor);
+  const auditor = new Auditor(env, log, index, catalog, () =>
+    Promise.allSettled([trash.idle(), eraser.idle(), compactor.idle()]),
+  );
   const retention = new Retention(env, settings, log, deadFiles);
   const expiry = new TopicExpiry(env, log, catalog, reader, deadFiles, kept, () => delays.saveProgress());
   const backups = new Backups(env, settings, log, catalog, packer);
@@ -97,7 +101,7 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
     ...{ settings, env, index, log, overwriter, trash, catalog, checkpointer, topicAdmin, inventory },
     ...{ watchers, appender, queueReader, reader, lookup, groupOffsets, loops, delays },
     ...{ deadFiles, eraser, cleaner, deletions, purger, retention, expiry, backups },
-    ...{ kept, graces, idle, groupDeleter, compactor, keyEraser },
+    ...{ kept, graces, idle, groupDeleter, compactor, keyEraser, auditor },
   };
 }
 

@@ -1,5 +1,7 @@
 import type {
   AppendResult,
+  AuditOptions,
+  AuditResult,
   BackupReport,
   ConsumeOptions,
   CreateTopicOptions,
@@ -81,6 +83,8 @@ export interface Store {
    * resolves. It reads the whole log. Messages that are appended after the call are untouched.
    */
   eraseByKey(options: EraseByKeyOptions): Promise<EraseByKeyResult>;
+  /** Reads the store's files, the whole log too, for what is left of the topic's removed messages. It changes nothing. */
+  audit(options: AuditOptions): Promise<AuditResult>;
   /** What `cleanUnusedTopic`, and so any deletion, would sweep. */
   listUnusedTopics(): UnusedTopic[];
   cleanUnusedTopic(options?: DeleteOptions): Promise<{ swept: string[] }>;

@@ -58,7 +58,8 @@ const steps = weighted(
     ),
   ],
   [1, topic.chain((name) => eraseDuringRetention(fc.constant(name)))],
-  [2, inARow(wait, step("eraseDeleted", { topic }))],
+  [2, inARow(wait, step("eraseAndAudit", { topic }))],
+  [3, inARow(step("audit", { topic }))],
 );
 
 const history = fc.record({
@@ -71,11 +72,12 @@ test.each([1, 2])(
   "retention, delays, send-backs, forwarding, clock steps, removals, graces, backups and crashes lose and leave nothing (seed %i)",
   async (seed) => {
     const tally = { crashes: 0, sendBacks: 0, drops: 0, searches: 0, restores: 0, idleDeletions: 0, backups: 0 };
+    Object.assign(tally, { cleanAudits: 0, otherAudits: 0 });
     const numRuns = Number(process.env.MIXED_HISTORIES ?? 60);
     await fc.assert(
       fc.asyncProperty(history, (value) => runMixed(value, tally)),
       { seed, numRuns, includeErrorInReport: true },
     );
-    for (const count of Object.values(tally)) expect(count).toBeGreaterThan(0);
+    for (const [name, count] of Object.entries(tally)) expect(count, name).toBeGreaterThan(0);
   },
 );

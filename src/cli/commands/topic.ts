@@ -3,6 +3,7 @@ import { MAX_QUEUES_PER_TOPIC } from "../../api/index.js";
 import { checkTopicName } from "../../format/index.js";
 import { collect, ERASE, place, verbsOf, WAIT, wholeNumber, withConfirmFlags, withTargetFlags } from "../options.js";
 import { durationMs, durationMsOrOff } from "../quantities.js";
+import { audit } from "../topic/audit.js";
 import { cleanUnused, eraseDeleted, purge } from "../topic/clear.js";
 import { create, protect, restore, unprotect, update } from "../topic/configure.js";
 import { deleteTopics } from "../topic/delete.js";
@@ -84,6 +85,13 @@ export function register(program: Command): void {
     .option("--key <key>", "erase the messages that have this key, with their copies")
     .option(...WAIT)
     .action((name: string, flags: KeyFlags) => (flags.key === undefined ? eraseDeleted : eraseKey)(name, flags));
+
+  verb(
+    "audit <name>",
+    "search the files for what is left of a topic's removed messages",
+    "audit users",
+    "audit users --json > receipt.json",
+  ).action(audit);
 
   verb("clean-unused", "sweep queues that have no topic", "clean-unused --dry-run")
     .option(...ERASE)

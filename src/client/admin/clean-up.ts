@@ -43,12 +43,17 @@ export async function purgeTopic(context: Context, topic: string, given: unknown
 export async function eraseDeleted(context: Context, topic: string, options: unknown): Promise<RemoteEraseResult> {
   checkNoOptions(options);
   checkUserTopic(topic);
-  const check = async (admin: BrokerAdmin): Promise<void> =>
+  const check = async (admin: BrokerAdmin): Promise<{ hasTopic: boolean }> => {
     requireJettison(admin, `erase what it may once have held of ${quote(topic)}`);
+    return { hasTopic: Boolean((await admin.ask("TOPIC_INFO", { topic })).info) };
+  };
   const roll = await callRoll(context, [topic]);
   const { absent } = roll;
-  const survey = await prepareChange<unknown>(context, "masters", check, roll);
-  const { answers, ...made } = await change(survey, ({ admin }) => admin.ask("ERASE_DELETED", { topic }));
+  const survey = await prepareChange(context, "masters", check, roll);
+  const isInUseElsewhere =
+    survey.answers.some(({ hasTopic }) => hasTopic) || absent.some(({ topics }) => topics.length > 0);
+  const request = { topic, isInUseElsewhere };
+  const { answers, ...made } = await change(survey, ({ admin }) => admin.ask("ERASE_DELETED", request));
   const brokers = { reached: adminsOf(survey.answers), done: adminsOf(answers), absent };
   const absences = await leaveRemoval(context, { action: "erase", erase: true, topics: [topic] }, brokers);
   const outcomes = absences.summarize(topic, made.outcomes);

@@ -3,7 +3,7 @@ import { type Command, type ExtensionName, extensionRequest, type Request } from
 import type { Context } from "../context.js";
 
 /** These take as long as the broker's log is large, so no time limit fits them. */
-export const READS_WHOLE_LOG: ReadonlySet<ExtensionName> = new Set(["ERASE_BY_KEY", "BACKUP"]);
+export const READS_WHOLE_LOG: ReadonlySet<ExtensionName> = new Set(["ERASE_BY_KEY", "BACKUP", "AUDIT"]);
 
 const LONGEST_WAIT_MS = 7 * 24 * 3_600_000;
 /** Well within the time after which a server closes a silent connection. */

@@ -9,7 +9,8 @@ import type { ReclaimTickets } from "./reclaim-tickets.js";
 import type { ReplyMemory } from "./reply-memory.js";
 
 /** What the handlers of one broker share. */
-export interface Context extends BrokerParts, Pick<Rooms, "appender" | "reader" | "lookup" | "loops" | "keyEraser"> {
+export interface Context
+  extends BrokerParts, Pick<Rooms, "appender" | "reader" | "lookup" | "loops" | "keyEraser" | "auditor" | "purger"> {
   readonly store: Store;
   readonly storeSettings: Rooms["settings"];
   readonly health: Health;

@@ -28,6 +28,8 @@ export const MIN_RECORD_BYTES = RECORD_FIXED_BYTES + 2 * IPV4_HOST_BYTES;
 export const MAGIC_V1 = 0xdaa320a7 | 0;
 /** For topics over 127 bytes: the topic's length takes two bytes. */
 export const MAGIC_V2 = 0xdaa320ab | 0;
+/** The bytes that the magic numbers of V1 and V2 share. */
+export const MAGIC_PREFIX = Buffer.from([0xda, 0xa3, 0x20]);
 export const MAX_V1_TOPIC_BYTES = 127;
 
 /** A file that has no room for the next record ends in its remaining size and this. */

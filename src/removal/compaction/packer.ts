@@ -98,6 +98,8 @@ export class Packer {
   private async letErasuresGoFirst(): Promise<void> {
     const { catalog } = this;
     for (let passes = 0; passes < MAX_PASSES_WAITED && catalog.pendingErasures.size > 0; passes++) {
+      // Once the store closes, no erasure will come.
+      this.env.health.checkWritable();
       await catalog.line.idle();
       await this.rewrites(() => this.env.clock.nextTurn());
     }

@@ -1,3 +1,4 @@
+import type { RecordCursor } from "../../format/index.js";
 import { type Environment, LogFiles, LogScanner, salvageStartOf, SealedRanges } from "../../log/index.js";
 import { fencedBy, type Names } from "../../messages/index.js";
 import { Pacer, withFileAsync, zeroRange } from "../../os/index.js";
@@ -24,10 +25,9 @@ export async function scrubSalvage(
         let keptEnd = scanner.position;
         while (scanner.nextBelow(base + sizeBytes)) {
           const { record, recordOffset } = scanner;
-          // A tear can take the very property that names a copy's topic, and leaves zeros in its place.
-          const isTorn = !record.sealHolds() && (record.topic + record.properties).includes("\0");
           if (pacer.isDue) await pacer.giveWay();
-          if (isTorn || fencedBy(record, names, (topic) => (targets.has(topic) ? Infinity : 0)) !== undefined) continue;
+          if (isTorn(record) || fencedBy(record, names, (topic) => (targets.has(topic) ? Infinity : 0)) !== undefined)
+            continue;
           await zeroRange(file, keptEnd - base, recordOffset - base);
           keptEnd = scanner.position;
         }
@@ -36,4 +36,9 @@ export async function scrubSalvage(
       });
     }
   }
+}
+
+/** A tear can take the very property that names a copy's topic, and leaves zeros in its place. */
+export function isTorn(record: RecordCursor): boolean {
+  return !record.sealHolds() && (record.topic + record.properties).includes("\0");
 }

@@ -1,4 +1,6 @@
+import assert from "node:assert/strict";
 import fc from "fast-check";
+import { checkAudit } from "./audit.js";
 import { crashesDuring, prove } from "./crash-points.js";
 import { DERIVED_FILES, Machine } from "./machine.js";
 import { GROUPS, SHARED_KEYS, TOPICS } from "./messages.js";
@@ -97,6 +99,19 @@ export async function runHistory({ options, disk, lives }, { tally = { crashes: 
     await machine.recover({ settle: life.settles || life === lives.at(-1) });
     tally.crashes += 1 + life.recoveryCrashes.length;
   }
+  await audit(machine, TOPICS[random.below(TOPICS.length)]);
+}
+
+async function audit(machine, topic) {
+  const { store } = machine;
+  const { calls, worlds } = machine.check().verdicts.find((verdict) => verdict.topic === topic);
+  const ids = new Set(calls.map(({ id }) => id));
+  const isRemoved = (id) => worlds.every(({ deadBefore }) => id < deadBefore);
+  const check = () => checkAudit(machine, store, topic, { isOwn: (id) => ids.has(id), isRemoved });
+  await machine.drive(check);
+  await machine.drive(async () => (await store.eraseDeleted(topic)).reclaimed);
+  const { clean, left, doubts } = await machine.drive(check);
+  assert(clean, `NOT CLEAN: ${JSON.stringify([left, doubts])}`);
 }
 
 async function live(machine, { steps, fault, crashAfterOperations, closes }) {

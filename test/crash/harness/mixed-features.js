@@ -1,5 +1,6 @@
 // Drives a store through histories in which features meet, one step at a time, and holds it against MessageLives.
 import assert from "node:assert/strict";
+import { checkAudit } from "./audit.js";
 import { checkBackup, checkRestore, readEverywhere } from "./backups.js";
 import { holdFiles } from "./holders.js";
 import { DIR, Machine } from "./machine.js";
@@ -368,6 +369,25 @@ class MixedRun {
     if (!checkBackup(image, backup)) return;
     await checkRestore(image, backup, { places: PLACES, shownNow, lives, waitMs: DELAYS_MS.at(-1) + 100 });
     this.tally.backups++;
+  }
+
+  async audit({ topic }) {
+    const { machine, store, lives } = this;
+    const isOwn = (id) => lives.messages.get(id)?.topic === topic;
+    const isRemoved = (id) => lives.messages.get(id).isRemoved || lives.hidden.has(topic);
+    const audit = await checkAudit(machine, store, topic, { isOwn, isRemoved });
+    if (audit !== undefined) this.tally[audit.clean ? "cleanAudits" : "otherAudits"]++;
+    return audit;
+  }
+
+  /** Unless something expires meanwhile, an erasure leaves nothing for an audit to find. */
+  async eraseAndAudit({ topic }) {
+    const { options } = this.machine;
+    await this.eraseDeleted({ topic });
+    if (this.machine.disk.crashed || this.lives.hidden.has(topic)) return;
+    const audit = await this.audit({ topic });
+    if (audit === undefined || this.hasExpiries || options.retentionMs || options.retentionBytes) return;
+    assert(audit.clean, `NOT CLEAN: ${JSON.stringify([audit.left, audit.doubts])}`);
   }
 
   compact() {

@@ -77,14 +77,19 @@ export const EXTENSION_REQUESTS: RequestTable = {
     },
     PURGE_TOPIC: async ({ store, tickets }, { topic, ...given }, caller) =>
       tickets.issue(await store.purgeTopic(topicOf({ topic }), deleteOptionsOf(given, caller))),
-    ERASE_DELETED: async ({ store, tickets, logger }, body, caller) => {
+    ERASE_DELETED: async ({ health, purger, tickets, logger }, body, caller) => {
       logger.info({ topic: topicOf(body), caller }, "Asked to erase what was deleted");
-      return tickets.issue(await store.eraseDeleted(topicOf(body)));
+      const isInUseElsewhere = asFlag(body.isInUseElsewhere, "isInUseElsewhere");
+      return tickets.issue(await health.change(() => purger.eraseDeleted(topicOf(body), undefined, isInUseElsewhere)));
     },
     ERASE_BY_KEY: async ({ health, keyEraser, tickets }, body, seen) => {
       const options = checkOptions("eraseByKey", body);
       const { caller } = deleteOptionsOf({ caller: options.caller }, seen);
       return tickets.issue(await health.change(() => keyEraser.eraseByKey({ ...options, caller })));
+    },
+    AUDIT: ({ auditor, logger }, body, caller) => {
+      logger.info({ topic: topicOf(body), caller }, "Asked for an audit");
+      return auditor.auditStore(topicOf(body), asFlag(body.isInUseElsewhere, "isInUseElsewhere"));
     },
     COMPACT: ({ store, tickets, clock, logger }, body, caller) => {
       checkNoOptions(body);
