@@ -173,10 +173,13 @@ export class Catalog {
     return this.env.health.change(() => this.line.run(raise));
   }
 
-  /** The name that an origin mark stands for. Undefined if no topic here has or had it, so that it has no fence. */
+  /** The name that an origin mark stands for. Undefined if the name is not in use, has no fence and is not being searched. */
   topicWithMark(mark: number): string | undefined {
     const { all, byMark } = this.markedNames;
-    for (const names of byMark.has(mark) ? [] : [this.currentLedger.topics, this.topicConfigs.configs]) {
+    const sources = byMark.has(mark)
+      ? []
+      : [this.currentLedger.topics, this.topicConfigs.configs, this.keySearches.topics];
+    for (const names of sources) {
       for (const name of names.keys()) {
         if (!all.has(name)) byMark.set(originMarkOf(name), name);
         all.add(name);

@@ -4,7 +4,7 @@ export { ChangeLine } from "./change-line.js";
 export { isJavaOnly, isOursToIndex, javaOnlyRefusal, usesBatchQueues } from "./java-only-topics.js";
 export type { GraceState, Kept } from "./journal/grace-state.js";
 export { encodeBase, type JournalLoad, ledgerOf, readJournal } from "./journal/journal-reader.js";
-export { type KeyErasure, partBelow, recordsOf } from "./journal/key-erasures.js";
+export { type KeyErasure, partBelow } from "./journal/key-erasures.js";
 export {
   type Fences,
   highestFence,

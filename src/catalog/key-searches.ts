@@ -15,6 +15,10 @@ export class KeySearches {
     return this.byTopic.size === 0;
   }
 
+  get topics(): ReadonlyMap<string, unknown> {
+    return this.byTopic;
+  }
+
   /** The search counts from now until its outcome is settled. */
   add(search: KeySearch, outcome: Promise<unknown>): void {
     const { topic, key } = search;

@@ -81,8 +81,9 @@ async function checkLog(
     const { record, recordOffset } = scanner;
     if (queues.isExpected(record)) {
       // Recovery writes the entries of the unsynced tail again, so there a missing one is no fault.
-      if (recordOffset < queuesSyncedEnd) queues.check(record);
-      if (isAlive(record, catalog)) index.check(record);
+      const isDead = !isAlive(record, catalog);
+      if (recordOffset < queuesSyncedEnd) queues.check(record, isDead);
+      if (!isDead) index.check(record);
     }
     if (recordOffset < reportAt) continue;
     reportAt = recordOffset + PROGRESS_BYTES;

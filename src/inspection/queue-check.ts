@@ -36,7 +36,8 @@ export class QueueCheck {
     return physicalOffset >= queue.firstRecordOffset;
   }
 
-  check(record: RecordCursor): void {
+  /** An erasure may have cleared the tag's hash of a record that is dead. */
+  check(record: RecordCursor, isDead: boolean): void {
     const { topic, queueId, queueOffset, physicalOffset } = record;
     const { log } = this;
     const message = `The record at log offset ${physicalOffset}`;
@@ -52,7 +53,7 @@ export class QueueCheck {
     const at = offset - chunk.start;
     const tagsCode = readInt64(view, at + QUEUE_ENTRY.tagsCode);
     // A due time depends on the delay levels of whoever wrote it, and a code this low is an extension's address.
-    const hasTagsCode = topic !== SCHEDULE_TOPIC && tagsCode >= -(2 ** 31);
+    const hasTagsCode = !isDead && topic !== SCHEDULE_TOPIC && tagsCode >= -(2 ** 31);
     const isRight =
       queueOffset < queue.nextOffset &&
       readInt64(view, at + QUEUE_ENTRY.physicalOffset) === physicalOffset &&

@@ -86,7 +86,7 @@ export function buildRooms(settings: Settings, pool: MappingPool, sizes: FileSiz
   idle.trackConsumers(() => loops.runningTopics());
   const groupDeleter = new GroupDeleter(catalog, groupOffsets, deletions);
   const purger = new Purger(env, log, catalog, reader, deleter, deadFiles, eraser, compactor);
-  const keyEraser = new KeyEraser(env, log, catalog, eraser, compactor);
+  const keyEraser = new KeyEraser(env, log, catalog, eraser, compactor, rewrites);
   const auditor = new Auditor(env, log, index, catalog, () =>
     Promise.allSettled([trash.idle(), eraser.idle(), compactor.idle()]),
   );

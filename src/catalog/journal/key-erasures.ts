@@ -113,7 +113,7 @@ export function partBelow(erasure: KeyErasure, endOffset: number): KeyErasure {
   };
 }
 
-export function recordsOf({ queues, idDigests }: KeyErasure): number {
+function recordsOf({ queues, idDigests }: KeyErasure): number {
   return Math.max(
     idDigests.length,
     queues.reduce((sum, [, , places]) => sum + places.length, 0),

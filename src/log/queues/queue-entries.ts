@@ -7,6 +7,7 @@ import {
   writeInt64,
 } from "../../format/index.js";
 import type { MappedFileQueue } from "../../mapped/index.js";
+import { withFile } from "../../os/index.js";
 import { growHeapWindow, NO_WINDOW, openReadWindow, openWriteWindow, reserveRange, type Window } from "./window.js";
 
 const FILLER = Buffer.alloc(QUEUE_ENTRY_BYTES);
@@ -67,6 +68,14 @@ export class QueueEntries {
     if (start === end || this.readOnly) return;
     const at = this.writable(start, end - start);
     this.writeWindow.region.bytes.fill(FILLER, at, at + end - start);
+  }
+
+  /** The same over entries that exist. A window may reserve more of the file, which a full disk would refuse. */
+  blankBefore(queueOffset: number): void {
+    const { files } = this;
+    const end = queueOffset * QUEUE_ENTRY_BYTES;
+    const fillers = Buffer.alloc(end - files.baseOf(end), FILLER);
+    withFile(files.pool.disk, files.pathOf(end), "write", (file) => file.write(fillers, 0));
   }
 
   reserve(fromOffset: number, toOffset: number): void {

@@ -100,7 +100,7 @@ export function blankDroppedEntries(queue: ConsumeQueue): void {
   const { entries } = queue;
   const { files } = entries;
   if (queue.isDetached || files.pool.disk.stat(files.pathOf(keptOffset * QUEUE_ENTRY_BYTES)) === undefined) return;
-  entries.writeFillersBefore(keptOffset);
+  entries.blankBefore(keptOffset);
   queue.syncedOffset = Math.min(queue.syncedOffset, entries.firstInFileOf(keptOffset));
 }
 

@@ -1,5 +1,13 @@
+import type { LimitFunction } from "p-limit";
 import { type EraseByKeyOptions, type EraseByKeyResult, JettisonError } from "../../api/index.js";
-import { type Catalog, type Change, ChangeLine, type KeySearch, recordsOf } from "../../catalog/index.js";
+import {
+  type Catalog,
+  type Change,
+  ChangeLine,
+  isJavaOnly,
+  javaOnlyRefusal,
+  type KeySearch,
+} from "../../catalog/index.js";
 import type { RecordCursor } from "../../format/index.js";
 import type { CommitLog, Environment } from "../../log/index.js";
 import { type Names, searchesFor } from "../../messages/index.js";
@@ -26,16 +34,20 @@ export class KeyEraser {
 
   constructor(
     private readonly env: Pick<Environment, "clock" | "logger" | "health">,
-    private readonly log: Pick<CommitLog, "scan" | "minOffset" | "keptFrom" | "endOffset">,
+    private readonly log: Pick<CommitLog, "files" | "scan" | "minOffset" | "keptFrom" | "endOffset">,
     private readonly catalog: Names & Pick<Catalog, "commit" | "line" | "topics" | "keySearches" | "raiseFormat">,
     private readonly eraser: Pick<Eraser, "start" | "whenErased">,
     private readonly compactor: Pick<Compactor, "request">,
+    /** Held by whatever overwrites or replaces a log file. */
+    private readonly rewrites: LimitFunction,
   ) {}
 
   /** The topic need not be here: in a cluster, a broker can have retries of another broker's messages. */
   eraseByKey(options: EraseByKeyOptions): Promise<EraseByKeyResult> {
     const { topic, key } = options;
     checkRemovable(this.catalog, [topic], "erase a key of");
+    const config = this.catalog.topicConfigs.configs.get(topic);
+    if (config !== undefined && isJavaOnly(config)) throw javaOnlyRefusal(topic);
     const outcome = defer<EraseByKeyResult>();
     const startMs = this.env.clock.monotonicMs();
     const request = { topic, key, cutOff: this.log.endOffset, caller: callerOf(options), startMs, outcome };
@@ -55,29 +67,57 @@ export class KeyEraser {
 
   private async search(requests: Request[]): Promise<Map<Request, KeyFindings>> {
     const { log, catalog } = this;
-    const found = new Map(requests.map((request) => [request, new KeyFindings(request, catalog)]));
+    const { room } = this;
+    const found = new Map(requests.map((request) => [request, new KeyFindings(request, catalog, log, room)]));
     const visit = (record: RecordCursor): void => {
       if (!record.isErased)
         for (const search of searchesFor(record, catalog)) found.get(search as Request)?.add(record);
     };
-    let damageEnd = 0;
+    const { cutOff } = requests.at(-1)!;
+    const suspects = new Set<number>();
+    // Invariant: files that have expired are read too. Until they are removed, a crash can bring them back.
+    await visitLog(this.env, log, [0, cutOff], visit, (offset, bytes) => {
+      for (let base = log.files.baseOf(offset); base < offset + bytes; base += log.files.fileSizeBytes)
+        suspects.add(base);
+    });
     // The erasure that follows reports what is damaged.
-    await visitLog(this.env, log, requests.at(-1)!.cutOff, visit, (offset, bytes) => (damageEnd = offset + bytes));
+    const damageEnd = await this.endOfDamage([...suspects], cutOff);
     for (const findings of found.values()) findings.searchedFrom = Math.max(log.keptFrom, damageEnd);
     return found;
+  }
+
+  /**
+   * A dead record that is being overwritten looks damaged too, and a restore drops all of the topic that lies below
+   * damage. So these files are read again while nothing rewrites them.
+   */
+  private async endOfDamage(bases: number[], cutOff: number): Promise<number> {
+    const { env, log } = this;
+    let damageEnd = 0;
+    const onDamage = (offset: number, bytes: number): void => void (damageEnd = offset + bytes);
+    for (const base of bases.reverse()) {
+      if (damageEnd > 0 || base < log.keptFrom) break;
+      const end = Math.min(cutOff, base + log.files.fileSizeBytes);
+      await this.rewrites(() => visitLog(env, log, [base, end], () => {}, onDamage));
+    }
+    return damageEnd;
+  }
+
+  /** How many more records the journal may remember. */
+  private get room(): number {
+    return MAX_REMEMBERED_RECORDS - this.catalog.ledger.keyErasures.countFrom(this.log.minOffset);
   }
 
   /** Refuses those that cannot be committed, and gives the rest. */
   private admit(found: Map<Request, KeyFindings>): Map<Request, KeyFindings> {
     const { catalog } = this;
-    let remembered = catalog.ledger.keyErasures.countFrom(this.log.minOffset);
+    let { room } = this;
     const admitted = new Map<Request, KeyFindings>();
     for (const [request, findings] of found) {
       try {
         checkRemovable(catalog, [request.topic], "erase a key of");
-        const records = recordsOf(findings.erasure);
-        if (remembered + records > MAX_REMEMBERED_RECORDS) throw tooMany(records, remembered);
-        remembered += records;
+        const { records, isWhole } = findings;
+        if (records > room || !isWhole) throw tooMany(records, MAX_REMEMBERED_RECORDS - room);
+        room -= records;
         admitted.set(request, findings);
       } catch (error) {
         request.outcome.reject(error);
