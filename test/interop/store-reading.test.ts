@@ -112,20 +112,22 @@ suiteForEachLine("store", (line, sharedScope) => {
     await jettison(dir, {}, (store) => expectToFind(store, stored));
   });
 
-  test("our lock stops Java, and we go on writing", async ({ scope }) => {
+  test("our lock stops Java, we notice what it did to our files, and nothing acknowledged is lost", async ({ scope }) => {
     const dir = scope.tempDir();
     const written = sampleMessages("orders", 400);
-    await jettison(dir, {}, async (store) => {
+    let acknowledged = 100;
+    const disturbed = jettison(dir, {}, async (store) => {
       await store.createTopic("orders", { queues: 2 });
-      await store.put(written.slice(0, 100));
-      // Java runs its recovery on the live store before it notices the lock.
+      await store.put(written.slice(0, acknowledged));
+      // Java runs its recovery on the live store before it notices the lock, and removes the newest index file.
       await expect(java(dir, { stop: "kill" }, () => {})).rejects.toThrow("Lock failed");
-      await store.put(written.slice(100));
+      for (; acknowledged < written.length; acknowledged++) await store.put([written[acknowledged]]);
     });
+    await expect(disturbed).rejects.toThrow(/STORE_FAILED.*index.*was moved or removed/);
     await jettison(dir, {}, async (store) => {
-      const stored = await store.readAll();
-      expect(stored).toMatchObject(asStored(written));
-      expect(await store.queryByKey("orders", "orders-399")).toEqual([stored.at(-1)]);
+      const stored = (await store.readAll()).slice(0, acknowledged);
+      expect(stored).toMatchObject(asStored(written.slice(0, acknowledged)));
+      expect(await store.queryByKey("orders", `orders-${acknowledged - 1}`)).toEqual([stored.at(-1)]);
     });
   });
 
