@@ -9,6 +9,8 @@ import { readRemovals } from "./removals.js";
 
 const MAY_RETURN =
   "No removals were given. Whatever was deleted, purged or erased after the backup is back, and must be removed again.";
+const MAY_STAY =
+  "The removals come from a store that was itself restored without any. What came back then is back here too.";
 
 /** All that a restore will write, but for the backup's own files. */
 export interface RestorePlan {
@@ -43,13 +45,12 @@ export async function planRestore(
 
   // The restored store writes other messages from the backup's end on, so it is another store.
   const { id, ancestors, losses } = manifest.lineage;
-  const throughSeq =
-    removals.lineage.ancestors.find((ancestor) => ancestor.id === id)?.throughSeq ?? removals.ledger.seq;
-  const lineage = {
-    id: randomUUID(),
-    ancestors: [...ancestors, { id, seq: ledger.seq, endOffset, throughSeq }],
-    losses,
-  };
+  const branchAt = removals.lineage.ancestors.findIndex((ancestor) => ancestor.id === id);
+  const restoresSince = branchAt < 0 ? [] : removals.lineage.ancestors.slice(branchAt);
+  const throughSeq = restoresSince[0]?.throughSeq ?? removals.ledger.seq;
+  const lacksRemovals = removalsFrom === undefined || restoresSince.some((restore) => restore.lacksRemovals);
+  const ancestor = { id, seq: ledger.seq, endOffset, throughSeq, lacksRemovals };
+  const lineage = { id: randomUUID(), ancestors: [...ancestors, ancestor], losses };
   const batches = own.batches.filter(({ batch }) => batch <= ledger.archived);
 
   const topicsWithQueues = new Set(state.topics.map(([name]) => name));
@@ -61,7 +62,7 @@ export async function planRestore(
     removalsTimeMs: removalsFrom === undefined ? undefined : removals.timeMs,
     applied,
     hidden: [...graces.keys()],
-    warnings: [...(removalsFrom === undefined ? [MAY_RETURN] : []), ...warnings],
+    warnings: [...(lacksRemovals ? [removalsFrom === undefined ? MAY_RETURN : MAY_STAY] : []), ...warnings],
   };
   return { from, manifest, state, ledger, batches, lineage, graces, report };
 }

@@ -12,6 +12,8 @@ const ANCESTOR = v.object({
   endOffset: aCount,
   /** The restore applied the ancestor's removals up to this change. */
   throughSeq: aCount,
+  /** It was given no later ones, so this store may have what the ancestor removed. */
+  lacksRemovals: v.optional(v.boolean()),
 });
 
 /** The store went on without something that was durable, and that a backup may still have. */

@@ -61,6 +61,12 @@ test("a topic that was deleted and made again since stays deleted, and one that 
   expect([holding(dir), holding(dir, KEPT[5])]).toEqual([[], []]);
 });
 
+test("the warning that deleted data may return is passed on by a store that was restored without removals", async () => {
+  const { restore } = await backedUp();
+  const { report } = await restore((await restore(undefined)).dir);
+  expect(report.warnings).toEqual([expect.stringContaining("itself restored without")]);
+});
+
 describe("a grace time", () => {
   test("that began after the backup goes on, and can still be taken back", async () => {
     const { store, wait, restore } = await backedUp();
