@@ -59,8 +59,8 @@ export const STORE_OPTIONS = {
   delayLevelsMs: v.optional(someDelays, () => DEFAULT_DELAYS_S.map((seconds) => seconds * 1000)),
   /** Idle files are unmapped beyond this many. Default 30,000. */
   maxMappedFiles: v.optional(aWholeNumber(1), DEFAULT_MAX_MAPPED_FILES),
-  /** The pace at which erasure and packing read and rewrite the CommitLog. Default 256 MiB. */
-  eraseBytesPerSecond: v.optional(aWholeNumber(KIB), 256 * MIB),
+  /** The pace at which erasure and packing read and rewrite the CommitLog. Default 256 MiB, and no limit on packing in an idle store. */
+  eraseBytesPerSecond: v.optional(aWholeNumber(KIB)),
   /** Disk space set aside so that a deletion works on a full disk. Default 1 MiB, plus room for the store's tables. */
   reserveBytes: v.optional(aWholeNumber(0, MAX_FILE_BYTES), MIB),
   logger: v.optional(checkedLater<Logger>()),

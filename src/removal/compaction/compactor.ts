@@ -11,6 +11,8 @@ import { punchDeadBlocks } from "./punch.js";
 
 /** A file is packed in the background once this much of it is dead. So packing copies at most three bytes for one freed. */
 const DEAD_SHARE = 1 / 4;
+/** A file that seems this many times as dead as that is packed without being read first. */
+const PLAIN_MARGIN = 1.5;
 /** Less is not worth a rewrite, and is about what sealing leaves in the next file. */
 const LEAST_GAIN_BYTES = 256;
 /** The file that follows a sealed one reserves 2 MiB at once, and each sealing leaves a file for good. */
@@ -145,7 +147,11 @@ export class Compactor {
       if (atMs <= clock.monotonicMs()) bases.push(base);
       else nextMs = Math.min(nextMs, atMs);
     }
-    await this.packAll(bases, leastGain, outcome);
+    const assume = (base: number): Survey | undefined => {
+      const isPlainlyWorthIt = used.get(base)! - liveBytes(base) >= PLAIN_MARGIN * leastGain(base, used.get(base)!);
+      return isPlainlyWorthIt ? this.packer.assume(base, used.get(base)!, liveBytes(base)) : undefined;
+    };
+    await this.packAll(bases, leastGain, outcome, assume);
     for (const base of bases) {
       const seemedDeadBytes = Math.max(0, Math.min(usedBytes(base), used.get(base)!) - liveBytes(base));
       looks.set(base, { atMs: clock.monotonicMs(), requests, seemedDeadBytes });
@@ -157,11 +163,12 @@ export class Compactor {
     bases: number[],
     leastGain: (base: number, usedBytes: number) => number,
     outcome: Outcome,
+    assume?: (base: number) => Survey | undefined,
   ): Promise<void> {
     const { log, packer } = this;
     const surveys: Survey[] = [];
     for (const base of bases) {
-      const survey = base < log.keptFrom ? undefined : await packer.survey(base);
+      const survey = base < log.keptFrom ? undefined : (assume?.(base) ?? (await packer.survey(base)));
       if (survey) surveys.push(survey);
     }
     const chosen = surveys.filter(

@@ -15,6 +15,7 @@ import { isAlive, type Names } from "../../messages/index.js";
 import { type OpenFile, Pacer, sleep } from "../../os/index.js";
 import { clearTagsOfGoneCopies } from "../erasure/dead-tags.js";
 import { spentFor } from "../erasure/erased-for.js";
+import { DEFAULT_BYTES_PER_SECOND } from "../erasure/erasure-pass.js";
 import { keepsEntry, placeholderOf } from "../erasure/placeholder.js";
 
 /** Syncing as it goes spares the appends one long wait for the disk at the end. */
@@ -23,6 +24,8 @@ const SYNC_BYTES = 16 * 1024 * 1024;
 const MAX_BORROWED_BYTES = 512 * 1024;
 /** Erasures that never pause must not keep the space from coming back. */
 const MAX_PASSES_WAITED = 8;
+/** A store that has had no append for so long counts as idle. */
+const QUIET_MS = 1000;
 const RECORDS_PER_CLOCK_READ = 64;
 
 type Filter = (record: RecordCursor) => boolean;
@@ -41,7 +44,8 @@ export interface Survey {
 export class Packer {
   constructor(
     private readonly env: Pick<Environment, "disk" | "clock" | "logger" | "paths" | "pool" | "health" | "reserve">,
-    private readonly bytesPerSecond: number,
+    /** Undefined if the user has set none. */
+    private readonly bytesPerSecond: number | undefined,
     private readonly log: CommitLog,
     private readonly catalog: Names &
       Pick<Catalog, "raiseFormat" | "hasLatestFormat" | "pendingErasures" | "line" | "floorOf">,
@@ -53,6 +57,13 @@ export class Packer {
   /** Reads the file and changes nothing. Undefined if it has damage, which packing would hide. */
   survey(base: number): Promise<Survey | undefined> {
     return this.rewrites(() => this.copyLive(base, undefined));
+  }
+
+  /** Spares a file's first reading. Undefined where the outcome could depend on the exact figures. */
+  assume(base: number, usedBytes: number, liveBytes: number): Survey | undefined {
+    const hasRoom = this.env.disk.space(this.env.paths.root).freeBytes >= 2 * usedBytes;
+    if (!hasRoom || liveBytes <= MAX_BORROWED_BYTES) return undefined;
+    return { base, usedBytes, packedBytes: liveBytes, hasLiveRecord: true };
   }
 
   /** Returns the disk space that came back, and brings the survey's `hasLiveRecord` up to date. */
@@ -80,7 +91,7 @@ export class Packer {
       const write = async (file: OpenFile): Promise<boolean> => {
         const copied = await this.copyLive(base, file);
         survey.hasLiveRecord = copied?.hasLiveRecord ?? true;
-        return copied !== undefined && copied.packedBytes < files.fileSizeBytes;
+        return copied !== undefined && copied.packedBytes < copied.usedBytes;
       };
       const rewrite = (): Promise<boolean> => rewriteFile(env, log, { base, modifiedMs }, write);
       // On a full disk, a file with little alive needs no more than the reserve, and makes room for the others.
@@ -129,6 +140,21 @@ export class Packer {
     await clearTagsOfGoneCopies(new TagHashes(env, "clear"), log, this.catalog, range);
   }
 
+  /** Gives how far ahead of its pace a reading is. The default pace is for the appends' sake, so it ends when they do. */
+  private newPace(): (readBytes: number) => number {
+    const { log, bytesPerSecond } = this;
+    const { clock } = this.env;
+    let start = { atMs: clock.monotonicMs(), readBytes: 0 };
+    let lastAppend = { atMs: -Infinity, endOffset: log.endOffset };
+    return (readBytes) => {
+      const atMs = clock.monotonicMs();
+      if (log.endOffset !== lastAppend.endOffset) lastAppend = { atMs, endOffset: log.endOffset };
+      if (bytesPerSecond === undefined && atMs - lastAppend.atMs > QUIET_MS) start = { atMs, readBytes };
+      const dueMs = (1000 * (readBytes - start.readBytes)) / (bytesPerSecond ?? DEFAULT_BYTES_PER_SECOND);
+      return dueMs - (atMs - start.atMs);
+    };
+  }
+
   private async copyLive(
     base: number,
     file: OpenFile | undefined,
@@ -143,7 +169,7 @@ export class Packer {
     const scanner = log.scan(base);
     const end = Math.min(endOffset, base + files.fileSizeBytes);
     const expiredBelow = (topic: string): number => catalog.ledger.of(topic).records;
-    const startMs = clock.monotonicMs();
+    const earlyMsAt = this.newPace();
     let [readBytes, syncedBytes, hasLiveRecord] = [0, 0, end < base + files.fileSizeBytes];
     let damagedOffset = files.layoutOf(base)?.isDamaged ? base : undefined;
     for (
@@ -165,7 +191,7 @@ export class Packer {
         syncedBytes = writer.keptBytes;
         await file.sync();
       }
-      const earlyMs = (1000 * readBytes) / this.bytesPerSecond - (clock.monotonicMs() - startMs);
+      const earlyMs = earlyMsAt(readBytes);
       if (earlyMs >= 1) await sleep(clock, earlyMs, health.writesEnded);
       await pacer.giveWay();
       health.checkWritable();

@@ -17,6 +17,7 @@ import { clearTagsOfGoneCopies, deadOwnTags } from "./dead-tags.js";
 import { ErasurePlan } from "./erasure-plan.js";
 import { scrubSalvage } from "./scrub-salvage.js";
 
+export const DEFAULT_BYTES_PER_SECOND = 256 * 1024 * 1024;
 /** Each batch costs three syncs, which hold up those of appends, so batches should be few. */
 const BATCH_BYTES = 64 * 1024 * 1024;
 /** A batch's list must fit in the store's reserve of disk space. */
@@ -44,7 +45,7 @@ export class ErasurePass {
 
   constructor(
     private readonly env: Pick<Environment, "pool" | "disk" | "clock" | "logger" | "paths" | "health">,
-    private readonly bytesPerSecond: number,
+    private readonly bytesPerSecond = DEFAULT_BYTES_PER_SECOND,
     private readonly log: CommitLog,
     private readonly catalog: Names & Pick<Catalog, "pendingErasures" | "floorOf">,
     private readonly overwriter: Pick<Overwriter, "overwrite" | "readIntent" | "clearIntent">,
