@@ -33,7 +33,7 @@ describe("an erasure beside the store's retention", () => {
     disk.reached = (step) => {
       if (step !== "erase-journaled") return;
       // As retention does just before its checkpoint.
-      EmbeddedStore.roomsOf(store).log.expireBelow(6 * 8192);
+      EmbeddedStore.roomsOf(store).log.expireBelow(6 * 8192, { hasLiveRecords: true });
       images.push(machine.afterKill());
     };
     await withTime(machine, (await store.deleteTopic("t", { erase: true })).reclaimed);

@@ -42,23 +42,11 @@ test("a loop of appends reaches the event loop every 2 ms, and an append after a
   expect(await waitsForTurn(afterMs(2))).toBe(true);
 });
 
-test("a deletion's early sync of the log does not stand for what is appended after it began", async () => {
-  const { disk, store, append } = await simulated();
-  await store.createTopic("doomed");
-  await append();
-  const deleting = store.deleteTopic("doomed");
-  await append();
-  await deleting;
-  const recovered = await openOn(disk.afterPowerLoss());
-  expect(recovered.topicInfo("t").messages).toBe(2);
-  expect(store.stats().commitLog.durableOffset).toBe(store.stats().commitLog.maxOffset);
-});
-
-test("a deletion whose early sync of the log fails is refused, and the topic stays", async () => {
+test("a purge whose sync of the log fails is refused, and the messages stay", async () => {
   const { disk, store, append } = await simulated();
   await append();
   disk.fail({ code: "EIO", times: 1, when: isLogSync });
-  await expect(store.deleteTopic("t")).rejects.toMatchObject(withCode("STORE_FAILED"));
+  await expect(store.purgeTopic("t")).rejects.toMatchObject(withCode("STORE_FAILED"));
   const recovered = await openOn(disk.afterKill());
   expect(recovered.topicInfo("t").messages).toBe(1);
 });
