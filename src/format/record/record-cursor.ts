@@ -4,6 +4,9 @@ import type { Region } from "../region.js";
 import { ERASED_MARK, MAGIC_V1, MAGIC_V2, MIN_RECORD_BYTES, RECORD, RECORD_TAIL, SYS_FLAG } from "./record-layout.js";
 import { hasSealShape, SEAL_BYTES, sealHolds } from "./seal.js";
 
+/** Topics that were read lately, by a hash of their bytes. The same string again is free to make and quick to look up. */
+const RECENT_TOPICS = new Array<string>(256).fill("");
+
 /** Reads one record after another in place, so that scanning a log allocates next to nothing. */
 export class RecordCursor {
   start = 0;
@@ -141,9 +144,13 @@ export class RecordCursor {
   }
 
   get topic(): string {
-    // Records come in runs, and the same string again is free to make and quick to look up.
     if (this.hasTopic(this.lastTopic)) return this.lastTopic;
-    return (this.lastTopic = this.region.bytes.toString("utf8", this.topicAt, this.topicAt + this.topicBytes));
+    const { region, topicAt, topicBytes } = this;
+    const slot = region.crc(topicAt, topicBytes) % RECENT_TOPICS.length;
+    if (!this.hasTopic(RECENT_TOPICS[slot]!))
+      RECENT_TOPICS[slot] = region.bytes.toString("utf8", topicAt, topicAt + topicBytes);
+    this.isLastTopic = true;
+    return (this.lastTopic = RECENT_TOPICS[slot]!);
   }
 
   /** Encoded, without the seal. */

@@ -12,7 +12,7 @@ export class PackedWriter {
   keptBytes = 0;
   private readonly runs: number[] = [];
   private lastEnd = -1;
-  private readonly buffer: Buffer;
+  private buffer: Buffer;
   private bufferedBytes = 0;
   private writtenBytes = 0;
 
@@ -58,13 +58,11 @@ export class PackedWriter {
   }
 
   private write(bytes: Uint8Array): void {
-    for (let at = 0; this.file !== undefined && at < bytes.length;) {
-      if (this.bufferedBytes === BUFFER_BYTES) this.flush();
-      const part = bytes.subarray(at, at + BUFFER_BYTES - this.bufferedBytes);
-      this.buffer.set(part, this.bufferedBytes);
-      this.bufferedBytes += part.length;
-      at += part.length;
-    }
+    if (this.file === undefined) return;
+    if (this.bufferedBytes + bytes.length > this.buffer.length) this.flush();
+    if (bytes.length > this.buffer.length) this.buffer = Buffer.allocUnsafe(bytes.length);
+    this.buffer.set(bytes, this.bufferedBytes);
+    this.bufferedBytes += bytes.length;
   }
 
   private flush(): void {
