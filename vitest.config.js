@@ -1,25 +1,35 @@
 import { defineConfig } from "vitest/config";
 
 const BENCH_WITH_JAVA = "test/bench/with-java.test.js";
+/** These replace globals, or count the mappings, descriptors or memory of the whole process. */
+const OF_THE_PROCESS = "test/{os,mapped,testing}/*.test.{ts,js}";
+
+const UNIT = {
+  // The crash harness runs the build, as its child processes do. Transforming it again takes seconds per file.
+  server: { deps: { external: [/\/dist\//, /\/test\/crash\/harness\//] } },
+  // Node parses these at every start, which takes longer than most commands. Only the registry needs them.
+  env: { NODE_EXTRA_CA_CERTS: "", REGISTRY_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? "" },
+  // The default leaves a core idle, which on a small machine is half of them.
+  maxWorkers: "100%",
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+};
 
 export default defineConfig({
   test: {
     projects: [
       {
         test: {
+          ...UNIT,
           name: "unit",
           include: ["test/**/*.test.{ts,js}"],
-          exclude: ["test/interop/**", BENCH_WITH_JAVA, "**/node_modules/**"],
-          // The crash harness runs the build, as its child processes do. Transforming it again takes seconds per file.
-          server: { deps: { external: [/\/dist\//, /\/test\/crash\/harness\//] } },
-          // Node parses these at every start, which takes longer than most commands. Only the registry needs them.
-          env: { NODE_EXTRA_CA_CERTS: "", REGISTRY_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? "" },
-          // The default leaves a core idle, which on a small machine is half of them.
-          maxWorkers: "100%",
-          testTimeout: 120_000,
-          hookTimeout: 120_000,
+          exclude: [OF_THE_PROCESS, "test/interop/**", BENCH_WITH_JAVA, "**/node_modules/**"],
+          // Loading and compiling the store anew for each file would take a quarter of the time.
+          isolate: false,
+          execArgv: ["--max-semi-space-size=64"],
         },
       },
+      { test: { ...UNIT, name: "unit-isolated", include: [OF_THE_PROCESS] } },
       {
         test: {
           name: "interop",
