@@ -184,26 +184,34 @@ suiteForEachLine("store", (line, sharedScope) => {
     });
   }
 
-  test("what Java writes after a power cut took the log's end from under our deletion survives", async ({ scope }) => {
-    const dir = scope.tempDir();
-    const durable = await jettison(dir, ONE_LOG_FILE, fill);
-    const lost = await jettison(dir, { ...ONE_LOG_FILE, stop: "kill" }, async (store) => {
-      await store.put(sampleMessages("users", 40, { label: "unsynced" }));
-      const all = await store.readAll();
-      await store.deleteTopic("users");
-      return all.filter(({ msgId }) => !durable.some((message) => message.msgId === msgId));
-    });
-    const logPath = path.join(dir, "commitlog", FIRST_FILE);
-    fs.writeFileSync(logPath, fs.readFileSync(logPath).fill(0, Math.min(...lost.map((m) => m.physicalOffset))));
-    fs.removeSync(path.join(dir, "jettison/synced"));
+  test.for([
+    ["between two records", ([first]) => first],
+    // Java accepts that record, and goes on behind it.
+    ["in a record's properties", ([, second]) => second - 12],
+  ])(
+    "what Java writes after a power cut ended the log below our deletion, %s, survives",
+    async ([, cutOf], { scope }) => {
+      const dir = scope.tempDir();
+      const durable = await jettison(dir, ONE_LOG_FILE, fill);
+      const lost = await jettison(dir, { ...ONE_LOG_FILE, stop: "kill" }, async (store) => {
+        await store.put(sampleMessages("users", 40, { label: "unsynced" }));
+        const all = await store.readAll();
+        await store.deleteTopic("users");
+        return all.filter(({ msgId }) => !durable.some((message) => message.msgId === msgId));
+      });
+      const starts = lost.map(({ physicalOffset }) => physicalOffset).sort((left, right) => left - right);
+      const logPath = path.join(dir, "commitlog", FIRST_FILE);
+      fs.writeFileSync(logPath, fs.readFileSync(logPath).fill(0, cutOf(starts)));
+      fs.removeSync(path.join(dir, "jettison/synced"));
 
-    const added = await java(dir, ONE_LOG_FILE, async (store) => {
-      await store.createTopic("users", { queues: 2 });
-      await store.put(NEW);
-      return (await store.read("users", 0)).slice(-NEW.length);
-    });
-    await expectOnly(dir, [...asStored(KEPT), ...added], inTopic(durable, "users"), ONE_LOG_FILE);
-  });
+      const added = await java(dir, ONE_LOG_FILE, async (store) => {
+        await store.createTopic("users", { queues: 2 });
+        await store.put(NEW);
+        return (await store.read("users", 0)).slice(-NEW.length);
+      });
+      await expectOnly(dir, [...asStored(KEPT), ...added], inTopic(durable, "users"), ONE_LOG_FILE);
+    },
+  );
 
   test("damage that Java does not notice lowers no fence", async ({ scope }) => {
     const dir = scope.tempDir();

@@ -37,22 +37,32 @@ export function findJavaStartBelow(log: CommitLog, state: LoadedState, fence: nu
 function findJavaRun(scanner: LogScanner, ours: SealedRanges, limit: number): number | undefined {
   let runStart: number | undefined;
   while (scanner.nextBelow(limit, () => (runStart = undefined))) {
-    if (!ours.contains(scanner.recordOffset) || scanner.record.sealHolds()) runStart = undefined;
+    const { record, recordOffset } = scanner;
+    if (!ours.contains(recordOffset) || record.sealHolds() || isTorn(record)) runStart = undefined;
     else {
-      runStart ??= scanner.recordOffset;
-      if (wasNeverSealed(scanner.record)) return runStart;
+      runStart ??= recordOffset;
+      if (wasNeverSealed(record)) return runStart;
     }
   }
   return undefined;
+}
+
+/** A power cut has left zeros in its properties. Java does not check those, so it goes on behind such a record of ours. */
+function isTorn(record: RecordCursor): boolean {
+  return record.properties.includes("\0") && !wasNeverSealed(record);
 }
 
 /**
  * Invariant: neither a flipped bit nor a zeroed end makes this true of a record of ours. Fences are lowered to the cut,
  * so mistaking damage for one would revive deleted messages.
  */
-function wasNeverSealed({ region, start, sizeBytes }: RecordCursor): boolean {
+function wasNeverSealed({ region, start, sizeBytes, properties }: RecordCursor): boolean {
   const tail = region.bytes.toString("latin1", start + sizeBytes - SEAL_BYTES, start + sizeBytes);
-  return !tail.startsWith(PROPERTY.seal) && !/^\d{10}$/.test(tail.slice(-11, -1)) && !tail.endsWith("\0");
+  // Digits alone say nothing, since a producer's last property may well be a number.
+  const likeName = [...PROPERTY.seal].filter((letter, at) => tail[at] === letter).length;
+  const isDamagedSeal = 2 * likeName >= PROPERTY.seal.length && /^\d{10}$/.test(tail.slice(-11, -1));
+  const isZeroed = tail.endsWith("\0") || properties.slice(-SEAL_BYTES).includes("\0");
+  return !tail.startsWith(PROPERTY.seal) && !isDamagedSeal && !isZeroed;
 }
 
 function endOfRun(scanner: LogScanner, state: LoadedState): number {
