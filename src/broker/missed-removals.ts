@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { errorCode, errorMessage, JettisonError, type Logger } from "../api/index.js";
+import { errorCode, errorMessage, JettisonError, type Logger, type Reclaimed } from "../api/index.js";
 import { type Catalog, topicInGrace } from "../catalog/index.js";
 import { isGroupTopic, SCHEDULE_TOPIC } from "../format/index.js";
 import type { Settlement, WaitingRemoval } from "../remoting/index.js";
@@ -15,6 +15,7 @@ const KEPT = {
     "The older messages are gone. Those that the broker may have taken after the removal are kept, with the topic.",
   unhidden: "The broker may have taken messages after the deletion, so the topic is not hidden.",
   restored: "The topic has been restored on this broker since. It is kept.",
+  damaged: 'The erasure passed over damage, which may hold such bytes. Run "jettison store repair", and erase again.',
   unsigned: "The broker has accounts, and takes no removal from a name server that has none. The topic is kept.",
 };
 const TOO_LATE = "The topic's grace time was over on this broker, or it was deleted there. It is gone.";
@@ -25,7 +26,7 @@ const TURNS: WaitingRemoval["action"][] = ["restore", "delete", "purge", "erase"
 interface Outcome {
   problem?: string | undefined;
   /** The erasure that is under way, if one was asked for. */
-  erased?: Promise<unknown> | undefined;
+  erased?: Promise<Reclaimed> | undefined;
 }
 
 export type RemovalRooms = Pick<Rooms, "env" | "log" | "catalog" | "deletions" | "purger" | "graces">;
@@ -110,7 +111,13 @@ export class MissedRemovals {
       const settlement = { id, action, erase, topic, problem };
       this.answers.set(key, erased ? undefined : settlement);
       erased?.then(
-        () => (this.answers.set(key, settlement), reportAgain()),
+        ({ erasure }) => {
+          this.answers.set(key, {
+            ...settlement,
+            problem: problem ?? (erasure?.damagedBytes ? KEPT.damaged : undefined),
+          });
+          reportAgain();
+        },
         () => this.answers.delete(key),
       );
       if (this.withheld.delete(key) && ![...this.withheld.values()].includes(topic)) {
@@ -184,11 +191,13 @@ export class MissedRemovals {
   }
 
   /** Where the name is not in use this also ends its copies, but not those that a later topic elsewhere has left. */
-  private async eraseOnly({ topic, erase }: WaitingRemoval, end: StayEnd | undefined): Promise<Outcome> {
+  private async eraseOnly(removal: WaitingRemoval, end: StayEnd | undefined): Promise<Outcome> {
     const { catalog, purger } = this.parts;
+    const { topic, erase, isInUseElsewhere = false } = removal;
     if (!erase) return {};
-    const { reclaimed } = await purger.eraseDeleted(topic, { below: end?.returnedAt ?? 0 });
-    const mayKeepCopies = end === undefined && incarnationOf(catalog, topic) === "" && this.hasCopiesFrom(0);
+    const { reclaimed } = await purger.eraseDeleted(topic, { below: end?.returnedAt ?? 0 }, isInUseElsewhere);
+    const endsCopies = !isInUseElsewhere && incarnationOf(catalog, topic) === "";
+    const mayKeepCopies = endsCopies && end === undefined && this.hasCopiesFrom(0);
     return { erased: reclaimed, problem: mayKeepCopies ? KEPT.unknownStay : undefined };
   }
 
@@ -200,10 +209,11 @@ export class MissedRemovals {
     return (this.parts.catalog.ledger.of(topic).restoredSeq ?? 0) !== restoredSeq;
   }
 
+  /** Also those that have expired or were purged since: they still show that the topic is in use. */
   private hasRecordsFrom(physicalOffset: number, topics: readonly string[]): boolean {
     const { log } = this.parts;
     const queues = physicalOffset < log.endOffset ? topics.flatMap((topic) => log.queuesOf(topic)) : [];
-    return queues.some((queue) => queue.offsetFrom(physicalOffset) < queue.nextOffset);
+    return queues.some((queue) => queue.lastRecordOffset >= physicalOffset);
   }
 
   private hasCopiesFrom(physicalOffset: number): boolean {

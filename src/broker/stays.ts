@@ -87,7 +87,7 @@ export class Stays {
     this.stays = [...this.stays.slice(1 - MAX_STAYS), stay];
   }
 
-  /** Never rejects: a broker on a full disk must run. Each report to a name server tries again. */
+  /** Never rejects: a broker on a full disk must run. Each attempt to reach a name server tries again. */
   save(): Promise<void> {
     const { disk, paths, reserve, health, logger } = this.env;
     return this.oneAtATime(async () => {

@@ -84,7 +84,7 @@ export class StoreReporter {
         this.noteContact();
       },
       update: async (names) => {
-        if (!remembers) return;
+        if (!remembers) return this.noteContact();
         // A deleted name stays with the name server until a whole report lacks it, so those must keep coming.
         changesSinceWhole += names.length;
         const isDue = changesSinceWhole > REPORT_ROWS + this.environment.rooms.catalog.topicConfigs.configs.size;
@@ -93,6 +93,8 @@ export class StoreReporter {
       },
       lost: () => {
         if (isInTouch && remembers) this.beginStay({ isAdrift: true });
+        // No report will try again, and a crash would pass the messages of an unsaved stay off as older ones.
+        else void this.stays.save();
         isInTouch = false;
       },
     };

@@ -24,12 +24,11 @@ export function missedBy(store: RememberedStore, { action, erase, topics }: Remo
   if (action === "restore") {
     const isDoomed = (topic: string): boolean =>
       [false, true].some((erases) => openRemoval(store, { action: "delete", erase: erases, topic }));
-    const isInGrace = (topic: string): boolean =>
-      store.topics.get(topic)![2] === "hidden" || store.removals.has(removalKey({ action, erase, topic }));
-    return heldBy(store, topics).filter((topic) => isInGrace(topic) && !isDoomed(topic));
+    // Not only those known to be hidden: it may have left before it could say so, and would then delete them.
+    return heldBy(store, topics).filter((topic) => !isDoomed(topic));
   }
-  // Nobody knows what a Java broker has deleted.
-  if (action === "erase" && store.details.storeId === "") return topics;
+  // Nobody knows what RocketMQ has deleted, also from a store that is ours now.
+  if (action === "erase") return topics;
   const missed = erase ? tracesIn(store, topics) : heldBy(store, topics);
   // A purge does not find a hidden topic, whose messages must be there for a restore.
   return action === "purge" ? missed.filter((topic) => !willBeHidden(store, topic)) : missed;
@@ -44,10 +43,20 @@ export function removalFor(
   const [, incarnation = "", , restoredSeq = 0] = store.topics.get(topic) ?? [];
   const action = incarnation ? order.action : "erase";
   const removal: WaitingRemoval = { ...call, action, erase: order.erase, topic, incarnation, restoredSeq };
+  if (action === "erase") return asErasure(store, removal, order);
   if (action !== "hide") return removal;
   // As on a broker that is here, to repeat it never shortens the grace or drops an erasure.
   const { graceMs = 0, erase = false } = openRemoval(store, removal) ?? {};
   return { ...removal, graceMs: Math.max(graceMs, order.graceMs!), erase: erase || order.erase };
+}
+
+/** As on a broker that is here and lacks the topic, only the end of the whole topic takes its copies. */
+function asErasure(store: RememberedStore, removal: WaitingRemoval, order: RemovalOrder): WaitingRemoval {
+  const isInUseElsewhere = order.action === "erase" ? order.isInUseElsewhere : order.action !== "delete";
+  if (!isInUseElsewhere) return removal;
+  // It takes the place of the one that waits, and must still end the copies that that one was to end.
+  const earlier = openRemoval(store, removal);
+  return earlier && !earlier.isInUseElsewhere ? { ...removal, stay: earlier.stay } : { ...removal, isInUseElsewhere };
 }
 
 /** Does it need no more attention, once the client has carried out this order on the broker itself? */

@@ -59,6 +59,8 @@ export const REMOVAL_ORDER = v.object({
   topics: listOf(aText),
   graceMs: v.optional(aWholeNumber(1)),
   caller: v.optional(aText),
+  /** Of an erasure: some broker may have the topic, so its retries and dead letters on the others are alive. */
+  isInUseElsewhere: v.optional(aBoolean),
   /** The stores that the client has dealt with itself, and whether they made the removal. */
   reached: listOf(v.object({ ...STORE_NAME, isDone: aBoolean })),
 });
@@ -78,6 +80,8 @@ export interface WaitingRemoval extends Settlement {
   incarnation: string;
   restoredSeq: number;
   graceMs?: number | undefined;
+  /** Of an erasure: it takes no copy that is still alive. */
+  isInUseElsewhere?: boolean | undefined;
   /** The name server has accounts, so an admin has asked for it. */
   isSigned: boolean;
   /** The last stay of the broker that the name server knew of. */

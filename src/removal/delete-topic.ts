@@ -1,4 +1,4 @@
-import type { DataVersionValue, DeleteOptions } from "../api/index.js";
+import type { DataVersionValue, DeleteOptions, DeleteTopicOptions } from "../api/index.js";
 import type { Catalog, Removal } from "../catalog/index.js";
 import { queueCount } from "../format/index.js";
 import type { Environment, ReclaimTimings } from "../log/index.js";
@@ -29,14 +29,15 @@ export class TopicDeleter {
   ) {}
 
   /** Deletes these topics as one, each with its own options. It runs in the catalog's line, and they are closed. */
-  async deleteTopic(topics: ReadonlyMap<string, DeleteOptions>): Promise<Deleted> {
+  async deleteTopic(topics: ReadonlyMap<string, DeleteTopicOptions>): Promise<Deleted> {
     const { catalog, cleaner, eraser } = this;
     const timeMs = this.env.clock.nowMs();
     const removals = this.describe(topics, timeMs);
     const names = [...removals.keys()];
-    // A name that has nothing left to delete can still have old bytes in the log.
-    const erasures = [...topics].flatMap(([name, { erase }]) =>
-      erase ? erasureOf(name, { isInUse: removals.has(name) }) : [],
+    // A name that has nothing left to delete can still have old bytes in the log. With a grace time, another broker
+    // may be hiding the topic, and a restore there needs the copies here.
+    const erasures = [...topics].flatMap(([name, { erase, graceMs }]) =>
+      erase ? erasureOf(name, { isInUse: removals.has(name), isInUseElsewhere: Boolean(graceMs) }) : [],
     );
 
     // The commit point. Invariant: the deletion is on disk before any config or queue file goes. Recovery rebuilds

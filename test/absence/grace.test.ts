@@ -31,6 +31,18 @@ test.each(["before", "after"])("a restore waits for a broker that left %s the de
   expect([b.bodies(), graceOf(b)]).toEqual([["old-secret"], undefined]);
 });
 
+test("a restore waits for a broker that hid the topic, and left before it could say so", async () => {
+  const { b, ns, client, settled } = await startCluster({ names: ["b"] });
+  await ns.stop();
+  await b.server.store.deleteTopic("t", DAY);
+  await b.losePower();
+  await ns.start();
+  expect(await client.restoreTopic("t")).toMatchObject({ complete: false, pending: ["b"] });
+  await b.start();
+  await settled();
+  expect(b.bodies()).toEqual(["old-secret"]);
+});
+
 test("a final deletion ends a grace that waits, erases as that promised, and cannot be taken back", async () => {
   const { b, client, settled } = await startCluster();
   await b.stop();

@@ -105,6 +105,27 @@ test("with RocketMQ's name server the result says that nobody can know, and it g
   await expect(client.listPendingRemovals()).rejects.toMatchObject({ code: "UNSUPPORTED" });
 });
 
+test("a broker that clients can still find through RocketMQ's name server keeps what it takes meanwhile", async () => {
+  const { b, ns, namesrv, newClient, refused } = await startCluster({ names: ["b"] });
+  const handlers = Object.fromEntries(
+    [Code.GET_BROKER_CLUSTER_INFO, Code.REGISTER_BROKER, Code.UNREGISTER_BROKER].map((code) => [code, () => ({})]),
+  );
+  const java = closedAfterTest(
+    await RemotingServer.start({ ...v.parse(v.object(LISTEN_OPTIONS), {}), port: 0, handlers }),
+  );
+  await b.stop();
+  await b.start({ namesrv: [...namesrv, java.address] });
+  await ns.stop();
+  // On another port, the name server is out of the broker's reach.
+  const aside = await startNameServer({ port: 0, dir: "/namesrv", disk: ns.disk });
+  await (await newClient({ namesrv: aside.address })).deleteTopic("t");
+  await aside.close();
+  await b.server.store.append({ topic: "t", body: "newer" });
+  await ns.start();
+  await refused(/older messages are gone/);
+  expect(b.bodies()).toEqual(["newer"]);
+});
+
 test("with one broker, a deletion takes two rounds of requests, and still refuses and cleans up", async () => {
   const { a, ns, client } = await startCluster({ names: ["a"] });
   const routes = new Peer(ns.server);

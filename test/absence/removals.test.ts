@@ -1,8 +1,10 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+import { SimulatedDisk } from "../../src/entries/testing.js";
+import { withFile } from "../../src/os/index.js";
 import { openStore } from "../../src/store/open-store.js";
 import { Code, Peer } from "../broker/support.js";
 import { SMALL } from "../support/stores.js";
-import { brokerMachine, startCluster, statusesOf } from "./support.js";
+import { brokerMachine, eventually, startCluster, statusesOf } from "./support.js";
 
 test("a deletion waits for an absent broker through a power cut of the name server, and a new topic of its name", async () => {
   const { a, b, ns, client, pending, settled, registered } = await startCluster();
@@ -126,6 +128,83 @@ test.each(["deleteTopic", "purgeTopic"])("a %s that arrives late spares what has
   await refused(/older messages are gone/);
   expect([b.bodies(), b.holds("old-secret")]).toEqual([["newer"], false]);
   expect(b.server.store.history()).toMatchObject([{ action: "purge", messages: 1 }]);
+});
+
+test("a late deletion spares a topic that has been in use since, although those messages are gone", async () => {
+  const { b, ns, client, refused } = await startCluster({ names: ["b"] });
+  await b.stop();
+  await client.deleteTopic("t");
+  await ns.stop();
+  await b.start();
+  await b.server.store.append({ topic: "t", body: "newer" });
+  await b.server.store.purgeTopic("t");
+  await ns.start();
+  await refused(/older messages are gone/);
+  expect(b.bodies()).toEqual([]);
+});
+
+test("a return that the disk refused to note is noted later, also while no name server answers", async () => {
+  const { b, ns, client, refused } = await startCluster({ names: ["b"] });
+  await b.stop();
+  await client.deleteTopic("t");
+  await ns.stop();
+  const before = b.disk.readFile("/store/jettison/stays");
+  const mend = b.disk.fail({ code: "EIO", when: ({ call, path }) => call === "write" && path.includes("stays") });
+  await b.start();
+  mend();
+  await b.server.store.append({ topic: "t", body: "newer" });
+  await eventually(() => expect(b.disk.readFile("/store/jettison/stays")).not.toEqual(before));
+  const image = b.disk.afterKill();
+  await b.stop();
+  b.disk = image;
+  await ns.start();
+  await b.start();
+  await refused(/older messages are gone/);
+  expect(b.bodies()).toEqual(["newer"]);
+});
+
+test("an erasure waits for a broker that never told of the name, since RocketMQ may have deleted it there", async () => {
+  const { b, client, settled } = await startCluster();
+  await b.stop();
+  expect(await client.eraseDeleted("of-old")).toMatchObject({ complete: false, pending: ["b"] });
+  await b.start();
+  await settled();
+});
+
+test("an erasure that had to pass over damage stays listed", async () => {
+  const { b, client, refused } = await startCluster({ names: ["b"] });
+  await b.server.store.append({ topic: "t", body: "last" });
+  await b.stop();
+  await client.deleteTopic("t", { erase: true });
+  withFile(b.disk, `/store/commitlog/${"0".repeat(20)}`, "write", (file) => file.write(Buffer.from("?"), 19));
+  await b.start();
+  await refused(/store repair/);
+});
+
+test("`reclaimed` does not take another store at the broker's address for its own", async () => {
+  const { b, client } = await startCluster({ names: ["b"] });
+  const result = await client.deleteTopic("t", { erase: true });
+  await b.stop();
+  b.disk = new SimulatedDisk({ seed: 2 });
+  await b.start();
+  await expect(result.reclaimed).rejects.toThrow(/another store/);
+});
+
+test("after a restart, `reclaimed` waits for an erasure that is in no history", async () => {
+  const { b, client } = await startCluster({ names: ["b"] });
+  await client.createTopic("%DLQ%g", { queues: 1 });
+  await b.server.store.append({ topic: "%DLQ%g", body: "dead-secret", properties: { RETRY_TOPIC: "u" } });
+  const mend = b.disk.fail({ code: "EIO", when: ({ call, path }) => call === "write" && path.includes("erasing") });
+  const result = await client.eraseDeleted("u");
+  await b.stop();
+  await b.start();
+  const asked = vi.spyOn(b.server.store, "history");
+  const held = result.reclaimed.then(() => b.holds("dead-secret"));
+  await eventually(() => expect(asked).toHaveBeenCalled());
+  await b.stop();
+  mend();
+  await b.start();
+  expect(await held).toBe(false);
 });
 
 test("a late erasure spares the retries of a later topic on another broker", async () => {

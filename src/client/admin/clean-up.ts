@@ -6,7 +6,7 @@ import { checkRemoteOptions } from "../options.js";
 import { requireComplete } from "../outcomes.js";
 import { topicNotFound } from "../routes.js";
 import type { Outcomes, RemoteEraseResult, RemotePurgeResult } from "../types.js";
-import { callRoll } from "./absent-brokers.js";
+import { callRoll, keyOfStore, listPendingRemovals, type Roll } from "./absent-brokers.js";
 import type { BrokerAdmin } from "./broker-admin.js";
 import { requireJettison } from "./java-admin.js";
 import { withReclaimed } from "./reclaiming.js";
@@ -45,20 +45,33 @@ export async function eraseDeleted(context: Context, topic: string, options: unk
   checkUserTopic(topic);
   const check = async (admin: BrokerAdmin): Promise<{ hasTopic: boolean }> => {
     requireJettison(admin, `erase what it may once have held of ${quote(topic)}`);
-    return { hasTopic: Boolean((await admin.ask("TOPIC_INFO", { topic })).info) };
+    if ((await admin.ask("TOPIC_INFO", { topic })).info) return { hasTopic: true };
+    return { hasTopic: (await admin.ask("HISTORY", { topic })).entries.some(({ grace }) => grace) };
   };
   const roll = await callRoll(context, [topic]);
   const { absent } = roll;
   const survey = await prepareChange(context, "masters", check, roll);
+  // A broker that is silent may have it. The call then fails in part, and is repeated.
   const isInUseElsewhere =
-    survey.answers.some(({ hasTopic }) => hasTopic) || absent.some(({ topics }) => topics.length > 0);
+    survey.failures.length > 0 ||
+    survey.answers.some(({ hasTopic }) => hasTopic) ||
+    (await isKeptAway(context, roll, topic));
   const request = { topic, isInUseElsewhere };
   const { answers, ...made } = await change(survey, ({ admin }) => admin.ask("ERASE_DELETED", request));
   const brokers = { reached: adminsOf(survey.answers), done: adminsOf(answers), absent };
-  const absences = await leaveRemoval(context, { action: "erase", erase: true, topics: [topic] }, brokers);
+  const order = { action: "erase" as const, erase: true, topics: [topic], isInUseElsewhere };
+  const absences = await leaveRemoval(context, order, brokers);
   const outcomes = absences.summarize(topic, made.outcomes);
   const existed = answers.some((answer) => answer.existed);
   return requireComplete("The erasure", withReclaimed(context, { topic, existed, ...outcomes }, answers));
+}
+
+/** Does an absent broker have the topic, with no deletion waiting for it? */
+async function isKeptAway(context: Context, { absent }: Roll, topic: string): Promise<boolean> {
+  const holders = absent.filter(({ topics }) => topics.length > 0);
+  const waiting = holders.length > 0 ? await listPendingRemovals(context, { onFailure: () => {} }) : [];
+  const deleting = waiting.filter((one) => one.topic === topic && one.action === "delete" && !one.problem);
+  return holders.some((store) => !deleting.some((one) => keyOfStore(one) === keyOfStore(store)));
 }
 
 export async function cleanUnusedTopic(context: Context, given: unknown = {}): Promise<Outcomes & { swept: string[] }> {

@@ -6,7 +6,7 @@ import { type Attempt, attemptEach, mapLimited, sum, sumIfKnown, valuesOf } from
 import type { Context } from "../context.js";
 import { type Broker, isNetworkError } from "../name-servers.js";
 import { checkRemoteOptions } from "../options.js";
-import { outcome } from "../outcomes.js";
+import { describeServer, outcome } from "../outcomes.js";
 import type { RemoteDeleteResult, ServerAddress, ServerOutcome } from "../types.js";
 import { callRoll, type Roll } from "./absent-brokers.js";
 import type { BrokerAdmin, Reply } from "./broker-admin.js";
@@ -78,6 +78,8 @@ export async function deleteTopics(
       .map((byTopic) => byTopic[index]!)
       .filter(({ admin }) => admin.broker.brokerId === MASTER_ID);
     const [grace] = parts.flatMap((part) => part.grace ?? []).sort((left, right) => left.leftMs - right.leftMs);
+    const summary = absences?.summarize(topic, outcomes) ?? nothingWaits(roll, outcomes);
+    if (options.graceMs && options.erase) summary.warnings.push(...copiesStay(topic, parts, roll));
     const result = {
       topic,
       existed: outcomes.some(({ status }) => status === "done") || absences?.held(topic) === true,
@@ -86,12 +88,25 @@ export async function deleteTopics(
       bytes: sumIfKnown(parts, ({ bytes }) => bytes),
       swept: [...new Set(parts.flatMap(({ swept }) => swept))],
       ...(grace && { grace }),
-      ...(absences?.summarize(topic, outcomes) ?? nothingWaits(roll, outcomes)),
+      ...summary,
     };
     return [topic, withReclaimed(context, result, parts)] as const;
   });
   const byTopic = new Map(results);
   return names.map((name) => byTopic.get(name)!);
+}
+
+/** A broker that lacks the topic has no grace time at whose end it could erase, and a restore needs what it has. */
+function copiesStay(topic: string, parts: readonly { admin: BrokerAdmin; existed: boolean }[], roll: Roll): string[] {
+  const lacking = [
+    ...parts.filter(({ existed }) => !existed).map(({ admin }) => admin.broker),
+    ...roll.absent.filter(({ topics, traces }) => traces.includes(topic) && !topics.includes(topic)),
+  ];
+  return lacking.map(({ brokerName, address }) => {
+    const broker = describeServer({ role: "broker", brokerName, address });
+    const problem = `lacks ${quote(topic)}, so with a grace time it keeps any retries and dead letters of it`;
+    return `The ${broker} ${problem}. Erase the topic again once it is gone.`;
+  });
 }
 
 /**

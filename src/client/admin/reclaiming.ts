@@ -1,8 +1,10 @@
-import { errorCode, type Grace, wasRestored } from "../../api/index.js";
+import { errorCode, type Grace, JettisonError, wasRestored } from "../../api/index.js";
 import { sleep } from "../../os/index.js";
 import type { Context } from "../context.js";
 import { isNetworkError } from "../name-servers.js";
+import { describeServer } from "../outcomes.js";
 import type { Reclaiming, RemoteReclaimed } from "../types.js";
+import type { BrokerAdmin } from "./broker-admin.js";
 import type { Answer } from "./survey.js";
 
 type Ticketed = Answer<{ ticket?: string; grace?: Grace }>;
@@ -38,10 +40,14 @@ async function awaitReclaimed(
       heardMs = clock.monotonicMs();
       if (answer.state === "done") return { ...answer.reclaimed, brokerName };
       if (answer.state === "unknown") {
+        await checkSameStore(admin);
         const { entries } = await admin.ask("HISTORY", { topic });
         if (grace && !entries.some(({ action, timeMs }) => action === "delete" && timeMs >= grace.sinceMs))
           throw wasRestored(topic);
-        if (entries.every(({ state, erasing }) => state !== "unreadable" && !erasing)) return { brokerName };
+        const isDone = entries.every(({ state, erasing }) => state !== "unreadable" && !erasing);
+        // The history lacks the erasure of a name that was never deleted there.
+        if (isDone && (entries.length > 0 || (await admin.ask("STATS", {})).erasure.pendingTopics === 0))
+          return { brokerName };
       }
     } catch (error) {
       const restarting = isNetworkError(error) || errorCode(error) === "STORE_CLOSED";
@@ -49,4 +55,11 @@ async function awaitReclaimed(
     }
     await sleep(clock, grace ? GRACE_POLL_MS : POLL_MS);
   }
+}
+
+/** Another store's history would show nothing left to do. */
+async function checkSameStore(admin: BrokerAdmin): Promise<void> {
+  if (admin.storeId === undefined || (await admin.ask("ABOUT", {})).storeId === admin.storeId) return;
+  const problem = `The ${describeServer(admin.broker)} now has another store, so the clean-up may not have finished.`;
+  throw new JettisonError("REMOTE_ERROR", `${problem} Repeat the call.`);
 }

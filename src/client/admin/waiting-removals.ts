@@ -14,7 +14,10 @@ const MAX_CALLER_CHARACTERS = 200;
 /** Where name servers differ on a store, one at which the removal waits has the last word. */
 const FATES: MissedStore["fate"][] = ["returned", "unknown", "pending"];
 
-type Order = Pick<RemovalOrder, "action" | "caller" | "graceMs"> & { topics: string[]; erase?: boolean | undefined };
+type Order = Pick<RemovalOrder, "action" | "caller" | "graceMs" | "isInUseElsewhere"> & {
+  topics: string[];
+  erase?: boolean | undefined;
+};
 
 export interface Absences {
   /** Adds the absent brokers to the outcomes of those that were asked. */
@@ -50,15 +53,18 @@ export function cannotWait({ absent }: Roll, problem: string): ServerOutcome[] {
 /** Leaves the removal with every name server, for each store that the client has not reached. */
 export async function leaveRemoval(
   context: Context,
-  { action, topics, erase = false, graceMs, caller }: Order,
+  { action, topics, erase = false, graceMs, caller, isInUseElsewhere }: Order,
   brokers: { reached: readonly BrokerAdmin[]; done: readonly BrokerAdmin[]; absent: readonly KnownStore[] },
 ): Promise<Absences> {
   const reached = brokers.reached.map((admin) => {
     return { brokerName: admin.broker.brokerName, storeId: admin.storeId ?? "", isDone: brokers.done.includes(admin) };
   });
   const id = randomBytes(8).toString("hex");
-  const order = { id, action, topics, erase, graceMs, caller: caller?.slice(0, MAX_CALLER_CHARACTERS), reached };
-  const attempts = await askMemories(context, "LEAVE_REMOVAL", order);
+  const order = { id, action, topics, erase, graceMs, isInUseElsewhere, reached };
+  const attempts = await askMemories(context, "LEAVE_REMOVAL", {
+    ...order,
+    caller: caller?.slice(0, MAX_CALLER_CHARACTERS),
+  });
   const warnings = warningsOf(attempts);
   const failed = attempts.filter(({ ok, error }) => !ok && describeError(error).code !== "UNSUPPORTED");
 
@@ -72,7 +78,8 @@ export async function leaveRemoval(
   const missed = valuesOf(attempts)
     .flatMap((reply) => reply.missed)
     .sort((a, b) => compare(a.brokerName, b.brokerName));
-  for (const store of failed.length > 0 ? brokers.absent : []) note(store, concerning(store, action, erase));
+  for (const store of failed.length > 0 ? brokers.absent : [])
+    note(store, action === "erase" ? topics : concerning(store, action, erase));
   for (const fate of FATES) for (const store of missed) if (store.fate === fate) note(store, store.missed, fate);
   const held = new Set(missed.flatMap((store) => store.held));
 
@@ -94,7 +101,6 @@ export async function leaveRemoval(
 }
 
 function concerning({ topics, hiddenTopics, traces }: KnownStore, action: Order["action"], erase: boolean): string[] {
-  if (action === "restore") return hiddenTopics;
   return (erase ? traces : topics).filter((name) => action !== "purge" || !hiddenTopics.includes(name));
 }
 
