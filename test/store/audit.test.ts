@@ -43,6 +43,28 @@ test("finds records in half-written files and stray copies, wherever chunks end"
   ]);
 });
 
+test("a stray copy that ends within a record is in doubt", async () => {
+  const store = await storeWith(["t"]);
+  await fill(store, "t", ["body".repeat(100)]);
+  const start = readFileSync(inLog(store.dir, 0)[0]).subarray(0, 300);
+  await erased(store.deleteTopic("t", { erase: true }));
+  writeFileSync(join(store.dir, "commitlog/cut.old"), start);
+  expect(await audit(store)).toMatchObject({ clean: false, doubts: [{ file: "commitlog/cut.old" }] });
+});
+
+test("so are bytes beyond the log's end after a clean stop, and behind a file's closing blank", async () => {
+  const store = await storeWith(["t", "kept"]);
+  await fill(store, "kept", numbered("k".repeat(3000), 3));
+  await erased(store.deleteTopic("t", { erase: true }));
+  const { maxOffset } = store.stats().commitLog;
+  await store.close();
+  const filesInDoubt = async () =>
+    (await audit(await open(store.dir, { readOnly: true }))).doubts.map(({ file }) => file);
+  expect(await filesInDoubt()).toEqual([]);
+  for (const offset of [8000, maxOffset + 40]) Stores.overwrite(...inLog(store.dir, offset), Buffer.from("stale"));
+  expect(await filesInDoubt()).toEqual(["commitlog/00000000000000000000", "commitlog/00000000000000016384"]);
+});
+
 test("a torn tail is in doubt, and so is its copy, until the topic is erased", async () => {
   const first = await storeWith(["t", "kept"]);
   await fill(first, "kept", ["stays"]);

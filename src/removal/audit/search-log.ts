@@ -1,3 +1,4 @@
+import { BLANK_BYTES } from "../../format/index.js";
 import { type CommitLog, type Environment, type LogFiles, LogScanner } from "../../log/index.js";
 import { isAllZero } from "../../os/index.js";
 import type { AuditedTopic } from "./audited-topic.js";
@@ -5,9 +6,13 @@ import type { Findings } from "./findings.js";
 
 /** The most of the log that is read in one turn, also where it is damaged. */
 const STEP_BYTES = 128 * 1024;
+/** What RocketMQ leaves behind a blank or the log's end begins right there. The rest may be a gigabyte of zeros. */
+const STALE_BYTES = 2 * 1024 * 1024;
 
 const DAMAGED = "It has damage, or an erasure is overwriting it. If that stays so, run store repair and erase again.";
 const TORN = "A crash has left bytes beyond the log's end. Open the store for writing, and erase the topic again.";
+const BEHIND_BLANK =
+  "It has stale bytes behind its last record, which erasure does not reach. They go when the file expires or is packed.";
 
 /** Reads every record of every log file. */
 export class LogSearch {
@@ -42,6 +47,9 @@ export class LogSearch {
     }
     // A file that has expired meanwhile reads as damaged too.
     if (isDamaged && base >= (files.list()[0] ?? 0)) findings.addDoubt(place, files.pathOf(base), DAMAGED);
+    const [blankOffset] = scanner.blankOffsets;
+    if (!layout && blankOffset !== undefined && (await this.hasBytesFrom(base, blankOffset + BLANK_BYTES, STALE_BYTES)))
+      findings.addDoubt(place, files.pathOf(base), BEHIND_BLANK);
     findings.addSearched(place, 1, layout?.sizeBytes ?? end - base);
   }
 
@@ -56,21 +64,23 @@ export class LogSearch {
       recordsEnd = scanner.position;
       if (findings.isPauseDue) await findings.pause();
     }
-    // A deletion does not wait for the log, so its messages can be in a torn tail. A clean stop leaves none.
-    if (recordsEnd > this.topic.deadBelow || this.env.disk.stat(this.env.paths.abort) === undefined) return;
+    // A deletion does not wait for the log, so its messages can be in a torn tail.
+    if (recordsEnd > this.topic.deadBelow) return;
+    // RocketMQ does not zero the tail that it cuts, so one can outlast a clean stop.
+    const maxBytes = this.env.disk.stat(this.env.paths.abort) === undefined ? STALE_BYTES : Infinity;
     const { position } = scanner;
     for (const base of files.list().filter((each) => each + files.fileSizeBytes > position)) {
       await findings.attempt("log", files.pathOf(base), async () => {
         // A record that has come meanwhile shows that the writer runs, and so has cut any torn tail.
-        if ((await this.hasBytesFrom(Math.max(base, position))) && !this.scan(position).next())
+        if ((await this.hasBytesFrom(base, Math.max(base, position), maxBytes)) && !this.scan(position).next())
           findings.addDoubt("log", files.pathOf(base), TORN);
       });
     }
   }
 
-  private async hasBytesFrom(start: number): Promise<boolean> {
+  private async hasBytesFrom(base: number, start: number, maxBytes: number): Promise<boolean> {
     const { files } = this;
-    const end = files.baseOf(start) + files.fileSizeBytes;
+    const end = Math.min(base + files.fileSizeBytes, start + maxBytes);
     const buffer = Buffer.allocUnsafe(4 * STEP_BYTES);
     for (let offset = start; offset < end; offset += buffer.length) {
       const chunk = buffer.subarray(0, Math.min(buffer.length, end - offset));

@@ -2,7 +2,15 @@
 
 import { basename } from "node:path";
 import type { AuditPlace } from "../../api/index.js";
-import { MAGIC_PREFIX, MIN_RECORD_BYTES, RECORD, RecordCursor, Region } from "../../format/index.js";
+import {
+  MAGIC_PREFIX,
+  MAGIC_V1,
+  MAGIC_V2,
+  MIN_RECORD_BYTES,
+  RECORD,
+  RecordCursor,
+  Region,
+} from "../../format/index.js";
 import { type Environment, type LogFiles, salvageStartOf } from "../../log/index.js";
 import { type Disk, isAllZero, type OpenFile, withFileAsync } from "../../os/index.js";
 import { isTorn } from "../erasure/scrub-salvage.js";
@@ -16,6 +24,7 @@ const MAX_RECORD_BYTES = 64 * 1024 * 1024;
 const MAX_DEPTH = 8;
 
 const FRAGMENTS = "It has parts of records, and nobody can tell whose. Erase the topic again, or remove the file.";
+const TORN_COPY = "It has part of a record, and nobody can tell whose. Move the file out of the store, or remove it.";
 
 export async function searchLooseFiles(
   { disk, paths }: Pick<Environment, "disk" | "paths">,
@@ -36,9 +45,13 @@ export async function searchLooseFiles(
           findings.addLeft(place, path, topic.kindOf(record), record.sizeBytes);
       };
       // An empty one may be a pipe, which would block.
-      const hasFragments =
-        sizeBytes > 0 && (await withFileAsync(disk, path, "read", (file) => findRecords(file, findings, visit)));
-      if (isCutLog && hasFragments) findings.addDoubt(place, path, FRAGMENTS);
+      const rest =
+        sizeBytes > 0
+          ? await withFileAsync(disk, path, "read", (file) => findRecords(file, findings, visit))
+          : undefined;
+      if (isCutLog && rest?.hasFragments) findings.addDoubt(place, path, FRAGMENTS);
+      // A file that is being packed ends anywhere, and the log still has each of its records.
+      else if (rest?.hasTornRecord && path !== paths.packing) findings.addDoubt(place, path, TORN_COPY);
       findings.addSearched(place, 1, sizeBytes);
     });
   }
@@ -62,14 +75,14 @@ export async function forEachFile(
   });
 }
 
-/** Visits each whole record. True if there is anything but zeros between them. */
+/** Visits each whole record. Tells whether there is anything but zeros between them, and whether that has a header. */
 async function findRecords(
   file: OpenFile,
   findings: Findings,
   visit: (record: RecordCursor) => void,
-): Promise<boolean> {
+): Promise<{ hasFragments: boolean; hasTornRecord: boolean }> {
   const { sizeBytes } = file.stat();
-  let hasFragments = false;
+  let [hasFragments, hasTornRecord] = [false, false];
   let wantedBytes = CHUNK_BYTES;
   for (let position = 0; position < sizeBytes;) {
     const bytes = Buffer.alloc(Math.min(wantedBytes, sizeBytes - position));
@@ -92,10 +105,17 @@ async function findRecords(
       const isWhole = record.moveTo(at, bytes.length) && record.bodyCrcHolds() && !isTorn(record);
       if (isWhole) visit(record);
       else hasFragments = true;
+      hasTornRecord ||= !isWhole && isHeaderAt(bytes, at);
       at += isWhole ? record.sizeBytes : 1;
     }
     position += at;
     await findings.pause();
   }
-  return hasFragments;
+  return { hasFragments, hasTornRecord };
+}
+
+function isHeaderAt(bytes: Buffer, at: number): boolean {
+  if (at + RECORD.bodyCrc > bytes.length) return false;
+  const [sizeBytes, magic] = [bytes.readInt32BE(at + RECORD.sizeBytes), bytes.readInt32BE(at + RECORD.magic)];
+  return (magic === MAGIC_V1 || magic === MAGIC_V2) && sizeBytes >= MIN_RECORD_BYTES && sizeBytes <= MAX_RECORD_BYTES;
 }
