@@ -1,8 +1,9 @@
 import { basename, resolve } from "node:path";
 import { type BackupReport, JettisonError, quote } from "../api/index.js";
 import { type Catalog, encodeBase } from "../catalog/index.js";
-import { BACKUP_MANIFEST, type RecordCursor } from "../format/index.js";
+import { BACKUP_MANIFEST, type RecordCursor, SCHEDULE_TOPIC } from "../format/index.js";
 import { type CommitLog, encodeState, type Environment, PackedWriter, type Pin, STATE_VERSION } from "../log/index.js";
+import { type Names, originOf, ownersOf } from "../messages/index.js";
 import { type OpenFile, syncAncestors, withFileAsync, writeDurably } from "../os/index.js";
 import { checkOutside, namesIn, notEmpty, toWriteError } from "./directories.js";
 import { checksumOf, filesOf, LOG_DIRECTORY, logPathOf, type Manifest, writeManifest } from "./manifest.js";
@@ -26,8 +27,12 @@ interface Moment extends Pick<Manifest, "timeMs" | "lineage"> {
   topics: number;
 }
 
-/** Where a backup has got to in the log. */
-type Progress = { offset: number };
+interface Progress {
+  /** Where a backup has got to in the log. */
+  offset: number;
+  /** True for a parked record that the restored store must deliver, though this one may have done so by now. */
+  needs?: (record: RecordCursor) => boolean;
+}
 
 /**
  * Copies the store as it was at one moment, while it goes on. Removals go on too, and take records that are yet to be
@@ -41,7 +46,7 @@ export class Backups implements Pin {
     private readonly env: Pick<Environment, "disk" | "clock" | "logger" | "paths" | "health">,
     private readonly remembered: { compaction?: boolean | undefined },
     private readonly log: CommitLog,
-    private readonly catalog: Pick<Catalog, "line" | "ledger" | "storeId" | "tables" | "topics" | "topicConfigs">,
+    private readonly catalog: Names & Pick<Catalog, "line" | "storeId" | "tables" | "topics" | "delayOffsets">,
     private readonly packer: Packer,
   ) {}
 
@@ -49,9 +54,9 @@ export class Backups implements Pin {
     return Math.min(...Array.from(this.running.keys(), ({ offset }) => offset));
   }
 
-  /** Erasure does not wait for a backup. */
-  holds(): boolean {
-    return false;
+  /** It holds no removed record, so erasure does not wait for a backup. */
+  holds(record: RecordCursor): boolean {
+    return [...this.running.keys()].some(({ offset, needs }) => record.physicalOffset >= offset && needs?.(record));
   }
 
   async idle(): Promise<void> {
@@ -128,6 +133,7 @@ export class Backups implements Pin {
       throw new JettisonError("DISK_FULL", message);
     }
     progress.offset = keptFrom;
+    progress.needs = this.undeliveredNow(endOffset);
     const state = {
       ...{ version: STATE_VERSION, compaction: this.remembered.compaction, closed: undefined, index: [] },
       ...{ journalSeq: ledger.seq, sizes: log.options.sizes, minOffset: keptFrom, endOffset, lastRecordOffset },
@@ -148,6 +154,21 @@ export class Backups implements Pin {
       return { base, wasPacked: files.layoutOf(base) !== undefined, modifiedMs: lastWriteMs };
     });
     return { timeMs, lineage, endOffset, logFiles, contents, topics: countTopics(catalog) };
+  }
+
+  /** What is delivered from now on lies beyond the backup's end, which so has the message only as its parked record. */
+  private undeliveredNow(endOffset: number): (record: RecordCursor) => boolean {
+    const { catalog } = this;
+    const nextByLevel = new Map(catalog.delayOffsets.offsets);
+    const kept = new Map(Array.from(catalog.ledger.keeping, (name) => [name, catalog.ledger.of(name).kept!.delayed]));
+    return (record) => {
+      const { physicalOffset, queueId, queueOffset } = record;
+      if (!record.hasTopic(SCHEDULE_TOPIC) || physicalOffset >= endOffset) return false;
+      // The delivered message may have expired too, and then an erasure must take both.
+      if (catalog.ledger.of(originOf(record, catalog).parkedFor ?? "").records > endOffset) return false;
+      const wasKeptFor = (owner: string): boolean => kept.has(owner) && queueOffset >= (kept.get(owner)![queueId] ?? 0);
+      return queueOffset >= (nextByLevel.get(queueId + 1) ?? 0) || ownersOf(record, catalog).some(wasKeptFor);
+    };
   }
 
   private async copyLog(dir: string, { logFiles, endOffset }: Moment, progress: Progress): Promise<Manifest["log"]> {

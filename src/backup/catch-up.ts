@@ -9,6 +9,7 @@ import {
   partBelow,
   type Removal,
 } from "../catalog/index.js";
+import { holdsCopies } from "../messages/index.js";
 import type { Descent } from "./descent.js";
 
 const FENCES = ["reset", "records", "parked", "copies"] as const;
@@ -67,8 +68,10 @@ export class CatchUp {
     const { kind, topic, seq } = removal;
     this.touched.add(topic);
     if (kind !== "erase-key") {
-      // It came after all that the backup has, wherever the log ended by then.
-      ledger.apply(seq, [{ ...removal, fence: extent.endOffset }]);
+      // A purge that a broker had missed spares newer messages. Any other removal came after all that the backup has,
+      // wherever the log ended by then.
+      const isLate = kind === "purge" && removal.fence < this.sharedEnd;
+      ledger.apply(seq, [{ ...removal, fence: isLate ? removal.fence : extent.endOffset }]);
       applied[kind === "purge" ? "purges" : "deletions"] += 1;
       return;
     }
@@ -97,7 +100,9 @@ export class CatchUp {
     const fences = { ...newer };
     // An erasure takes the parked records of expired messages along, and the restored store would deliver them again.
     const wasErased = Math.max(newer.eraseSeq, newer.erasedSeq) > this.sinceSeq;
-    if (wasErased) fences.parked = Math.max(newer.parked, newer.records);
+    // Packing takes them too, and then no key is found in them. A parked retry may be a copy of any topic's message.
+    const mayHaveErasedKey = holdsCopies(name) && this.applied.keyErasures > 0;
+    if (wasErased || mayHaveErasedKey) fences.parked = Math.max(newer.parked, newer.records);
     const raised: Partial<Fences> = {};
     for (const kind of FENCES) {
       const fence = Math.min(fences[kind], this.sharedEnd);

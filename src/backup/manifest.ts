@@ -35,9 +35,12 @@ export function readManifest(disk: Disk, dir: string): Manifest {
   const path = `${dir}/${BACKUP_MANIFEST}`;
   const content = disk.stat(dir)?.isDirectory ? disk.readFile(path) : undefined;
   if (content === undefined) {
+    // Each broker writes to a directory of its own.
+    const inner = disk.list(dir)?.find(({ name }) => disk.stat(`${dir}/${name}/${BACKUP_MANIFEST}`) !== undefined);
+    const example = inner ? `, such as ${quote(`${dir}/${inner.name}`)}` : "";
     throw new JettisonError(
       "BACKUP_INVALID",
-      `${quote(dir)} has no file ${BACKUP_MANIFEST}, so it is no backup, or one that was not finished. Check the path, or use another backup.`,
+      `${quote(dir)} has no file ${BACKUP_MANIFEST}, so it is no backup, or one that was not finished. Check the path, or use another backup${example}.`,
     );
   }
   const parsed = v.safeParse(MANIFEST, decodeVersioned(path, content, VERSION));

@@ -1,6 +1,5 @@
 // All that a store has ever removed: its ledger, and the batches that the ledger has forgotten. They are positions and
 // names, never keys or messages.
-import { dirname } from "node:path";
 import * as v from "valibot";
 import { aWholeNumber, JettisonError, quote } from "../api/index.js";
 import {
@@ -17,8 +16,7 @@ import {
 } from "../catalog/index.js";
 import { BACKUP_MANIFEST, checkFormatVersion, decodeLines, encodeLine, pathsUnder } from "../format/index.js";
 import { readState } from "../log/index.js";
-import { type Disk, replaceFiles } from "../os/index.js";
-import { toWriteError } from "./directories.js";
+import { type Disk, withFile } from "../os/index.js";
 import { checkFiles, type Machine, readManifest } from "./manifest.js";
 
 const VERSION = 1;
@@ -38,8 +36,8 @@ type Head = StoredLedger & v.InferOutput<typeof HEAD> & { kind: typeof KIND; ver
 /** From a store, a backup or an export. */
 export async function readRemovals(machine: Machine, path: string): Promise<Removals> {
   const { disk } = machine;
+  if (isStore(disk, path)) return removalsOfStore(machine, path);
   if (disk.stat(path)?.isDirectory === false) return decodeRemovals(path, disk.readFile(path)!);
-  if (disk.stat(`${path}/${BACKUP_MANIFEST}`) === undefined) return removalsOfStore(machine, path);
   const manifest = readManifest(disk, path);
   await checkFiles(
     machine,
@@ -48,6 +46,11 @@ export async function readRemovals(machine: Machine, path: string): Promise<Remo
     manifest.files.filter(({ name }) => name === "removals"),
   );
   return readRemovals(machine, `${path}/removals`);
+}
+
+/** True if it is neither a file nor a backup. */
+export function isStore(disk: Disk, path: string): boolean {
+  return disk.stat(path)?.isDirectory !== false && disk.stat(`${path}/${BACKUP_MANIFEST}`) === undefined;
 }
 
 /** It needs no lock and no log, so it works beside a writer, and on what is left of a store. */
@@ -84,23 +87,6 @@ export function encodeRemovals({ timeMs, lineage, ledger, batches }: Removals): 
   return Buffer.concat([head, ...batches].map(encodeLine));
 }
 
-/** Replaces an earlier export, whole or not at all, and no other file. */
-export async function saveRemovals(machine: Machine, from: string, to: string): Promise<Removals> {
-  const { disk } = machine;
-  const removals = await readRemovals(machine, from);
-  try {
-    const isInBackup = disk.stat(`${dirname(to)}/${BACKUP_MANIFEST}`) !== undefined;
-    if (isInBackup || (disk.stat(to) !== undefined && !isExport(disk, to))) {
-      const problem = isInBackup ? "lies within a backup" : "exists, and is no export of removals";
-      throw new JettisonError("INVALID_ARGUMENT", `${quote(to)} ${problem}. Give another path.`);
-    }
-    await replaceFiles(disk, [to], encodeRemovals(removals));
-  } catch (error) {
-    throw toWriteError(error, to);
-  }
-  return removals;
-}
-
 export function removalsRefused(path: string, problem: string): JettisonError {
   return new JettisonError(
     "REMOVALS_MISMATCH",
@@ -108,9 +94,12 @@ export function removalsRefused(path: string, problem: string): JettisonError {
   );
 }
 
-function isExport(disk: Disk, path: string): boolean {
+/** Also true for a damaged one. Never for a device or a pipe, which has no length. */
+export function isExport(disk: Disk, path: string): boolean {
   const { isDirectory, sizeBytes } = disk.stat(path)!;
-  return !isDirectory && (sizeBytes === 0 || disk.readFile(path)!.subarray(0, 64).includes(`{"kind":"${KIND}"`));
+  const start = Buffer.alloc(64);
+  if (!isDirectory && sizeBytes > 0) withFile(disk, path, "read", (file) => file.read(start, 0));
+  return start.includes(`{"kind":"${KIND}"`);
 }
 
 function decodeRemovals(path: string, saved: Buffer): Removals {

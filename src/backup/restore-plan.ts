@@ -5,10 +5,11 @@ import { type LoadedState, readState } from "../log/index.js";
 import { CatchUp } from "./catch-up.js";
 import { traceDescent } from "./descent.js";
 import { checkFiles, damagedBackup, type Machine, type Manifest, readManifest } from "./manifest.js";
-import { readRemovals } from "./removals.js";
+import { isStore, readRemovals } from "./removals.js";
 
-const MAY_RETURN =
-  "No removals were given. Whatever was deleted, purged or erased after the backup is back, and must be removed again.";
+const MAY_RETURN = "Whatever was deleted, purged or erased after the backup is back, and must be removed again.";
+const NONE_GIVEN = `No removals were given. ${MAY_RETURN}`;
+const NONE_NEWER = `The removals are no newer than the backup. ${MAY_RETURN}`;
 const MAY_STAY =
   "The removals come from a store that was itself restored without any. What came back then is back here too.";
 
@@ -48,7 +49,11 @@ export async function planRestore(
   const branchAt = removals.lineage.ancestors.findIndex((ancestor) => ancestor.id === id);
   const restoresSince = branchAt < 0 ? [] : removals.lineage.ancestors.slice(branchAt);
   const throughSeq = restoresSince[0]?.throughSeq ?? removals.ledger.seq;
-  const lacksRemovals = removalsFrom === undefined || restoresSince.some((restore) => restore.lacksRemovals);
+  let lack = restoresSince.some((restore) => restore.lacksRemovals) ? MAY_STAY : undefined;
+  const isNewer = removals.ledger.seq > own.ledger.seq || removals.timeMs > own.timeMs;
+  if (removalsFrom === undefined) lack = NONE_GIVEN;
+  else if (!isNewer && !isStore(disk, removalsFrom)) lack = NONE_NEWER;
+  const lacksRemovals = lack !== undefined;
   const ancestor = { id, seq: ledger.seq, endOffset, throughSeq, lacksRemovals };
   const lineage = { id: randomUUID(), ancestors: [...ancestors, ancestor], losses };
   const batches = own.batches.filter(({ batch }) => batch <= ledger.archived);
@@ -62,7 +67,7 @@ export async function planRestore(
     removalsTimeMs: removalsFrom === undefined ? undefined : removals.timeMs,
     applied,
     hidden: [...graces.keys()],
-    warnings: [...(lacksRemovals ? [removalsFrom === undefined ? MAY_RETURN : MAY_STAY] : []), ...warnings],
+    warnings: [...(lack === undefined ? [] : [lack]), ...warnings],
   };
   return { from, manifest, state, ledger, batches, lineage, graces, report };
 }

@@ -9,6 +9,8 @@ export interface Disk {
   list(directory: string): DirectoryEntry[] | undefined;
   /** Undefined if nothing has this path. */
   stat(path: string): FileStatus | undefined;
+  /** Where the symbolic link of this name leads, also if nothing is there. Any other path is returned as it is. */
+  followLinks?(path: string): string;
   /** Undefined if there is no such file. */
   readFile(path: string): Buffer | undefined;
   /** Also makes missing parents. An existing directory is no error. */

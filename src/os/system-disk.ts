@@ -1,5 +1,5 @@
 import fs from "fs-extra";
-import { join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { errorCode, JettisonError, quote } from "../api/index.js";
 import type { DirectoryEntry, Disk, FileStatus, MapperName } from "./disk.js";
 import { runInForeground } from "./lanes.js";
@@ -23,6 +23,7 @@ export function systemDisk(mapper: MapperName = "libc"): Disk {
   return {
     list,
     stat,
+    followLinks,
     readFile: (path) => unlessMissing(() => fs.readFileSync(path)),
     makeDirectory,
     open: (path, mode) => new SystemFile(path, mode, map),
@@ -65,6 +66,13 @@ function list(directory: string): DirectoryEntry[] | undefined {
 function stat(path: string): FileStatus | undefined {
   const stats = unlessMissing(() => fs.statSync(path, { bigint: true, throwIfNoEntry: false }));
   return stats && toFileStatus(stats);
+}
+
+function followLinks(path: string): string {
+  // Links that lead in a circle end here, with ELOOP.
+  stat(path);
+  if (!unlessMissing(() => fs.lstatSync(path))?.isSymbolicLink()) return path;
+  return followLinks(resolve(fs.realpathSync(dirname(path)), fs.readlinkSync(path)));
 }
 
 /** The descriptor is opened inside the lane, so that thousands of waiting syncs hold none. */

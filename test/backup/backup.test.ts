@@ -134,6 +134,48 @@ describe("while a backup is under way", () => {
     expect(bodiesOf(restored, "t")).toEqual([SECRET.repeat(50), "young"]);
   });
 
+  test.each([
+    ["nothing else", () => {}, false],
+    ["packing", (store) => store.compact(), false],
+    ["the end of a grace time", () => {}, true],
+  ])(
+    "a delayed message that is older than its topic's retention can be delivered, beside %s",
+    async (_, then, hides) => {
+      const machine = withBackups(await simulatedStore(["t", "kept"]));
+      const { store, wait, flood, restore } = machine;
+      await store.updateTopic("t", { retentionMs: 3000 });
+      await flood();
+      await store.append({ topic: "t", body: "delayed", delayLevel: 2 });
+      await fill(store, "t", ["expires"]);
+      await wait(4500);
+      if (hides) await store.deleteTopic("t", { graceMs: 60_000 }).then(() => wait(1000));
+      const resume = await pausedBackup(machine);
+      if (hides) await store.restoreTopic("t");
+      await wait(600);
+      expect(bodiesOf(store, "t")).toEqual(["delayed"]);
+      await then(store);
+      await resume();
+      const { restored } = await restore(undefined);
+      await wait(1100);
+      expect(bodiesOf(restored, "t")).toEqual(["delayed"]);
+    },
+  );
+
+  test("a delayed message that is delivered and expires can be erased", async () => {
+    const machine = withBackups(await simulatedStore(["t", "kept"]));
+    const { store, wait, flood, holding } = machine;
+    await store.updateTopic("t", { retentionMs: 100 });
+    await flood();
+    await store.append({ topic: "t", body: SECRET, delayLevel: 1 });
+    const resume = await pausedBackup(machine);
+    await wait(3100);
+    await (
+      await store.eraseDeleted("t")
+    ).reclaimed;
+    expect(holding("/store")).toEqual([]);
+    await resume();
+  });
+
   test("an erasure can take whole files that are yet to be copied", async () => {
     const machine = withBackups(await simulatedStore(["t"]));
     const { store, restore, holding } = machine;
@@ -209,6 +251,12 @@ describe("refusals", () => {
       "STORE_LOCKED",
       undefined,
     ]);
+  });
+
+  test("a directory of brokers' backups is refused with the name of one", async () => {
+    const { store, restore } = await interleaved();
+    await store.backup("/monday/broker-a");
+    await expect(restore(undefined, "/monday")).rejects.toThrow('such as "/monday/broker-a"');
   });
 
   test("a backup with any file changed, cut or missing is refused", async () => {

@@ -1,8 +1,11 @@
+import { mkdirSync, readdirSync, readlinkSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { exportRemovals, openStore, repairStore } from "../../src/index.js";
 import { EmbeddedStore } from "../../src/store/index.js";
+import { scratchDirectory } from "../os/mappers.js";
 import { simulatedStore } from "../support/simulated.js";
-import { bodiesOf, fill, numbered, SMALL } from "../support/stores.js";
+import { bodiesOf, fill, numbered, SMALL, storeWith } from "../support/stores.js";
 import { DEAD_LETTERS, interleaved, KEPT, SECRET, withBackups } from "./support.js";
 
 const refusal = (text) => ({ code: "REMOVALS_MISMATCH", message: expect.stringContaining(text) });
@@ -40,14 +43,97 @@ test("removals come from a store that has lost its log, a newer backup, or an ex
 });
 
 test("an export replaces an earlier export, and no other file", async () => {
-  const { disk, clock, restore } = await backedUp();
+  const { disk, clock, restore, write } = await backedUp();
   const exportTo = (to, dir = "/store") => exportRemovals({ dir, to, disk, clock });
+  write("/export.tmp", "mine");
+  // A device or a pipe looks like this.
+  write("/empty", "");
   await exportTo("/export");
   await exportTo("/export", "/backup");
-  for (const to of ["/store/jettison/journal", "/store", "/backup/removals"])
-    await expect(exportTo(to)).rejects.toMatchObject({ code: "INVALID_ARGUMENT" });
+  expect(disk.readFile("/export.tmp")?.toString()).toBe("mine");
+  for (const to of [
+    "/store/jettison/journal",
+    "/store/commitlog/new",
+    "/store",
+    "/backup/removals",
+    "/empty",
+    "/no/dir",
+  ])
+    await expect(exportTo(to), to).rejects.toMatchObject({ code: "INVALID_ARGUMENT" });
   await expect(exportTo("/export", "/nowhere")).rejects.toMatchObject({ code: "STORE_NOT_FOUND" });
   await expect(restore("/store/jettison/journal")).rejects.toMatchObject(refusal("is no export"));
+});
+
+test("an export is replaced only by removals that have all of its own, unless it is damaged", async () => {
+  const { store, disk, clock, restore, write } = await backedUp();
+  const exportFrom = (dir) => exportRemovals({ dir, to: "/export", disk, clock });
+  await store.deleteTopic("t");
+  await exportFrom("/store");
+  const saved = disk.readFile("/export");
+  await openStore({ dir: "/other", disk, clock });
+  for (const dir of ["/other", "/backup", (await restore(undefined)).dir])
+    await expect(exportFrom(dir), dir).rejects.toMatchObject(refusal("would be lost"));
+  expect([disk.readFile("/export"), disk.list("/").filter(({ name }) => name.includes("draft"))]).toEqual([saved, []]);
+  await exportFrom((await restore("/export")).dir);
+  write("/export", "damage", 100);
+  await exportFrom("/store");
+});
+
+test("a power cut or a full disk during an export leaves the earlier one or the new one", async () => {
+  const { store, disk, clock, afterPowerLoss, quiet } = await backedUp();
+  const save = () => exportRemovals({ dir: "/store", to: "/export", disk, clock });
+  await save();
+  const earlier = disk.readFile("/export");
+  await store.deleteTopic("t");
+  await quiet();
+  disk.fail({ code: "ENOSPC", when: ({ call, path }) => call === "write" && path.startsWith("/export"), times: 1 });
+  await expect(save()).rejects.toMatchObject({ code: "DISK_FULL" });
+  const images = [];
+  disk.watch(({ path }) => void (path.startsWith("/store") || images.push(afterPowerLoss(), afterPowerLoss())));
+  await save();
+  const last = Array.from({ length: 4 }, afterPowerLoss);
+  const contentsIn = (starts) => Promise.all(starts.map(async (start) => (await start()).disk.readFile("/export")));
+  const [during, after] = [await contentsIn([...images]), await contentsIn(last)];
+  expect([new Set(during.map(String)).add(String(after[0])), after]).toEqual([
+    new Set([earlier, disk.readFile("/export")].map(String)),
+    last.map(() => disk.readFile("/export")),
+  ]);
+});
+
+test("exports take turns, and go where a link points", async () => {
+  const [{ dir }, far, link] = [
+    await storeWith(["t"]),
+    join(scratchDirectory(), "disk"),
+    join(scratchDirectory(), "l"),
+  ];
+  symlinkSync(join(far, "removals"), link);
+  await expect(exportRemovals({ dir, to: link })).rejects.toMatchObject({ code: "INVALID_ARGUMENT" });
+  mkdirSync(far);
+  await Promise.all([1, 2, 3].map(() => exportRemovals({ dir, to: link })));
+  expect([readlinkSync(link), readdirSync(far)]).toEqual([join(far, "removals"), ["removals"]]);
+});
+
+test("removals that are no newer than the backup do not silence the warning", async () => {
+  const { store, disk, clock, wait, restore } = await interleaved();
+  await store.backup("/older");
+  await exportRemovals({ dir: "/store", to: "/export", disk, clock });
+  await wait(100);
+  await store.backup("/backup");
+  for (const source of ["/backup", "/backup/removals", "/older", "/export"])
+    expect((await restore(source)).report.warnings, source).toEqual([expect.stringContaining("no newer than")]);
+  await wait(100);
+  await exportRemovals({ dir: "/store", to: "/export", disk, clock });
+  expect((await restore("/export")).report.warnings).toEqual([]);
+});
+
+test("a purge that a broker had missed spares the newer messages in the restored store too", async () => {
+  const { store, restore, holding } = await interleaved();
+  const below = store.stats().commitLog.maxOffset;
+  await fill(store, "t", ["newer"]);
+  await store.backup("/backup");
+  await EmbeddedStore.roomsOf(store).purger.purgeTopic("t", {}, { below });
+  const { restored, dir } = await restore("/store");
+  expect([bodiesOf(store, "t"), bodiesOf(restored, "t"), holding(dir)]).toEqual([["newer"], ["newer"], []]);
 });
 
 test("a topic that was deleted and made again since stays deleted, and one that has expired since stays empty", async () => {
@@ -125,6 +211,19 @@ describe("a key that was erased", () => {
     expect(holding((await restore("/store")).dir)).toEqual([]);
   });
 
+  test("after its parked retry had been delivered, had expired and was packed away is not delivered again", async () => {
+    const { store, wait, restore, holding } = withBackups(await simulatedStore(["t", "%RETRY%g"]));
+    const retry = { topic: "%RETRY%g", body: SECRET.repeat(300), keys: "person", properties: { RETRY_TOPIC: "t" } };
+    await fill(store, "t", ["keeps-the-log-file"]);
+    await store.updateTopic(retry.topic, { retentionMs: 100 });
+    await store.append({ ...retry, delayLevel: 1 });
+    await store.backup("/backup");
+    await wait(3100);
+    await store.compact();
+    expect(await store.eraseByKey(KEY)).toMatchObject({ messages: 0, copies: 0 });
+    expect(holding((await restore("/store")).dir)).toEqual([]);
+  });
+
   const damage = ({ write }) => write("/store/commitlog/00000000000000008192", "damage".repeat(150), 100);
   test.each([
     ["damaged", damage],
@@ -187,6 +286,14 @@ describe("what the journal forgets", () => {
     await expect(restore("/store")).rejects.toMatchObject(refusal("have a gap"));
     await store.backup("/newer");
     await restore("/store", "/newer");
+  });
+
+  test("stays in an export that is replaced after that file is lost", async () => {
+    const { disk, clock, restore, holding } = await forgotten();
+    await exportRemovals({ dir: "/store", to: "/export", disk, clock });
+    await disk.unlink("/store/jettison/removals");
+    await exportRemovals({ dir: "/store", to: "/export", disk, clock });
+    expect(holding((await restore("/export")).dir)).toEqual([]);
   });
 
   test("stays in the journal while the disk refuses that file", async () => {
