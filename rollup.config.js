@@ -10,8 +10,8 @@ import { dts } from "rollup-plugin-dts";
 
 const LIBRARY = { index: "index", "mapped/index": "entries/mapped", "testing/index": "entries/testing" };
 const STORE_MODULE =
-  /^((mapped|log|catalog|messages|delivery|removal|recovery|backup|inspection|store)\/(?!queue-cursor)|os\/(system-|libc|mmap-io|removal))/;
-const SHARED_MODULE = /^(api|os|format|delivery)\//;
+  /^((mapped|log|catalog|messages|delivery|removal|recovery|backup|inspection|store)\/(?!queue-cursor|filter\.js)|os\/(system-|libc|mmap-io|removal))/;
+const SHARED_MODULE = /^(api|os|format|messages|delivery)\//;
 /** These have no CommonJS form, so dist/cjs/ includes them. */
 const ESM_ONLY = ["p-limit", "yocto-queue"];
 
@@ -49,11 +49,39 @@ const localConstants = {
   },
 };
 
+/**
+ * Keeps the parser of filters in a file of its own until it is first used. Reads are synchronous, so that file is
+ * CommonJS. The plain `require` is for a bundler to follow.
+ */
+const SQL_PARSER = { input: "build/messages/sql/parser.js", file: "cjs/chunks/sql-parser.js" };
+const sqlParserOnDemand = (directory) => {
+  const id = `\0${SQL_PARSER.input}`;
+  const path = JSON.stringify(`./${posix.relative(directory, SQL_PARSER.file)}`);
+  const stub = `import { createRequire } from "node:module";
+function loadSqlParser() {
+  try {
+    return createRequire(import.meta.url)(${path});
+  } catch (error) {
+    if (typeof require !== "function") throw error;
+    return require(${path});
+  }
+}
+let sqlParser;
+export const parseCondition = (text, refuse) => (sqlParser ??= loadSqlParser()).parseCondition(text, refuse);`;
+  return {
+    name: "sql-parser-on-demand",
+    resolveId: (source) => (source === "./sql/parser.js" ? id : null),
+    load: (wanted) => (wanted === id ? stub : null),
+  };
+};
+
 const commonJs = {
   name: "common-js",
   resolveId: (id) => (ESM_ONLY.includes(id) ? fileURLToPath(import.meta.resolve(id)) : null),
   transform: (code, id) =>
-    id.startsWith(BUILD) ? null : `/*!\n${readFileSync(join(dirname(id), "license"), "utf8")}*/\n${code}`,
+    !id.includes("node_modules") || id.startsWith(BUILD)
+      ? null
+      : `/*!\n${readFileSync(join(dirname(id), "license"), "utf8")}*/\n${code}`,
   resolveImportMeta: (property) => (property === "url" ? "__filename" : null),
   generateBundle() {
     const emit = (fileName, source) => this.emitFile({ type: "asset", fileName, source });
@@ -85,16 +113,17 @@ export default [
   {
     ...common,
     input: inputs({ ...LIBRARY, "cli/main": "cli/main", internals: "entries/internals" }, ".js"),
-    plugins: [localConstants],
+    plugins: [sqlParserOnDemand("chunks"), localConstants],
     output: { ...output, dir: "dist" },
   },
   {
     ...common,
     input: inputs(LIBRARY, ".js"),
     external: (id, importer) => isPackage(id, importer) && !ESM_ONLY.includes(id) && !id.includes("node_modules"),
-    plugins: [commonJs],
+    plugins: [sqlParserOnDemand("cjs/chunks"), commonJs],
     output: { ...output, dir: "dist/cjs", format: "cjs", dynamicImportInCjs: false, generatedCode: "es2015" },
   },
+  { input: SQL_PARSER.input, output: { file: `dist/${SQL_PARSER.file}`, format: "cjs", generatedCode: "es2015" } },
   {
     ...common,
     input: inputs(LIBRARY, ".d.ts"),

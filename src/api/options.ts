@@ -66,6 +66,8 @@ export const VERB_OPTIONS = {
     maxBytes: v.optional(aLimit),
     /** Only messages with this tag, or one of these. A read may then find nothing and still advance `nextOffset`. */
     tag: v.optional(someTags),
+    /** Only messages whose properties meet this SQL92 condition. A read may then stop short, or find nothing. */
+    filter: v.optional(aString),
   },
   queryByKey: {
     topic,
@@ -83,6 +85,8 @@ export const VERB_OPTIONS = {
     /** Ends the loop without an error. */
     signal: v.optional(v.custom<AbortSignal>((value) => value instanceof AbortSignal, "an AbortSignal")),
     tag: v.optional(someTags),
+    /** Only messages whose properties meet this SQL92 condition, such as `region = 'eu' AND total > 100`. */
+    filter: v.optional(aString),
     /** Default: every queue. */
     queueId: v.optional(queueId),
     /** Where a group starts in a queue for which it has no offset. Default "first". */

@@ -3,7 +3,7 @@ import { JettisonError } from "../api/index.js";
 import type { Clock } from "../os/index.js";
 import type { ConnectedConsumer, Connection } from "../remoting/index.js";
 import { entryOf } from "./maps.js";
-import type { TagsCodes } from "./tag-filter.js";
+import type { TagsCodes } from "./selection.js";
 
 /** Clients send a heartbeat every 30 s. */
 const MEMBERSHIP_LIFE_MS = 120_000;

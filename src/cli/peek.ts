@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { type ConsumeOptions, JettisonError, quote, type ReadOptions } from "../api/index.js";
 import { type OnBroker, queueMatches, sum } from "../client/index.js";
 import type { Backend, Queue, ReadMessage, TopicDetails } from "./backend.js";
@@ -6,7 +6,7 @@ import { fail } from "./exit.js";
 import type { Target } from "./target.js";
 import { requireTopic } from "./topic/select.js";
 
-export interface PeekOptions extends Pick<ConsumeOptions, "topic" | "tag" | "queueId">, OnBroker {
+export interface PeekOptions extends Pick<ConsumeOptions, "topic" | "tag" | "filter" | "queueId">, OnBroker {
   from: "first" | "last" | number;
   follow: boolean;
   signal: AbortSignal;
@@ -81,7 +81,11 @@ async function merge(backend: Backend, cursors: Cursor[], options: PeekOptions, 
   while (active.length > 0) {
     for (const cursor of active) {
       while (cursor.buffered.length < limits.max / 2 && hasUnread(cursor) && !isFull(cursor)) {
-        await refill(backend, cursor, { topic: options.topic, tag: options.tag, ...limits });
+        await refill(backend, cursor, { topic: options.topic, tag: options.tag, filter: options.filter, ...limits });
+        if (options.filter === undefined) continue;
+        // A filter may find nothing for a long time, in which the user can still interrupt.
+        await nextTurn();
+        if (options.signal.aborted) return false;
       }
     }
     // Nothing that is still unread can come before the earliest of the last buffered messages.

@@ -1,6 +1,15 @@
 import { errorCode, errorMessage, JettisonError, quote } from "../api/index.js";
 import { decodeRecords, decompressBody, SYS_FLAG } from "../format/index.js";
-import { ExtensionField, integerField, PullFlag, RequestCode, ResponseCode, responseError } from "../remoting/index.js";
+import { checkFilter, type Filter, filterOf } from "../messages/index.js";
+import {
+  type Command,
+  ExtensionField,
+  integerField,
+  PullFlag,
+  RequestCode,
+  ResponseCode,
+  responseError,
+} from "../remoting/index.js";
 import type { Context } from "./context.js";
 import type { RoutedQueue } from "./routes.js";
 import type { RemoteMessage, RemoteReadResult } from "./types.js";
@@ -11,6 +20,8 @@ export interface PullOptions {
   max: number;
   /** Undefined matches all. */
   tags: readonly string[] | undefined;
+  /** An SQL92 condition that has been checked. */
+  filter?: string | undefined;
   /** How long the broker may wait for a message. */
   holdMs: number;
   /** The caller keeps the messages for a while, and wants to hear when they are deleted. */
@@ -30,11 +41,12 @@ const ANSWERS = new Set<number>([
 const HOLD_SLACK_MS = 5000;
 /** How Java's brokers and ours say it. */
 const PAUSED = /subscription group no permission|pulling message is forbidden|is closed to consumers/;
+const FILTERS_OFF = /does not support consumer to filter message/;
 /** A tag with a bar, or with white space or a control character at an end, would be misread in an expression. */
 const PLAIN_TAG = /^[!-{}~](?:[^|]*[!-{}~])?$/;
 
 export async function pull(context: Context, queue: RoutedQueue, options: PullOptions): Promise<PullResult> {
-  const { tags, holdMs } = options;
+  const { tags, filter, holdMs } = options;
   const fields = {
     consumerGroup: options.group,
     topic: queue.topic,
@@ -44,23 +56,50 @@ export async function pull(context: Context, queue: RoutedQueue, options: PullOp
     sysFlag: PullFlag.SUBSCRIPTION | (holdMs > 0 ? PullFlag.SUSPEND : 0),
     commitOffset: 0,
     suspendTimeoutMillis: holdMs,
-    subscription: tagExpression(tags),
+    subscription: filter === undefined ? tagExpression(tags) : bracketed(filter),
     subVersion: 0,
-    expressionType: "TAG",
+    expressionType: filter === undefined ? "TAG" : "SQL92",
     [ExtensionField.takesNotices]: options.takesNotices,
   };
   const timeoutMs = context.remoting.timeoutMs + (holdMs > 0 ? holdMs + HOLD_SLACK_MS : 0);
   const response = await context.remoting.request(queue.address, { code: RequestCode.PULL_MESSAGE, fields }, timeoutMs);
-  if (!ANSWERS.has(response.code)) throw responseError(response, queue.address);
-  const messages = toMessages(response.body, queue.brokerName);
+  if (!ANSWERS.has(response.code)) throw refusalOf(response, queue);
+  const messages = toMessages(response.body, queue.brokerName, filter === undefined ? undefined : filterOf(filter));
   return {
-    // The broker compares only the tags' hashes.
+    // The broker compares only the tags' hashes, and beside a filter not even those.
     messages: tags ? messages.filter(({ tag }) => tags.includes(tag ?? "")) : messages,
     nextOffset: integerField(response, "nextBeginOffset"),
     minOffset: integerField(response, "minOffset"),
     maxOffset: integerField(response, "maxOffset"),
     moved: response.code === ResponseCode.PULL_OFFSET_MOVED,
   };
+}
+
+/**
+ * A Java broker ignores a filter from the first word that it does not know, as RocketMQ 4 does at CONTAINS. In brackets
+ * it cannot parse such a filter and sends every message, so we apply the filter again to what comes. One that is at a
+ * limit has no room for brackets.
+ */
+function bracketed(filter: string): string {
+  const text = `(${filter}\n)`;
+  try {
+    checkFilter(text);
+    return text;
+  } catch {
+    return filter;
+  }
+}
+
+function refusalOf(response: Command, { address, brokerName }: RoutedQueue): JettisonError {
+  const cause = responseError(response, address);
+  const unsupported = (problem: string): JettisonError =>
+    new JettisonError("UNSUPPORTED", `The broker ${quote(brokerName)} ${problem}`, { cause });
+  if (response.code === ResponseCode.SUBSCRIPTION_PARSE_FAILED) {
+    return unsupported("cannot parse the filter. Leave out what its release of RocketMQ lacks.");
+  }
+  return FILTERS_OFF.test(cause.message)
+    ? unsupported("takes no filters. Set enablePropertyFilter=true there.")
+    : cause;
 }
 
 /** An operator has closed the group, the topic or the broker to consumers. Its code is that of a refused account. */
@@ -76,8 +115,9 @@ export function tagExpression(tags: readonly string[] | undefined): string {
   return tags?.every((tag) => PLAIN_TAG.test(tag)) ? tags.join("||") : "*";
 }
 
-export function toMessages(records: Buffer, brokerName: string): RemoteMessage[] {
-  return decodeRecords(records).map((message) => Object.assign(message, { brokerName }));
+export function toMessages(records: Buffer, brokerName: string, filter?: Filter): RemoteMessage[] {
+  const messages = decodeRecords(records, filter && ((record) => filter.matches(record.properties)));
+  return messages.map((message) => Object.assign(message, { brokerName }));
 }
 
 export async function decompressed(message: RemoteMessage): Promise<RemoteMessage> {

@@ -1,5 +1,6 @@
 import type { OptionsOf, ReadOptions } from "../api/index.js";
 import { parseMessageId } from "../format/index.js";
+import { checkFilter } from "../messages/index.js";
 import { expectSuccess, RequestCode, ResponseCode } from "../remoting/index.js";
 import type { Context } from "./context.js";
 import { askOffset } from "./offsets.js";
@@ -12,14 +13,15 @@ const READING_GROUP = "TOOLS_CONSUMER";
 const MAX_PER_PULL = 1024;
 
 export async function read(context: Context, options: ReadOptions & OnBroker): Promise<RemoteReadResult> {
-  const { max = 32 } = checkRemoteOptions("read", options);
+  const { max = 32, filter } = checkRemoteOptions("read", options);
+  checkFilter(filter);
   let { offset = 0, maxBytes: roomBytes = 16 * 1024 * 1024 } = options;
   const tags = tagList(options.tag);
   const queue = await context.routes.queue(options);
   const messages: RemoteMessage[] = [];
   for (;;) {
     const count = Math.min(max - messages.length, MAX_PER_PULL);
-    const batch = await pull(context, queue, { group: READING_GROUP, offset, max: count, tags, holdMs: 0 });
+    const batch = await pull(context, queue, { group: READING_GROUP, offset, max: count, tags, filter, holdMs: 0 });
     const { minOffset, maxOffset } = batch;
     for (const stored of batch.messages) {
       const message = await decompressed(stored);

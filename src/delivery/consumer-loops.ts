@@ -2,7 +2,7 @@ import { checkOptions, type ConsumeOptions, JettisonError, type Message, quote }
 import { type Catalog, type OpenTopic, topicNotFound } from "../catalog/index.js";
 import type { TopicConfig } from "../format/index.js";
 import type { Environment } from "../log/index.js";
-import { type MessageReader, type Watchers } from "../messages/index.js";
+import { checkFilter, type MessageReader, type Watchers } from "../messages/index.js";
 import { Wakeup } from "../os/index.js";
 import type { GroupOffsets } from "./group-offsets.js";
 import { QueueMerge } from "./queue-merge.js";
@@ -59,6 +59,8 @@ export class ConsumerLoops {
         }
         const message = queues.next();
         steps += 1 + (message?.body.length ?? 0) / STEP_BYTES;
+        // With a filter, one look may be a whole turn's work.
+        if (message === undefined && loop.filter !== undefined) steps = STEPS_PER_TURN;
         // Watchers are called from microtasks, and must have had their say before a message counts as the oldest.
         if (message === undefined) await Promise.resolve();
         else {
@@ -84,6 +86,7 @@ export class ConsumerLoops {
     this.env.health.checkWritable();
     const checked = checkOptions("consume", options);
     const { topic, group, queueId } = checked;
+    checkFilter(checked.filter);
     if (queueId === undefined) this.reader.checkTopic(topic);
     else this.reader.checkQueue({ topic, queueId });
     for (const loop of this.loops) {

@@ -36,7 +36,7 @@ export class QueueMerge {
     private readonly watchers: Pick<Watchers, "watch">,
     private readonly offsets: Pick<GroupOffsets, "committed" | "startOffset" | "tryCommit">,
     private readonly wakeup: Wakeup,
-    private readonly options: Pick<ConsumeOptions, "topic" | "group" | "queueId" | "tag">,
+    private readonly options: Pick<ConsumeOptions, "topic" | "group" | "queueId" | "tag" | "filter">,
   ) {}
 
   get hasBacklog(): boolean {
@@ -122,7 +122,8 @@ export class QueueMerge {
 
     const max = Math.min(BATCH.messages, Math.ceil(READ_AHEAD.messages / backlog.size));
     const maxBytes = Math.min(BATCH.bytes, Math.ceil(READ_AHEAD.bytes / backlog.size));
-    const { messages, nextOffset } = reader.read({ topic, queueId, offset, tag: this.options.tag, max, maxBytes });
+    const { tag, filter } = this.options;
+    const { messages, nextOffset } = reader.read({ topic, queueId, offset, tag, filter, max, maxBytes });
     cursor.moveTo(nextOffset, messages);
     source.readAtSeq = this.catalog.ledger.seq;
     // Also before its first message is handled, so that a group that is stuck there shows its lag.

@@ -3,6 +3,8 @@ import type { Catalog } from "../catalog/index.js";
 import { MIN_RECORD_BYTES, RecordCursor, Region } from "../format/index.js";
 import { type CommitLog, type ConsumeQueue, type Environment, MappedCopier, type Overwriter } from "../log/index.js";
 import { DamageMap, type Place } from "./damage-map.js";
+import { filterOf } from "./filter.js";
+import { readMatching } from "./filtered-read.js";
 import { hiddenBy, isAlive } from "./liveness.js";
 import { holdsCopies, type Names } from "./origin.js";
 
@@ -17,6 +19,8 @@ export interface RecordQuery extends QueueAddress {
   maxBytes: number;
   /** Java hashes of the wanted tags. Undefined matches all. */
   tagsCodes: ReadonlySet<number> | undefined;
+  /** An SQL92 condition. With one, a read may stop short of `max` before the queue ends. */
+  filter?: string | undefined;
   /** Also the copies of topics that are in their grace time. */
   withHidden?: boolean;
   /** Gives the memory for the records, in place of a new buffer. */
@@ -62,6 +66,15 @@ export class QueueReader {
 
   /** `visit` sees each record that is served, in the memory of the result. */
   read(query: RecordQuery, visit?: (record: RecordCursor) => void): RecordBatch {
+    const batch =
+      query.filter === undefined
+        ? this.readAll(query, visit)
+        : readMatching(query, filterOf(query.filter), this.readAll.bind(this), visit);
+    this.damagedReads += batch.damaged.length;
+    return batch;
+  }
+
+  private readAll(query: RecordQuery, visit?: (record: RecordCursor) => void): RecordBatch {
     const queue = this.log.findQueue(query.topic, query.queueId);
     const { minOffset, maxOffset } = this.bounds(queue);
     const nextOffset = Math.min(Math.max(query.offset, minOffset), maxOffset);
@@ -73,7 +86,6 @@ export class QueueReader {
       const records = (query.allocate ?? Buffer.allocUnsafe)(picks.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0));
       this.serve(queue, picks, records, batch, query.withHidden, visit);
     }
-    this.damagedReads += batch.damaged.length;
     return batch;
   }
 

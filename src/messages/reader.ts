@@ -10,6 +10,7 @@ import {
   type TopicConfig,
 } from "../format/index.js";
 import type { CommitLog } from "../log/index.js";
+import { checkFilter } from "./filter.js";
 import type { QueueReader, RecordBatch, RecordQuery } from "./queue-reader.js";
 
 const DEFAULT_MAX_MESSAGES = 32;
@@ -109,11 +110,12 @@ export class MessageReader {
   }
 
   read(options: ReadOptions): ReadResult {
+    checkFilter(options.filter);
     this.checkQueue(options);
-    const { topic, queueId, offset = 0, max = DEFAULT_MAX_MESSAGES, maxBytes = DEFAULT_MAX_BYTES } = options;
+    const { topic, queueId, filter, offset = 0, max = DEFAULT_MAX_MESSAGES, maxBytes = DEFAULT_MAX_BYTES } = options;
     const tags = typeof options.tag === "string" ? [options.tag] : options.tag;
     const tagsCodes = tags && topic !== SCHEDULE_TOPIC ? new Set(tags.map((tag) => javaHash(tag))) : undefined;
-    const query = { topic, queueId, offset, max, maxBytes: Math.min(maxBytes, MAX_READ_BYTES), tagsCodes };
+    const query = { topic, queueId, offset, max, maxBytes: Math.min(maxBytes, MAX_READ_BYTES), tagsCodes, filter };
     const messages: Message[] = [];
     const { nextOffset, minOffset, maxOffset, damaged } = this.records.read(query, (record) => {
       const message = decodeMessage(record);

@@ -52,19 +52,6 @@ test("a pull is not served under a subscription that is missing or out of date",
   expect((await peer.pull("orders", 0, { sysFlag: 0, subVersion: 2 })).code).toBe(Answer.SUBSCRIPTION_NOT_LATEST);
 });
 
-test("an SQL filter is refused wherever it appears", async () => {
-  const { peer } = await runCluster();
-  const subscriptionData = { topic: "orders", expressionType: "SQL92", subString: "a > 1" };
-  await peer.heartbeat("one", { orders: subscriptionData });
-  const responses = [
-    await peer.ask(Code.CHECK_CLIENT_CONFIG, {}, { clientId: "one", group: "billing", subscriptionData }),
-    await peer.pull("orders", 0, { sysFlag: 0 }),
-    await peer.pull("orders", 0, { expressionType: "SQL92", subscription: "a > 1" }),
-  ];
-  for (const response of responses) expect(response).toMatchObject({ code: 3, remark: expect.stringMatching(/SQL92/) });
-  await peer.must(Code.CHECK_CLIENT_CONFIG, {}, { subscriptionData: { topic: "orders", subString: "a" } });
-});
-
 test("a pull is refused for a closed group, a closed topic, and what does not exist", async () => {
   const { peer } = await runCluster({ autoCreateGroups: false });
   expect((await peer.pull("orders", 0)).code).toBe(Answer.SUBSCRIPTION_GROUP_NOT_EXIST);

@@ -35,6 +35,16 @@ test("a message keeps its tag, keys and properties, and is found by them", async
   expect(linesOf(await jettison("consume orders --queue 1 --offset 3", { dir }))).toEqual(["paid"]);
 });
 
+test("a filter selects what is printed, with a group and without", async () => {
+  const dir = await storeWith({ orders: 6, empty: 0 });
+  await inStore(dir, (store) => store.append({ topic: "orders", body: "large", properties: { total: "101" } }));
+  for (const words of ["consume orders", "consume orders --group g"]) {
+    expect(linesOf(await jettison(`${words} --filter total>100`, { dir }))).toEqual(["large"]);
+  }
+  const refused = await jettison("consume empty --filter total!=1", { dir });
+  expect(refused).toMatchObject({ status: 1, stderr: expect.stringMatching(/column 6.*Write <>/) });
+});
+
 test("a body is exact in a pipe and in JSON, and harmless on a terminal", async () => {
   const dir = await storeWith({ files: 0 });
   const body = Buffer.from("\x1b]0;title\x07\r\n\xff\x00", "latin1");

@@ -14,6 +14,7 @@ test("each parser reads or refuses 5,000 damaged inputs, within a heap of 256 Mi
     "batches",
     "registrations",
     "journal",
+    "filters",
   ]);
   // Damage that is nearly always refused, or never, would test little.
   for (const [name, ...outcomes] of counts) expect(Math.min(...outcomes), name).toBeGreaterThan(50);

@@ -12,6 +12,7 @@ import { decodeRecords } from "../../src/format/record/record-decoder.js";
 import { encodeRecord, recordSizeBytes } from "../../src/format/record/record-encoder.js";
 import { Region } from "../../src/format/region.js";
 import { newTopicConfig } from "../../src/format/topic-config.js";
+import { filterOf } from "../../src/messages/filter.js";
 import { readRegistration } from "../../src/namesrv/registration-body.js";
 import { decodeBody } from "../../src/remoting/fields.js";
 import { FrameReader } from "../../src/remoting/frames/frame-reader.js";
@@ -192,4 +193,13 @@ const journal = {
   },
 };
 
-export const TARGETS = { frames, fastjson, records, batches, registrations, journal };
+const filters = {
+  samples: [
+    "TAGS IN ('paid', 'it''s') OR NOT (a BETWEEN -1 AND 5.5e1) /* é */",
+    "KEYS CONTAINS 'a b' -- a long comment",
+  ].map((text) => Buffer.from(text)),
+  maxBytes: MIB,
+  read: (bytes) => assert.equal(typeof filterOf(bytes.toString()).matches(PROPERTIES), "boolean"),
+};
+
+export const TARGETS = { frames, fastjson, records, batches, registrations, journal, filters };

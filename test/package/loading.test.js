@@ -20,7 +20,7 @@ const USE_CLIENT = `
   const client = await connect({ namesrv: process.argv[2] });
   await client.createTopic("orders", { queues: 1 });
   await client.append({ topic: "orders", body: "paid".repeat(1000) });
-  const { messages } = await client.read({ topic: "orders", queueId: 0, offset: 0 });
+  const { messages } = await client.read({ topic: "orders", queueId: 0, filter: "TAGS IS NULL" });
   await client.close();`;
 
 describe.each([
@@ -73,17 +73,18 @@ describe.each([
   const whatIsIn = ({ text, packages }) => ({
     store: text.includes("class CommitLog"),
     disk: packages.includes("koffi") || packages.includes("fs-extra") || packages.includes("@node-rs/crc32"),
+    filters: text.includes("There is no LIKE"),
     network: text.includes("'node:net'"),
   });
 
-  test("an embedded store loads no network code", async () => {
+  test("an embedded store loads no network code, and no parser of filters", async () => {
     const loaded = await loadedBy(`await (await openStore({ dir: "data" })).close();`);
-    expect(whatIsIn(loaded)).toEqual({ store: true, disk: true, network: false });
+    expect(whatIsIn(loaded)).toEqual({ store: true, disk: true, filters: false, network: false });
   });
 
   test("a client loads no store", async () => {
     const loaded = await loadedBy(USE_CLIENT, await startServers());
-    expect(whatIsIn(loaded)).toEqual({ store: false, disk: false, network: true });
+    expect(whatIsIn(loaded)).toEqual({ store: false, disk: false, filters: true, network: true });
   });
 });
 

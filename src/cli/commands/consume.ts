@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import { isUtf8 } from "node:buffer";
 import { checkGroupName, type ConsumeOptions, errorMessage, type KeyQuery } from "../../api/index.js";
 import { checkTopicName, decompressBody } from "../../format/index.js";
+import { checkFilter } from "../../messages/index.js";
 import type { Backend, ReadMessage } from "../backend.js";
 import { fail, interruption, UsageError } from "../exit.js";
 import { addCommand, collect, place, type TargetFlags, wholeNumber, withTargetFlags } from "../options.js";
@@ -11,13 +12,15 @@ import { resolveTarget } from "../target.js";
 import { requireTopic } from "../topic/select.js";
 
 interface ConsumeFlags
-  extends TargetFlags, Partial<Pick<ConsumeOptions & KeyQuery, "group" | "follow" | "tag" | "from" | "key" | "max">> {
+  extends
+    TargetFlags,
+    Partial<Pick<ConsumeOptions & KeyQuery, "group" | "follow" | "tag" | "filter" | "from" | "key" | "max">> {
   queue?: number;
   offset?: number;
   raw?: boolean;
 }
 
-const NOT_WITH_KEY = ["group", "follow", "tag", "queue", "from", "offset", "broker"];
+const NOT_WITH_KEY = ["group", "follow", "tag", "filter", "queue", "from", "offset", "broker"];
 const LINE_END = Buffer.from("\n");
 /** Output is gathered up to this size only, since a few small records can decompress to gigabytes. */
 const WRITE_BYTES = 1024 * 1024;
@@ -27,12 +30,14 @@ export function register(program: Command): void {
     "consume orders",
     "consume orders --group billing --max 10",
     "consume orders --follow --from last --json --namesrv 127.0.0.1:9876",
+    `consume orders --filter "region = 'eu' AND total > 100"`,
     "consume images --key logo --max 1 --raw > logo.png",
   ])
     .option("--group <name>", "go on from this group's offsets, and commit them (default: only look)")
     .option("--follow", "wait for new messages, until interrupted")
     .option("--max <n>", "stop after this many messages", wholeNumber(1))
     .option("--tag <tag>", "only messages with this tag; may be repeated", collect)
+    .option("--filter <sql>", "only messages whose properties meet this SQL92 condition")
     .option("--queue <id>", "only this queue", wholeNumber(0))
     .addOption(new Option("--from <end>", "where to start (default: first)").choices(["first", "last"]))
     .addOption(
@@ -52,10 +57,11 @@ export function register(program: Command): void {
 
 async function consume(topic: string, flags: ConsumeFlags): Promise<void> {
   checkTopicName(topic);
-  const { group, key, tag, max, queue: queueId, from = "first", follow = false } = flags;
+  const { group, key, tag, filter, max, queue: queueId, from = "first", follow = false } = flags;
+  checkFilter(filter);
   const target = resolveTarget(flags);
   const print = printer(flags);
-  const options = { topic, tag, queueId, from, follow, signal: interruption(), brokerName: flags.broker };
+  const options = { topic, tag, filter, queueId, from, follow, signal: interruption(), brokerName: flags.broker };
   if (key !== undefined) {
     const found = await target.use("look", async (backend) => {
       await requireTopic(backend, topic, target.place);

@@ -14,7 +14,7 @@ import { tagExpression } from "../pull.js";
 
 const HEARTBEAT_INTERVAL_MS = 20_000;
 
-type Subscribed = { topic: string; tags: readonly string[] | undefined };
+type Subscribed = { topic: string; tags: readonly string[] | undefined; filter?: string | undefined };
 
 /** This client's place in one group, as the brokers see it. */
 export class Membership {
@@ -84,13 +84,14 @@ export class Membership {
   }
 
   private heartbeat(subscriptions: readonly Subscribed[]): Buffer {
-    const all = [...subscriptions, { topic: RETRY_PREFIX + this.group, tags: undefined }];
-    const subscriptionDataSet = all.map(({ topic, tags }) => {
-      const subString = tagExpression(tags);
-      const tagsSet = subString === "*" ? [] : tags!;
+    const all: Subscribed[] = [...subscriptions, { topic: RETRY_PREFIX + this.group, tags: undefined }];
+    const subscriptionDataSet = all.map(({ topic, tags, filter }) => {
+      const subString = filter ?? tagExpression(tags);
+      const expressionType = filter === undefined ? "TAG" : "SQL92";
+      const tagsSet = filter !== undefined || subString === "*" ? [] : tags!;
       const codeSet = tagsSet.map((tag) => javaHash(tag));
       // The lowest version: our pulls carry their own filter, and must not replace the one that Java members rely on.
-      return { topic, subString, tagsSet, codeSet, expressionType: "TAG", classFilterMode: false, subVersion: 0 };
+      return { topic, subString, tagsSet, codeSet, expressionType, classFilterMode: false, subVersion: 0 };
     });
     const consumer = {
       groupName: this.group,

@@ -12,6 +12,7 @@ import type { RemoteMessage } from "../types.js";
 export interface FeedOptions {
   group: string;
   tags: readonly string[] | undefined;
+  filter?: string | undefined;
   from: "first" | "last";
   follow: boolean;
   /** It has messages, or has caught up. */
@@ -151,12 +152,13 @@ export class QueueFeed {
   }
 
   private async fetch(offset: number): Promise<void> {
-    const { group, tags, onProgress } = this.options;
+    const { group, tags, filter, onProgress } = this.options;
     const holdMs = this.caughtUp ? HOLD_MS : 0;
     this.isPullStale = false;
     const pulling = pull(this.context, this.queue, {
       group,
       tags,
+      filter,
       offset,
       max: MESSAGES_PER_PULL,
       holdMs,

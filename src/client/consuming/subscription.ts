@@ -1,5 +1,6 @@
 import { type ConsumeOptions, errorCode } from "../../api/index.js";
 import { checkTopicName } from "../../format/index.js";
+import { checkFilter } from "../../messages/index.js";
 import { Wakeup } from "../../os/index.js";
 import { RequestCode } from "../../remoting/index.js";
 import { attemptEach } from "../attempts.js";
@@ -19,6 +20,7 @@ export class Subscription {
   readonly topic: string;
   readonly group: string;
   readonly tags: readonly string[] | undefined;
+  readonly filter: string | undefined;
   readonly follow: boolean;
   readonly assignment: Assignment;
   readonly wakeup: Wakeup;
@@ -35,11 +37,13 @@ export class Subscription {
     private readonly context: Context,
     readonly options: ConsumeOptions & OnBroker,
   ) {
-    const { topic, group, from = "first", follow = true } = checkRemoteOptions("consume", options);
+    const { topic, group, filter, from = "first", follow = true } = checkRemoteOptions("consume", options);
+    checkFilter(filter);
     checkTopicName(topic);
     this.topic = topic;
     this.group = group;
     this.tags = tagList(options.tag);
+    this.filter = filter;
     this.follow = follow;
     this.wakeup = new Wakeup(context.clock);
     this.assignment = new Assignment(context, {
@@ -47,6 +51,7 @@ export class Subscription {
       from,
       follow,
       tags: this.tags,
+      filter,
       onProgress: () => this.wakeup.notify(),
       onError: (feed, error, failures) => {
         if (errorCode(error) !== "TOPIC_NOT_FOUND") return this.failed(error, failures);

@@ -56,12 +56,14 @@ function readInterest(data: Fields): Interest {
 
 export function readSubscription(data: Fields): Subscription {
   const subString = asText(data.subString, "subString", "*");
+  const expressionType = asText(data.expressionType, "expressionType", "TAG");
   return {
     topic: asText(data.topic, "topic"),
-    expressionType: asText(data.expressionType, "expressionType", "TAG"),
+    expressionType,
     subString,
     subVersion: asNumber(data.subVersion, "subVersion", 0),
     classFilterMode: asFlag(data.classFilterMode, "classFilterMode"),
-    tagsCodes: tagsCodesOf(subString),
+    // An SQL filter is parsed when it is used, since one heartbeat can bring thousands.
+    tagsCodes: expressionType === "SQL92" ? undefined : tagsCodesOf(subString),
   };
 }

@@ -49,7 +49,7 @@ function compressionOf(sysFlag: number): Compression | undefined {
 }
 
 /** Decodes records that lie back to back, as in the reply to a pull. The bodies share the buffer's memory. */
-export function decodeRecords(records: Buffer): Message[] {
+export function decodeRecords(records: Buffer, isWanted?: (record: RecordCursor) => boolean): Message[] {
   // With zlib's CRC the client needs no native code, so it can be bundled.
   const record = new RecordCursor(new Region(records, crc32));
   const messages: Message[] = [];
@@ -60,7 +60,7 @@ export function decodeRecords(records: Buffer): Message[] {
         `The record at byte ${at} of ${records.length} is damaged. Check the store that it came from.`,
       );
     }
-    messages.push(decodeMessage(record));
+    if (isWanted?.(record) ?? true) messages.push(decodeMessage(record));
   }
   return messages;
 }

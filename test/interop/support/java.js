@@ -57,6 +57,11 @@ export function startStoreDriver(scope, line) {
   return new Driver(startJava(scope, { release: line.store, mainClass: "StoreDriver" }));
 }
 
+/** A JVM with RocketMQ's evaluator of filters: see FilterDriver.java. */
+export function startFilterDriver(scope) {
+  return new Driver(startJava(scope, { release: ROCKETMQ_5.servers, mainClass: "FilterDriver" }));
+}
+
 /** A JVM with RocketMQ's clients and mqadmin: see ClientDriver.java. mqadmin signs with `account`. */
 export function startClientDriver(scope, line, { account, headerFormat = "JSON", properties: given } = {}) {
   const home = makeHome(scope);

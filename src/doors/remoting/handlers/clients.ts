@@ -1,10 +1,11 @@
 import { type QueueAddress, quote } from "../../../api/index.js";
 import {
-  checkTagFilter,
+  checkSql,
   type Client,
   type Consumer,
   createMissing,
   findGroup,
+  isSql,
   isToolGroup,
   requireGroup,
 } from "../../../broker/index.js";
@@ -37,9 +38,11 @@ export const CLIENT_REQUESTS: RequestTable = {
       for (const queue of queues) context.locks.unlock(group, queue, clientId);
       return {};
     },
-    [RequestCode.CHECK_CLIENT_CONFIG]: (_, request) => {
+    [RequestCode.CHECK_CLIENT_CONFIG]: async ({ heldPulls }, request) => {
       const subscription = readSubscription(asObject(decodeBody(request).subscriptionData, "subscriptionData"));
-      checkTagFilter(subscription.expressionType, subscription.classFilterMode);
+      if (!isSql(subscription.expressionType, subscription.classFilterMode)) return {};
+      await heldPulls.turn();
+      checkSql(subscription.subString);
       return {};
     },
   },

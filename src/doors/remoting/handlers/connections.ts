@@ -58,7 +58,7 @@ function describeClient({ clientId, connection, language, version }: Client): ob
 }
 
 function describeSubscription({ tagsCodes, ...subscription }: Subscription): object {
-  return { ...subscription, codeSet: tagsCodes ?? [], tagsSet: parseTags(subscription.subString) };
+  return { ...subscription, codeSet: tagsCodes ?? [], tagsSet: tagsCodes ? parseTags(subscription.subString) : [] };
 }
 
 function offline(who: string): never {

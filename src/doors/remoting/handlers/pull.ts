@@ -1,12 +1,5 @@
 import { JettisonError, quote } from "../../../api/index.js";
-import {
-  checkTagFilter,
-  isToolGroup,
-  noSuchTopic,
-  requireGroup,
-  type TagsCodes,
-  tagsCodesOf,
-} from "../../../broker/index.js";
+import { checkSql, isSql, isToolGroup, noSuchTopic, requireGroup, tagsCodesOf } from "../../../broker/index.js";
 import type { SubscriptionGroupConfig } from "../../../catalog/index.js";
 import type { GroupQueue, ReadPosition } from "../../../delivery/index.js";
 import { PERM_READ } from "../../../format/index.js";
@@ -36,8 +29,10 @@ const DEFAULT_REPLY_BYTES = 1024 * 1024;
 /** Half of the largest frame that RocketMQ's clients take. */
 const MAX_REPLY_BYTES = 8 * 1024 * 1024;
 
+type Selection = Pick<RecordQuery, "tagsCodes" | "filter">;
+
 interface Pull extends RecordQuery, GroupQueue {
-  /** `offset` moves on from here while a held pull passes over messages with other tags. */
+  /** `offset` moves on from here while a held pull passes over messages that it does not want. */
   askedOffset: number;
   position: ReadPosition | undefined;
 }
@@ -46,7 +41,10 @@ export const PULL_REQUESTS: RequestTable = {
   open: { [RequestCode.PULL_MESSAGE]: handlePull, [RequestCode.LITE_PULL_MESSAGE]: handlePull },
 };
 
-/** A reply with messages is given at once, not as a promise, so that it counts before the next request is read. */
+/**
+ * A reply with messages is given at once, not as a promise, so that it counts before the next request is read. A pull
+ * with an SQL filter costs much even if it finds nothing, and so always waits for its turn.
+ */
 function handlePull(context: Context, request: Command, connection: Connection): Reply | Promise<Reply> {
   const sysFlag = optionalInteger(request, "sysFlag") ?? 0;
   const pull = readPull(context, request, connection, sysFlag);
@@ -55,9 +53,10 @@ function handlePull(context: Context, request: Command, connection: Connection):
   if (sysFlag & PullFlag.COMMIT_OFFSET)
     context.groupOffsets.tryCommit(pull, integerField(request, "commitOffset"), pull.position);
   return (
-    attempt(context, pull, connection, holdMs <= 0) ??
+    (pull.filter === undefined ? attempt(context, pull, connection, holdMs <= 0) : undefined) ??
     context.heldPulls.hold(pull, connection, holdMs, (last) => {
       const { topic, queueId, offset } = pull;
+      checkSql(pull.filter);
       requireTopic(context, topic);
       // The group may have been deleted meanwhile. A pull that only ends must not create it again.
       if (!context.settings.autoCreateGroups) requireGroup(context, pull.group);
@@ -85,7 +84,7 @@ function readPull(context: Context, request: Command, connection: Connection, sy
   if ((config.perm & PERM_READ) === 0) throw forbidden(`The topic ${quote(topic)}`);
   checkQueueId(topic, queueId, config.readQueueNums);
   context.catalog.topics.noteRead(topic);
-  const tagsCodes =
+  const { tagsCodes, filter } =
     sysFlag & PullFlag.SUBSCRIPTION
       ? ownFilter(request, sysFlag)
       : groupFilter(context, request, connection, groupConfig);
@@ -98,6 +97,7 @@ function readPull(context: Context, request: Command, connection: Connection, sy
     max: limit(optionalInteger(request, "maxMsgNums"), 32, MAX_MESSAGES),
     maxBytes: limit(optionalInteger(request, "maxMsgBytes"), DEFAULT_REPLY_BYTES, MAX_REPLY_BYTES),
     tagsCodes,
+    filter,
     allocate: context.replyMemory.lend,
     // A tool asks for the very offset that its user typed.
     position: isToolGroup(group) ? undefined : positions.open(connection, topic, group),
@@ -110,13 +110,15 @@ function refuseMissing(context: Context, connection: Connection, topic: string, 
   return noSuchTopic(context, topic);
 }
 
-function ownFilter(request: Command, sysFlag: number): TagsCodes {
-  checkTagFilter(optionalText(request, "expressionType"), (sysFlag & PullFlag.CLASS_FILTER) !== 0);
-  return tagsCodesOf(request.fields.subscription ?? "*");
+function ownFilter(request: Command, sysFlag: number): Selection {
+  const { subscription = "*" } = request.fields;
+  return isSql(optionalText(request, "expressionType"), (sysFlag & PullFlag.CLASS_FILTER) !== 0)
+    ? { tagsCodes: undefined, filter: subscription }
+    : { tagsCodes: tagsCodesOf(subscription) };
 }
 
 /** The filter from the heartbeat. To use an older one than the client has would pass over messages that it wants. */
-function groupFilter(context: Context, request: Command, from: Connection, group: SubscriptionGroupConfig): TagsCodes {
+function groupFilter(context: Context, request: Command, from: Connection, group: SubscriptionGroupConfig): Selection {
   const topic = textField(request, "topic");
   const member = context.clients.subscriber(group.groupName, topic, from);
   const subscription = member?.subscriptions.get(topic);
@@ -131,8 +133,8 @@ function groupFilter(context: Context, request: Command, from: Connection, group
     const reason = "The subscription has changed since the last heartbeat. Send a heartbeat first.";
     throw new RemotingError(ResponseCode.SUBSCRIPTION_NOT_LATEST, "REMOTE_ERROR", reason);
   }
-  checkTagFilter(subscription.expressionType, subscription.classFilterMode);
-  return subscription.tagsCodes;
+  const { expressionType, classFilterMode, subString, tagsCodes } = subscription;
+  return { tagsCodes, filter: isSql(expressionType, classFilterMode) ? subString : undefined };
 }
 
 /** Undefined if there is nothing to say yet, and this is not the `last` attempt. */

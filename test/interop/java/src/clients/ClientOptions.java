@@ -22,6 +22,8 @@ final class ClientOptions {
   String group;
   String topic;
   String tags = "*";
+  /** An SQL92 filter, in place of the tags. */
+  String sql;
   /** A push consumer fails every message that has this tag. */
   String failingTag;
   int maxRetries = -1;

@@ -1,6 +1,7 @@
 import java.util.List;
 import org.apache.rocketmq.client.consumer.DefaultLitePullConsumer;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
+import org.apache.rocketmq.client.consumer.MessageSelector;
 import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyContext;
 import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
 import org.apache.rocketmq.client.consumer.listener.ConsumeOrderlyStatus;
@@ -37,7 +38,8 @@ final class Consumer {
     push.setPullTimeDelayMillsWhenException(ClientOptions.PERIOD_MS);
     push.setConsumeThreadMin(2);
     push.setMaxReconsumeTimes(options.maxRetries);
-    push.subscribe(options.topic, options.tags);
+    if (options.sql == null) push.subscribe(options.topic, options.tags);
+    else push.subscribe(options.topic, MessageSelector.bySql(options.sql));
     if (options.kind.equals("orderly")) {
       push.registerMessageListener(
           (MessageListenerOrderly)
@@ -62,7 +64,8 @@ final class Consumer {
     DefaultLitePullConsumer consumer = options.configure(new DefaultLitePullConsumer(options.group, options.signer()));
     consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
     consumer.setAutoCommitIntervalMillis(1000);
-    consumer.subscribe(options.topic, options.tags);
+    if (options.sql == null) consumer.subscribe(options.topic, options.tags);
+    else consumer.subscribe(options.topic, MessageSelector.bySql(options.sql));
     consumer.start();
     poller =
         new Thread(
