@@ -18,7 +18,7 @@ export { IndexFile, readIndexHeader } from "./key-index/index-file.js";
 export { KeyIndex } from "./key-index/key-index.js";
 export { LogScanner } from "./log-scanner.js";
 export { MappedCopier } from "./mapped-copier.js";
-export { type Intent, Overwriter } from "./overwriter.js";
+export { type Intent, Overwriter, STALE_BYTES } from "./overwriter.js";
 export { patchLog } from "./patch-log.js";
 export * from "./queues/queue-files.js";
 export { MAX_SEPARATE_SYNCS } from "./queues/queue-sync.js";

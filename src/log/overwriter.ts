@@ -1,11 +1,13 @@
-import { decodeVersioned, encodeErasedRecord, encodeLine, type ErasedRecord } from "../format/index.js";
-import { Pacer, replaceFiles, stampOf, withFileAsync } from "../os/index.js";
+import { BLANK_BYTES, decodeVersioned, encodeErasedRecord, encodeLine, type ErasedRecord } from "../format/index.js";
+import { isAllZero, type OpenFile, Pacer, replaceFiles, stampOf, withFileAsync, zeroRange } from "../os/index.js";
 import type { CommitLog } from "./commit-log.js";
 import type { Environment } from "./environment.js";
 
 const INTENT_VERSION = 1;
 /** A shorter body is unlikely to cover a whole block, so it is simply written. */
 const MIN_HOLE_BYTES = 4096;
+/** What RocketMQ leaves behind a blank or the log's end begins right there. The rest may be a gigabyte of zeros. */
+export const STALE_BYTES = 2 * 1024 * 1024;
 
 /** Records of one file that are about to be overwritten. It is saved first, so that a crash cannot leave one torn. */
 export interface Intent {
@@ -48,6 +50,30 @@ export class Overwriter {
     const outcome = await this.env.reserve.lend(() => this.write(intent));
     this.victims = new Set();
     return outcome;
+  }
+
+  /**
+   * RocketMQ can leave pieces of earlier messages behind a file's closing blank. Zeroing them tears nothing, so it needs
+   * no intent. `mayBeUnsynced` is for a repeat, since the zeros that it reads may be an earlier try's.
+   */
+  async zeroBehindBlank(blankOffset: number, mayBeUnsynced: boolean): Promise<void> {
+    const { disk, reserve } = this.env;
+    const { files } = this.log;
+    const path = files.pathOf(blankOffset);
+    const before = disk.stat(path);
+    const start = blankOffset - files.baseOf(blankOffset) + BLANK_BYTES;
+    if (before === undefined || start >= before.sizeBytes || files.layoutOf(blankOffset) !== undefined) return;
+    const bytes = Buffer.allocUnsafe(Math.min(STALE_BYTES, before.sizeBytes - start));
+    files.readInto(bytes, blankOffset + BLANK_BYTES);
+    const isStale = !isAllZero(bytes);
+    if (!isStale && !mayBeUnsynced) return;
+    await withFileAsync(disk, path, "write", async (file) => {
+      if (isStale) {
+        await reserve.lend(() => zeroRange(file, start, before.sizeBytes));
+        file.setModified(before.modifiedMs);
+      }
+      await this.sync(file);
+    });
   }
 
   /** Finishes what an earlier process began. Recovery may then cut the log, and new records may take these places. */
@@ -94,7 +120,7 @@ export class Overwriter {
 
   /** Overwrites exactly the records' own bytes, durably. It can be repeated. */
   private async write({ records, modifiedMs }: Intent): Promise<OverwriteOutcome> {
-    const { disk, clock, health } = this.env;
+    const { disk, clock } = this.env;
     const { log } = this;
     const outcome = { freedBytes: 0, holesSupported: true };
     const first = records[0]?.physicalOffset;
@@ -135,14 +161,18 @@ export class Overwriter {
       const isLast = log.files.baseOf(log.lastRecordOffset) === log.files.baseOf(first);
       if (isLast) log.forgetReservation();
       file.setModified(Math.max(modifiedMs, isLast ? log.lastStoreTimestamp : 0));
-      try {
-        await file.sync();
-      } catch (error) {
-        // The pages that failed may also hold live records, which a later sync would now pass over.
-        throw health.fail(error);
-      }
+      await this.sync(file);
     });
     return outcome;
+  }
+
+  private async sync(file: OpenFile): Promise<void> {
+    try {
+      await file.sync();
+    } catch (error) {
+      // The pages that failed may also hold live records, which a later sync would now pass over.
+      throw this.env.health.fail(error);
+    }
   }
 }
 

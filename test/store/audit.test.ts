@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { SimulatedClock } from "../../src/entries/testing.js";
@@ -63,6 +63,23 @@ test("so are bytes beyond the log's end after a clean stop, and behind a file's 
   expect(await filesInDoubt()).toEqual([]);
   for (const offset of [8000, maxOffset + 40]) Stores.overwrite(...inLog(store.dir, offset), Buffer.from("stale"));
   expect(await filesInDoubt()).toEqual(["commitlog/00000000000000000000", "commitlog/00000000000000016384"]);
+});
+
+test("erasure zeroes what lies behind a closing blank, and keeps the file's time", async () => {
+  const first = await storeWith(["t", "kept"]);
+  await fill(first, "kept", numbered("k".repeat(3000), 3));
+  await first.close();
+  const [path, position] = inLog(first.dir, 8000);
+  Stores.overwrite(path, position, Buffer.from("stale"));
+  const modifiedMs = statSync(path).mtimeMs;
+  const store = await open(first.dir);
+  await erased(store.deleteTopic("t"));
+  expect((await audit(store)).doubts).toMatchObject([{ file: "commitlog/00000000000000000000" }]);
+  await erased(store.eraseDeleted("t"));
+  expect(Stores.filesContaining(store.dir, "stale")).toEqual([]);
+  expect(await audit(store)).toMatchObject({ clean: true });
+  expect(Stores.bodiesOf(store, "kept")).toHaveLength(3);
+  expect(Math.abs(statSync(path).mtimeMs - modifiedMs)).toBeLessThan(1);
 });
 
 test("a torn tail is in doubt, and so is its copy, until the topic is erased", async () => {

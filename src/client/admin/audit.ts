@@ -22,7 +22,9 @@ export async function audit(context: Context, given: unknown): Promise<AuditResu
     roll,
   );
   const isInUseElsewhere =
-    survey.answers.some(({ hasTopic }) => hasTopic) || roll.absent.some(({ topics }) => topics.length > 0);
+    survey.failures.length > 0 ||
+    survey.answers.some(({ hasTopic }) => hasTopic) ||
+    roll.absent.some(({ topics }) => topics.length > 0);
   const { answers, outcomes } = await change(survey, async ({ admin }) => {
     requireJettison(admin, "search its files");
     return admin.ask("AUDIT", { topic, isInUseElsewhere });

@@ -1,18 +1,15 @@
 import { BLANK_BYTES } from "../../format/index.js";
-import { type CommitLog, type Environment, type LogFiles, LogScanner } from "../../log/index.js";
+import { type CommitLog, type Environment, type LogFiles, LogScanner, STALE_BYTES } from "../../log/index.js";
 import { isAllZero } from "../../os/index.js";
 import type { AuditedTopic } from "./audited-topic.js";
 import type { Findings } from "./findings.js";
 
 /** The most of the log that is read in one turn, also where it is damaged. */
 const STEP_BYTES = 128 * 1024;
-/** What RocketMQ leaves behind a blank or the log's end begins right there. The rest may be a gigabyte of zeros. */
-const STALE_BYTES = 2 * 1024 * 1024;
 
 const DAMAGED = "It has damage, or an erasure is overwriting it. If that stays so, run store repair and erase again.";
 const TORN = "A crash has left bytes beyond the log's end. Open the store for writing, and erase the topic again.";
-const BEHIND_BLANK =
-  "It has stale bytes behind its last record, which erasure does not reach. They go when the file expires or is packed.";
+const BEHIND_BLANK = "It has stale bytes behind its last record. Erase the topic again.";
 
 /** Reads every record of every log file. */
 export class LogSearch {
@@ -48,7 +45,8 @@ export class LogSearch {
     // A file that has expired meanwhile reads as damaged too.
     if (isDamaged && base >= (files.list()[0] ?? 0)) findings.addDoubt(place, files.pathOf(base), DAMAGED);
     const [blankOffset] = scanner.blankOffsets;
-    if (!layout && blankOffset !== undefined && (await this.hasBytesFrom(base, blankOffset + BLANK_BYTES, STALE_BYTES)))
+    const mayBeStale = !layout && blankOffset !== undefined && blankOffset < this.topic.deadBelow;
+    if (mayBeStale && (await this.hasBytesFrom(base, blankOffset + BLANK_BYTES, STALE_BYTES)))
       findings.addDoubt(place, files.pathOf(base), BEHIND_BLANK);
     findings.addSearched(place, 1, layout?.sizeBytes ?? end - base);
   }

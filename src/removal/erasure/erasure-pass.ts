@@ -48,7 +48,7 @@ export class ErasurePass {
     private readonly bytesPerSecond = DEFAULT_BYTES_PER_SECOND,
     private readonly log: CommitLog,
     private readonly catalog: Names & Pick<Catalog, "pendingErasures" | "floorOf">,
-    private readonly overwriter: Pick<Overwriter, "overwrite" | "readIntent" | "clearIntent">,
+    private readonly overwriter: Pick<Overwriter, "overwrite" | "zeroBehindBlank" | "readIntent" | "clearIntent">,
     private readonly checkpointer: Pick<Checkpointer, "save">,
     private readonly deadFiles: Pick<DeadFileRemover, "trimQueuesOf" | "dropLogBelow">,
   ) {
@@ -92,7 +92,7 @@ export class ErasurePass {
         this.position = keptFrom;
         continue;
       }
-      await this.eraseBatch();
+      await this.eraseBatch(isRepeat);
       readBytes += Math.min(this.position - position, log.files.storedBytes(position));
       const earlyMs = (1000 * readBytes) / this.bytesPerSecond - (clock.monotonicMs() - startMs);
       if (earlyMs >= 1 && this.position < this.limit) await sleep(clock, earlyMs, health.writesEnded);
@@ -130,7 +130,7 @@ export class ErasurePass {
     if (queues.length > 0) await checkpointer.save();
   }
 
-  private async eraseBatch(): Promise<void> {
+  private async eraseBatch(isRepeat: boolean): Promise<void> {
     const { log } = this;
     const { disk, clock } = this.env;
     const { files } = log;
@@ -139,6 +139,9 @@ export class ErasurePass {
     const scanner = log.scan(this.position);
     const plan = new ErasurePlan(log, this.catalog, this.targets);
     await this.fill(plan, scanner, end, this.position + Math.min(BATCH_BYTES, this.bytesPerSecond / 4));
+    // Invariant: this comes before the batch's intent, from which a later process would go on.
+    const [blankOffset = Infinity] = scanner.blankOffsets;
+    if (blankOffset < end) await this.overwriter.zeroBehindBlank(blankOffset, isRepeat);
 
     // The scanner may have looked at the next file's first record, which belongs to the next batch.
     const position = Math.min(scanner.position, base + files.fileSizeBytes);
