@@ -9,6 +9,7 @@ import {
   partBelow,
   type Removal,
 } from "../catalog/index.js";
+import { SCHEDULE_TOPIC } from "../format/index.js";
 import { holdsCopies } from "../messages/index.js";
 import type { Descent } from "./descent.js";
 
@@ -111,6 +112,12 @@ export class CatchUp {
     // A topic that was created since has fences too, with nothing of its own below them.
     const isInBackup = this.extent.topicsWithQueues.has(name) || own.created !== undefined;
     if (isInBackup ? Object.keys(raised).length === 0 : raised.copies === undefined) return;
+    const takesMoreParked = (raised.parked ?? 0) > Math.max(newer.parked, this.extent.minOffset);
+    if (takesMoreParked && this.extent.topicsWithQueues.has(SCHEDULE_TOPIC))
+      this.warnings.add(
+        `Messages of ${quote(name)} have expired, and an erasure may have reached them. ` +
+          `Its delayed messages that were sent before those are left out, even if they are not yet due.`,
+      );
     this.ledger.raise(name, raised);
     this.touched.add(name);
   }

@@ -208,7 +208,9 @@ describe("a key that was erased", () => {
       await store.eraseDeleted("t")
     ).reclaimed;
     await store.eraseByKey(KEY);
-    expect(holding((await restore("/store")).dir)).toEqual([]);
+    const { dir, report } = await restore("/store");
+    expect(holding(dir)).toEqual([]);
+    expect(report.warnings).toContainEqual(expect.stringMatching(/"t" have expired.*delayed messages/));
   });
 
   test("after its parked retry had been delivered, had expired and was packed away is not delivered again", async () => {
