@@ -14,6 +14,8 @@ import type { Settings } from "./settings.js";
 /** A producer that finds no route for its topic borrows this one's. */
 export const AUTO_CREATE_TOPIC = "TBW102";
 export const TRACE_TOPIC = "RMQ_SYS_TRACE_TOPIC";
+/** A client that answers a request looks up the route of the topic named after the cluster and this. */
+export const REPLY_TOPIC_SUFFIX = "_REPLY_TOPIC";
 /** Clients trace only messages that name a region. This is RocketMQ's default. */
 export const REGION = "DefaultRegion";
 
@@ -28,7 +30,8 @@ export async function addBuiltInTopics(
   delayLevels: number,
 ): Promise<void> {
   // `mqadmin` finds a cluster's or a broker's address through the route of the topic with its name.
-  const namesakes = [...new Set([settings.clusterName, settings.brokerName])].filter(isValidTopicName);
+  const { clusterName, brokerName } = settings;
+  const namesakes = [...new Set([clusterName, brokerName, clusterName + REPLY_TOPIC_SUFFIX])].filter(isValidTopicName);
   catalog.topics.addSystemTopics(namesakes);
 
   const missing = [

@@ -50,6 +50,8 @@ class Memberships<Member extends Client> {
   sizeBytes = 0;
   readonly byGroup = new Map<string, Map<Connection, Member>>();
   private readonly groupsByConnection = new Map<Connection, Set<string>>();
+  /** By client id: how many memberships it has on each connection. */
+  private readonly countsByClient = new Map<string, Map<Connection, number>>();
 
   constructor(private readonly onLeave?: (group: string) => void) {}
 
@@ -59,6 +61,11 @@ class Memberships<Member extends Client> {
 
   of(group: string): Member[] {
     return [...(this.byGroup.get(group)?.values() ?? [])];
+  }
+
+  /** The newest, since a client that has connected again may still have its old one. */
+  connectionOf(clientId: string): Connection | undefined {
+    return [...(this.countsByClient.get(clientId)?.keys() ?? [])].sort((a, b) => b.id - a.id)[0];
   }
 
   sizeOn(connection: Connection): number {
@@ -75,6 +82,8 @@ class Memberships<Member extends Client> {
 
   put(group: string, member: Member): void {
     this.sizeBytes += this.growth(group, member);
+    this.count(member, 1);
+    this.count(this.get(group, member.connection), -1);
     entryOf(this.byGroup, group, () => new Map()).set(member.connection, member);
     entryOf(this.groupsByConnection, member.connection, () => new Set()).add(group);
   }
@@ -82,6 +91,7 @@ class Memberships<Member extends Client> {
   leave(group: string, connection: Connection): void {
     const members = this.byGroup.get(group);
     this.sizeBytes -= sizeOf(group, members?.get(connection));
+    this.count(members?.get(connection), -1);
     if (!members?.delete(connection)) return;
     if (members.size === 0) this.byGroup.delete(group);
     this.groupsByConnection.get(connection)?.delete(group);
@@ -97,6 +107,15 @@ class Memberships<Member extends Client> {
     for (const [group, members] of this.byGroup) {
       for (const member of members.values()) if (member.lastSeenMs < monotonicMs) this.leave(group, member.connection);
     }
+  }
+
+  private count(member: Member | undefined, change: 1 | -1): void {
+    if (member === undefined) return;
+    const { clientId, connection } = member;
+    const counts = entryOf(this.countsByClient, clientId, () => new Map());
+    const count = (counts.get(connection) ?? 0) + change;
+    if (count > 0) counts.set(connection, count);
+    else if (counts.delete(connection) && counts.size === 0) this.countsByClient.delete(clientId);
   }
 }
 

@@ -1,6 +1,6 @@
 // Owns what a broker knows beyond its store: its clients, their locks and positions, and its registration.
 export type { BrokerParts } from "./broker-parts.js";
-export { addBuiltInTopics, REGION, TRACE_TOPIC } from "./built-in-topics.js";
+export { addBuiltInTopics, REGION, REPLY_TOPIC_SUFFIX, TRACE_TOPIC } from "./built-in-topics.js";
 export { type Client, ClientRegistry, type Consumer, type Interest, type Subscription } from "./client-registry.js";
 export { existingGroup, findGroup, isToolGroup, noSuchGroup, requireGroup } from "./consumer-groups.js";
 export { followStore } from "./follow-store.js";

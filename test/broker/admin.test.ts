@@ -34,7 +34,14 @@ test("a list of topics is created as one", async () => {
   await peer.must(Code.UPDATE_AND_CREATE_TOPIC_LIST, {}, { topicConfigList });
   expect([await routes.brokersOf("a"), await routes.brokersOf("b")]).toEqual([["broker-a"], ["broker-a"]]);
   const { topicList } = await peer.json(Code.GET_SYSTEM_TOPIC_LIST_FROM_BROKER);
-  expect(topicList.sort()).toEqual(["DefaultCluster", "SCHEDULE_TOPIC_XXXX", "SELF_TEST_TOPIC", "TBW102", "broker-a"]);
+  expect(topicList.sort()).toEqual([
+    "DefaultCluster",
+    "DefaultCluster_REPLY_TOPIC",
+    "SCHEDULE_TOPIC_XXXX",
+    "SELF_TEST_TOPIC",
+    "TBW102",
+    "broker-a",
+  ]);
 });
 
 test.each([
@@ -119,7 +126,6 @@ test.each([
   [Code.END_TRANSACTION, /transactional/],
   [Code.POP_MESSAGE, /pop/],
   [Code.QUERY_ASSIGNMENT, /assignment/],
-  [Code.SEND_REPLY_MESSAGE_V2, /request-reply/],
   [Code.UPDATE_BROKER_CONFIG, /Restart/],
   [513, /513/],
 ])("request %i is refused with its reason", async (code, reason) => {

@@ -1,4 +1,4 @@
-// test/interop/filters.test.ts compares these rules with RocketMQ's own evaluator.
+// test/interop/filters-and-replies.test.ts compares these rules with RocketMQ's own evaluator.
 import { expect, test } from "vitest";
 import { joinProperties } from "../../src/format/properties.js";
 import { filterOf } from "../../src/messages/filter.js";

@@ -22,6 +22,7 @@ import {
 import { decodeBatch } from "./batch-body.js";
 
 const SHORT_NAMES = {
+  producerGroup: "a",
   topic: "b",
   defaultTopic: "c",
   defaultTopicQueueNums: "d",
@@ -59,9 +60,10 @@ const FREE_COPY_BYTES = 1024 * 1024;
 
 const bornHosts = new WeakMap<Connection, Host>();
 
-/** The header fields of a send have long names under one request code and single letters under the others. */
+/** The header fields of a send have long names under the older request codes, and single letters under the others. */
 export function sendFieldNames(request: Command): typeof LONG_NAMES {
-  return request.code === RequestCode.SEND_MESSAGE ? LONG_NAMES : SHORT_NAMES;
+  const { code } = request;
+  return code === RequestCode.SEND_MESSAGE || code === RequestCode.SEND_REPLY_MESSAGE ? LONG_NAMES : SHORT_NAMES;
 }
 
 /** For a batch, the result stands for the whole: see `splitBatch`. */

@@ -20,7 +20,9 @@ function clientsOn(driverFor) {
     async producer(scope, namesrv, options = {}) {
       const { name, driver } = await start(scope, "startProducer", namesrv, options);
       const method = (verb) => (argument) => driver.call(verb, name, argument);
-      return { send: method("send"), sendBatch: method("sendBatch"), sendOneway: method("sendOneway") };
+      const verbs = ["send", "sendBatch", "sendOneway", "request"].map((verb) => [verb, method(verb)]);
+      // `replies` grows with the outcome of each reply that a consumer sends through it.
+      return { name, replies: driver.events(name), ...Object.fromEntries(verbs) };
     },
     /** The options are in ClientOptions.java. `received` grows with each delivery. */
     async consumer(scope, namesrv, options) {

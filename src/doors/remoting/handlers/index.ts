@@ -7,6 +7,7 @@ export { LOOKUP_REQUESTS } from "./lookups.js";
 export { OFFSET_REQUESTS } from "./offsets.js";
 export { PULL_REQUESTS } from "./pull.js";
 export { REFUSED_REQUESTS } from "./refusals.js";
+export { REPLY_REQUESTS } from "./replies.js";
 export { SEND_REQUESTS } from "./send.js";
 export { STATUS_REQUESTS } from "./status.js";
 export { TOPIC_REQUESTS } from "./topics.js";

@@ -19,10 +19,6 @@ const REFUSALS: [reason: string, codes: number[]][] = [
     ],
   ],
   [
-    "Jettison has no request-reply. Send the answer to an ordinary topic.",
-    [RequestCode.SEND_REPLY_MESSAGE, RequestCode.SEND_REPLY_MESSAGE_V2],
-  ],
-  [
     "Jettison's settings do not change while it runs. Restart it with the new ones.",
     [RequestCode.UPDATE_BROKER_CONFIG],
   ],

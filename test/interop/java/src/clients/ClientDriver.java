@@ -11,6 +11,7 @@ import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.MessageQueueSelector;
 import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.common.message.Message;
+import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.tools.command.MQAdminStartup;
 
 /** RocketMQ's producers, consumers and mqadmin. Each client has a name, and connections of its own. */
@@ -57,8 +58,12 @@ public final class ClientDriver {
     producers.get(name).sendOneway(outgoing.fill(new Message()));
   }
 
+  public Seen request(String name, Outgoing outgoing) throws Exception {
+    return new Seen((MessageExt) producers.get(name).request(outgoing.fill(new Message()), ClientOptions.TIMEOUT_MS));
+  }
+
   public void startConsumer(ClientOptions options) throws Exception {
-    consumers.put(options.name, new Consumer(options));
+    consumers.put(options.name, new Consumer(options, options.replyThrough == null ? null : producers.get(options.replyThrough)));
   }
 
   public void stop(String name) throws InterruptedException {

@@ -26,6 +26,8 @@ final class ClientOptions {
   String sql;
   /** A push consumer fails every message that has this tag. */
   String failingTag;
+  /** A push consumer answers each request through the producer of this name, with the body in upper case. */
+  String replyThrough;
   int maxRetries = -1;
 
   RPCHook signer() {

@@ -1,4 +1,8 @@
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.util.List;
+import java.util.Locale;
+import java.util.Map;
 import org.apache.rocketmq.client.consumer.DefaultLitePullConsumer;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.MessageSelector;
@@ -9,17 +13,21 @@ import org.apache.rocketmq.client.consumer.listener.MessageListenerConcurrently;
 import org.apache.rocketmq.client.consumer.listener.MessageListenerOrderly;
 import org.apache.rocketmq.client.consumer.rebalance.AllocateMessageQueueAveragely;
 import org.apache.rocketmq.client.exception.MQClientException;
+import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.client.utils.MessageUtil;
 import org.apache.rocketmq.common.consumer.ConsumeFromWhere;
 import org.apache.rocketmq.common.message.MessageExt;
 
 /** One of RocketMQ's three kinds of consumer. Each delivery becomes an event that has the consumer's name. */
 final class Consumer {
   private final ClientOptions options;
+  private final DefaultMQProducer replier;
   private DefaultMQPushConsumer push;
   private Thread poller;
   private volatile boolean stopped;
 
-  Consumer(ClientOptions options) throws MQClientException {
+  Consumer(ClientOptions options, DefaultMQProducer replier) throws MQClientException {
+    this.replier = replier;
     this.options = options;
     if (options.kind.equals("lite-pull")) startLitePull();
     else startPush();
@@ -55,9 +63,22 @@ final class Consumer {
 
   private ConsumeConcurrentlyStatus consume(List<MessageExt> messages, ConsumeConcurrentlyContext context) {
     report(messages);
+    if (replier != null) messages.forEach(this::answer);
     context.setDelayLevelWhenNextConsume(1);
     boolean fails = options.failingTag != null && options.failingTag.equals(messages.get(0).getTags());
     return fails ? ConsumeConcurrentlyStatus.RECONSUME_LATER : ConsumeConcurrentlyStatus.CONSUME_SUCCESS;
+  }
+
+  /** The outcome becomes an event under the producer's name. */
+  private void answer(MessageExt request) {
+    byte[] body = new String(request.getBody(), UTF_8).toUpperCase(Locale.ROOT).getBytes(UTF_8);
+    String outcome;
+    try {
+      outcome = replier.send(MessageUtil.createReplyMessage(request, body)).getSendStatus().name();
+    } catch (Exception error) {
+      outcome = String.valueOf(error.getCause() == null ? error : error.getCause());
+    }
+    Driver.emit(options.replyThrough, Map.of("outcome", outcome));
   }
 
   private void startLitePull() throws MQClientException {

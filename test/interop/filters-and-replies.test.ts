@@ -1,7 +1,10 @@
+// The two subjects share a file so that they can share their JVMs, whose starts take most of the time.
 import { expect } from "vitest";
 import { joinProperties } from "../../src/format/properties.js";
 import { connect } from "../../src/index.js";
 import { filterOf } from "../../src/messages/filter.js";
+import { RemotingClient } from "../../src/remoting/client.js";
+import { RequestCode } from "../../src/remoting/codes.js";
 import { Random } from "../../src/testing/random.js";
 import { javaClients } from "./support/clients.js";
 import { randomFilter, randomProperties } from "./support/filters.js";
@@ -60,22 +63,21 @@ async function connectWithTopic(scope, namesrv) {
   return client;
 }
 
-suite("SQL filters", (sharedScope) => {
+suite("clients", (sharedScope) => {
   const java5 = javaClients(sharedScope, ROCKETMQ_5);
   const java4 = javaClients(sharedScope, ROCKETMQ_4, { headerFormat: "ROCKETMQ" });
   const sql = "TAGS IN ('paid', 'bad') AND (total BETWEEN 10 AND 100 OR city = 'Zürich')";
   const order = (body, tag, properties, delayLevel = 0) => ({ topic, body, tag, properties, delayLevel });
 
+  let javaCluster;
+  const onRocketMq = () => (javaCluster ??= startJavaCluster(sharedScope, ROCKETMQ_5, { enablePropertyFilter: true }));
+
   for (const [name, clients, start] of [
-    [
-      "the Java client 5 on RocketMQ",
-      java5,
-      (scope) => startJavaCluster(scope, ROCKETMQ_5, { enablePropertyFilter: true }),
-    ],
+    ["the Java client 5 on RocketMQ", java5, onRocketMq],
     ["the Java client 5 on Jettison", java5, startOurCluster],
     ["the Java client 4 on Jettison", java4, startOurCluster],
   ]) {
-    test(`select the same messages for ${name}, and for our client`, async ({ scope }) => {
+    test(`a filter selects the same messages for ${name}, and for our client`, async ({ scope }) => {
       const { namesrv } = await start(scope);
       const client = await connectWithTopic(scope, namesrv);
       const producer = await clients.producer(scope, namesrv);
@@ -113,15 +115,51 @@ suite("SQL filters", (sharedScope) => {
         /CODE: 23/,
       );
     });
+
+    test(`each request gets its own reply for ${name}`, async ({ scope }) => {
+      const { namesrv } = await start(scope);
+      const topic = "questions";
+      const client = scope.own(await connect({ namesrv: namesrv.address, timeoutMs: 30_000 }));
+      await client.createTopic(topic, { queues: 1 });
+      const [asker, answerer] = await Promise.all([0, 1].map(() => clients.producer(scope, namesrv)));
+      await clients.consumer(scope, namesrv, { topic, group: "answerers", replyThrough: answerer.name });
+      await asker.send({
+        topic,
+        body: "unheard",
+        properties: { REPLY_TO_CLIENT: "gone", CORRELATION_ID: "1", TTL: "1" },
+      });
+      // That send has shown the asker the broker. A reply that came before its first heartbeat there would fail.
+      const [{ address }] = await client.listBrokers();
+      const listing = { code: RequestCode.GET_PRODUCER_CONNECTION_LIST, fields: { producerGroup: asker.name } };
+      const remoting = scope.own(new RemotingClient({ timeoutMs: 30_000 }));
+      await eventually(() => remoting.call(address, listing));
+
+      // The last is long enough to be compressed, both ways.
+      const questions = ["ping", "déjà vu", "long ".repeat(10_000)];
+      const answers = await Promise.all(questions.map((body) => asker.request({ topic, body })));
+      expect(bodies(answers)).toEqual(questions.map((body) => body.toUpperCase()));
+      const properties = { MSG_TYPE: "reply", PUSH_REPLY_TIME: expect.stringMatching(/^\d+$/) };
+      expect(answers[0]).toMatchObject({ topic: "DefaultCluster_REPLY_TOPIC", properties });
+
+      const outcomes = [expect.stringMatching(/CODE: 1 /), "SEND_OK", "SEND_OK", "SEND_OK"];
+      await eventually(() =>
+        expect(
+          answerer.replies
+            .map(({ outcome }) => outcome)
+            .sort()
+            .reverse(),
+        ).toEqual(outcomes),
+      );
+    });
   }
 
-  test("end our client's loop on a Java broker that has them off", async ({ scope }) => {
+  test("a filter ends our client's loop on a Java broker that has filters off", async ({ scope }) => {
     const client = await connectWithTopic(scope, (await startJavaCluster(scope, ROCKETMQ_4)).namesrv);
     const refusal = { code: "UNSUPPORTED", message: expect.stringMatching(/enablePropertyFilter/) };
     await expect(client.consume({ topic, group: "g", filter: sql }).next()).rejects.toMatchObject(refusal);
   });
 
-  test("work for our client where RocketMQ 4 lacks the operator", async ({ scope }) => {
+  test("a filter works for our client where RocketMQ 4 lacks the operator", async ({ scope }) => {
     const { namesrv } = await startJavaCluster(scope, ROCKETMQ_4, { enablePropertyFilter: true });
     const client = await connectWithTopic(scope, namesrv);
     for (const tag of ["paid", "sent", "unpaid"]) await client.append({ topic, body: tag, tag });
