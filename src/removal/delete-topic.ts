@@ -47,9 +47,11 @@ export class TopicDeleter {
     const committedMs = this.noteCommitted(removals);
 
     const dataVersions = catalog.topicConfigs.deleteTopicConfig(names, timeMs);
-    const destroyed = await cleaner.cleanUnusedTopic();
-
+    const cleaning = cleaner.cleanUnusedTopic();
+    // A broker tells its name servers while the renames are synced.
     catalog.topics.announce("deleted", names);
+    const destroyed = await cleaning;
+
     eraser.start();
     return { removals, dataVersions, destroyed, committedMs };
   }
