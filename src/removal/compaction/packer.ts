@@ -18,8 +18,8 @@ import { spentFor } from "../erasure/erased-for.js";
 import { DEFAULT_BYTES_PER_SECOND } from "../erasure/erasure-pass.js";
 import { keepsEntry, placeholderOf } from "../erasure/placeholder.js";
 
-/** Syncing as it goes spares the appends one long wait for the disk at the end. */
-const SYNC_BYTES = 16 * 1024 * 1024;
+/** It syncs as it goes, since an append's own sync waits for the disk behind each of these. */
+const SYNC_BYTES = { idle: 16 * 1024 * 1024, besideAppends: 1024 * 1024 };
 /** What the default reserve lends to a routine write. */
 const MAX_BORROWED_BYTES = 512 * 1024;
 /** Erasures that never pause must not keep the space from coming back. */
@@ -170,6 +170,7 @@ export class Packer {
     const end = Math.min(endOffset, base + files.fileSizeBytes);
     const expiredBelow = (topic: string): number => catalog.ledger.of(topic).records;
     const earlyMsAt = this.newPace();
+    const idleEnd = log.endOffset;
     let [readBytes, syncedBytes, hasLiveRecord] = [0, 0, end < base + files.fileSizeBytes];
     let damagedOffset = files.layoutOf(base)?.isDamaged ? base : undefined;
     for (
@@ -187,7 +188,8 @@ export class Packer {
         writer.keepErased(placeholderOf(record));
 
       if ((count % RECORDS_PER_CLOCK_READ !== 0 && record.sizeBytes < 16_384) || !pacer.isDue) continue;
-      if (file !== undefined && writer.keptBytes - syncedBytes >= SYNC_BYTES) {
+      const syncBytes = log.endOffset === idleEnd ? SYNC_BYTES.idle : SYNC_BYTES.besideAppends;
+      if (file !== undefined && writer.keptBytes - syncedBytes >= syncBytes) {
         syncedBytes = writer.keptBytes;
         await file.sync();
       }
