@@ -96,6 +96,12 @@ export const VERB_OPTIONS = {
   },
   commitOffset: { topic, queueId, group, offset: aWholeNumber(0) },
   committedOffset: { topic, queueId, group },
+  resetGroup: {
+    topic,
+    group,
+    /** The group reads on at the first message stored at or after this time. 0 is the start, and Infinity the end. */
+    timeMs: aTime,
+  },
   /** What every removal takes. */
   deleteTopic: removalOptions,
   deleteTopics: {

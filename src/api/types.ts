@@ -49,6 +49,11 @@ export interface GroupInfo {
   offsets: (QueueAddress & { offset: number; maxOffset: number; unread: number })[];
 }
 
+export interface ResetGroupResult {
+  /** Where the group reads on in each queue. */
+  offsets: { queueId: number; offset: number }[];
+}
+
 export interface ReadResult {
   messages: Message[];
   nextOffset: number;

@@ -11,6 +11,7 @@ const MODULES: [names: string[], load: () => Promise<CommandModule>][] = [
   [["topic"], () => import("./commands/topic.js")],
   [["send"], () => import("./commands/send.js")],
   [["consume"], () => import("./commands/consume.js")],
+  [["message"], () => import("./commands/message.js")],
   [["group"], () => import("./commands/group.js")],
   [["cluster"], () => import("./commands/cluster.js")],
   [["store"], () => import("./commands/store.js")],

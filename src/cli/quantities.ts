@@ -5,6 +5,7 @@ import parseDuration from "parse-duration";
 /** The libraries skip what they do not understand. These figures decide what is deleted, so every part must count. */
 const DURATION = /^(\d+(\.\d+)?\s*[a-z]+\s*)+$/i;
 const DURATION_PART = /[\d.]+\s*[a-z]+/gi;
+const MOMENT = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d))$/;
 const SIZE = /^\d+(\.\d+)? *([kmgtp]i?b|b)?$/i;
 
 export function durationMs(value: string): number {
@@ -18,6 +19,16 @@ export function durationMs(value: string): number {
 /** Commander takes null for a missing value, so "off" is passed on as it is. */
 export function durationMsOrOff(value: string): number | "off" {
   return value.trim().toLowerCase() === "off" ? "off" : durationMs(value);
+}
+
+/** A time without its zone could mean two moments, and `Date` would take 30 February for a day in March. */
+export function momentMs(value: string): number {
+  const text = value.trim().toUpperCase();
+  if (text === "FIRST" || text === "LAST") return text === "FIRST" ? 0 : Infinity;
+  const [, day, clock] = MOMENT.exec(text) ?? [];
+  const ms = Date.parse(`${day}T${clock}`);
+  if (!Number.isNaN(ms) && new Date(day!).toJSON().startsWith(day!)) return ms;
+  throw new InvalidArgumentError('Give "first", "last" or a time with its zone, such as 2030-01-31T09:00Z.');
 }
 
 export function sizeBytes(value: string): number {

@@ -15,6 +15,7 @@ import type {
   RemoteMessage,
   RemotePurgeResult,
   RemoteReadResult,
+  RemoteResetGroupResult,
   RemoteTopicInfo,
   RemoteTopicSummary,
   RemovalOutcomes,
@@ -67,6 +68,8 @@ export interface Client {
   consume(options: Store.ConsumeOptions & OnBroker): AsyncGenerator<RemoteMessage, void, undefined>;
   commitOffset(options: Store.OptionsOf<"commitOffset"> & OnBroker): Promise<void>;
   committedOffset(options: Store.OptionsOf<"committedOffset"> & OnBroker): Promise<number | undefined>;
+  /** On every master, as `commitOffset` does. A Java broker cannot move running consumers: stop them first. */
+  resetGroup(options: Store.OptionsOf<"resetGroup">): Promise<RemoteResetGroupResult>;
   /** Sorted by name. */
   listGroups(options?: ListOptions): Promise<RemoteGroupInfo[]>;
   groupInfo(name: string, options?: ListOptions): Promise<RemoteGroupInfo | undefined>;

@@ -21,6 +21,7 @@ import {
   stats,
   topicInfo,
 } from "./admin/listing.js";
+import { resetGroup } from "./admin/reset-group.js";
 import { createTopic, restoreTopic, updateTopic } from "./admin/topic-changes.js";
 import type { Client } from "./client.js";
 import { Consumers } from "./consuming/consumers.js";
@@ -93,6 +94,7 @@ function assemble(context: Context, consumers: Consumers, namesrv: readonly stri
     consume: (options) => consumers.consume(options),
     commitOffset: (options) => consumers.commitOffset(options),
     committedOffset: (options) => committedOffset(context, options),
+    resetGroup: (options) => resetGroup(context, consumers, options),
     listGroups: (options) => listGroups(context, options),
     groupInfo: (name, options) => groupInfo(context, name, options),
     deleteGroup: (name, options) => deleteGroup(context, name, options, consumers.runs(name)),

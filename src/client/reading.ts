@@ -6,6 +6,7 @@ import type { Context } from "./context.js";
 import { askOffset } from "./offsets.js";
 import { checkRemoteOptions, type OnBroker } from "./options.js";
 import { decompressed, pull, tagList, toMessages } from "./pull.js";
+import type { RoutedQueue } from "./routes.js";
 import type { RemoteMessage, RemoteReadResult } from "./types.js";
 
 /** Every broker has this group for reading without consuming. */
@@ -40,8 +41,12 @@ export async function read(context: Context, options: ReadOptions & OnBroker): P
 }
 
 export async function offsetByTime(context: Context, options: OptionsOf<"offsetByTime"> & OnBroker): Promise<number> {
-  const timestamp = wireTime(checkRemoteOptions("offsetByTime", options).timeMs);
-  const queue = await context.routes.queue(options);
+  const { timeMs } = checkRemoteOptions("offsetByTime", options);
+  return offsetAtTime(context, await context.routes.queue(options), timeMs);
+}
+
+export async function offsetAtTime(context: Context, queue: RoutedQueue, timeMs: number): Promise<number> {
+  const timestamp = wireTime(timeMs);
   const offset = await askOffset(context, queue, RequestCode.SEARCH_OFFSET_BY_TIMESTAMP, { timestamp });
   // RocketMQ 4 gives the message that is nearest in time, which may be the one before.
   const { messages } = await pull(context, queue, { group: READING_GROUP, offset, max: 1, tags: undefined, holdMs: 0 });

@@ -64,6 +64,10 @@ export interface ServerOutcome extends ServerAddress {
   error: ServerFailure["error"] | undefined;
 }
 
+export interface RemoteResetGroupResult extends Outcomes {
+  offsets: FromBroker<Store.ResetGroupResult["offsets"][number]>[];
+}
+
 export interface Outcomes {
   /** No server failed, and no broker that had the topic is known to be away. */
   complete: boolean;

@@ -131,6 +131,18 @@ export class EmbeddedStore implements Store {
     });
   }
 
+  resetGroup(options: Types.OptionsOf<"resetGroup">): Promise<Types.ResetGroupResult> {
+    return this.#change(async ({ reader, groupOffsets }) => {
+      const { topic, group, timeMs } = checkOptions("resetGroup", options);
+      const offsets = reader
+        .queueIdsOf(reader.checkTopic(topic))
+        .map((queueId) => ({ queueId, offset: reader.offsetByTime({ topic, queueId }, timeMs) }));
+      for (const { queueId, offset } of offsets) groupOffsets.move({ topic, group, queueId }, offset);
+      await groupOffsets.acknowledged();
+      return { offsets };
+    });
+  }
+
   listGroups(options?: unknown): Types.GroupInfo[] {
     return this.#list(options, ({ inventory }) => inventory.listGroups());
   }

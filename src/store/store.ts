@@ -24,6 +24,7 @@ import type {
   ReadOptions,
   ReadResult,
   RecoveryReport,
+  ResetGroupResult,
   StoreStats,
   TopicInfo,
   TopicSummary,
@@ -63,6 +64,8 @@ export interface Store {
   /** Durable when it resolves (sync flush), or within a second or so (async flush). */
   commitOffset(options: OptionsOf<"commitOffset">): Promise<void>;
   committedOffset(options: OptionsOf<"committedOffset">): number | undefined;
+  /** Moves the group to a time in every queue of the topic, with its running consumers. Durable as `commitOffset`. */
+  resetGroup(options: OptionsOf<"resetGroup">): Promise<ResetGroupResult>;
   /** Sorted by name. */
   listGroups(): GroupInfo[];
   /** Removes the group's settings and offsets. Its retry and dead-letter topics stay, unless `withTopics` is given. */

@@ -91,3 +91,34 @@ test("--follow shows what another process sends, and an interrupted send closes 
   expect(await follower.ended).toMatchObject({ status: 0, stdout: "orders-0\nlive\n" });
   expect(await inStore(dir, (store) => store.recovery.lastStop)).toBe("clean");
 });
+
+test("a message is found by its key in any topic, shown by its id, and not once it is deleted", async () => {
+  const dir = await storeWith({ orders: 1, mail: 0 });
+  const [paid, letter] = await inStore(dir, (store) =>
+    store.appendBatch([
+      { topic: "orders", body: "paid", keys: "o-17", properties: { note: "a\nb\u001b" } },
+      { topic: "mail", body: Buffer.from([0xff, 10]), keys: "o-17" },
+    ]),
+  );
+  const ids = async (words) => linesOf(await jettison(words, { dir })).map((line) => JSON.parse(line).msgId);
+  expect(await ids("message find --key o-17 --json")).toEqual([paid.msgId, letter.msgId]);
+  expect(await ids("message find --key o-17 --topic orders --json")).toEqual([paid.msgId]);
+  const { stdout } = await jettison(`message get ${paid.msgId.toLowerCase()}`, { dir });
+  expect(stdout).toMatch(/Topic +orders\n[^]*note="a\\nb\\u001b"\n\npaid\n$/);
+  expect((await jettison(`message get ${letter.msgId} --raw`, { dir })).bytes).toEqual(Buffer.from([0xff, 10]));
+  await inStore(dir, (store) => store.deleteTopic("mail"));
+  expect(await jettison(`message get ${letter.msgId}`, { dir })).toMatchObject({ status: 1, stdout: "" });
+});
+
+test("group reset previews what is read again and passed over, and then moves the group", async () => {
+  const dir = await storeWith({ orders: 6 });
+  const at = { topic: "orders", group: "g", queueId: 0 };
+  await inStore(dir, (store) => store.commitOffset({ ...at, offset: 1 }));
+  const { stdout } = await jettison("group reset g --topic orders --to LAST --dry-run", { dir });
+  expect(stdout).toMatch(/0 +1 +3\n[^]*0 messages again, and passes over up to 2/);
+  expect(await inStore(dir, (store) => store.committedOffset(at))).toBe(1);
+  const { offsets } = await json("group reset g --topic orders --ago 1h --force", { dir });
+  expect(offsets.map(({ offset }) => offset)).toEqual([0, 0]);
+  expect(await inStore(dir, (store) => store.committedOffset(at))).toBe(0);
+  expect(await jettison("group reset g --topic orders --force", { dir })).toMatchObject({ status: 2 });
+});

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readLines } from "../../src/cli/lines.js";
 import { harmless, toJson } from "../../src/cli/output.js";
-import { durationMs, sizeBytes } from "../../src/cli/quantities.js";
+import { durationMs, momentMs, sizeBytes } from "../../src/cli/quantities.js";
 import { numeric, table, text } from "../../src/cli/tables.js";
 import { globMatcher } from "../../src/cli/topic/select.js";
 import { duration, size, time } from "../../src/cli/units.js";
@@ -91,4 +91,15 @@ test("a table has one aligned line for each row, however many there are and what
   ];
   expect(table(rows, columns).split("\n")).toEqual(["NAME    N", "a\\nb    1", "c     200"]);
   expect(table(Array(200_000).fill(rows[1]), columns).split("\n")).toHaveLength(200_001);
+});
+
+test("a moment needs its zone, and must exist", () => {
+  const nine = Date.UTC(2030, 0, 31, 9);
+  expect(["2030-01-31T09:00Z", " 2030-01-31 10:00:00.000+01:00", "2030-01-31t09:00z"].map(momentMs)).toEqual([
+    nine,
+    nine,
+    nine,
+  ]);
+  for (const wrong of ["2030-01-31", "2030-01-31T09:00", "2030-02-30T09:00Z", "2030-13-01T09:00Z", "1h", ""])
+    expect(() => momentMs(wrong), wrong).toThrow("with its zone");
 });

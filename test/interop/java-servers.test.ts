@@ -126,7 +126,16 @@ suiteForEachLine("servers", (line, sharedScope) => {
     await eventually(async () => expect(await client.committedOffset({ topic, group, queueId: 0 })).toBe(2));
     await client.commitOffset({ topic, group, queueId: 0, offset: 1 });
     await eventually(() => expect(bodiesOf(loop.messages)).toEqual(["a", "b", "b"]));
+    const reset = (timeMs) => client.resetGroup({ topic, group, timeMs });
+    await expect(reset(0)).rejects.toMatchObject({ code: "UNSUPPORTED" });
     expect(await loop.stop()).toBeUndefined();
+    for (const [timeMs, offset] of [
+      [0, 0],
+      [Infinity, 2],
+    ]) {
+      await eventually(async () => expect((await reset(timeMs)).offsets).toMatchObject([{ offset }]));
+      expect(await client.committedOffset({ topic, group, queueId: 0 })).toBe(offset);
+    }
   });
 
   test("our client refuses what a Java broker cannot do, and a Java broker refuses a wrong secret", async ({

@@ -1,13 +1,12 @@
 import { type Command, Option } from "commander";
-import { isUtf8 } from "node:buffer";
-import { checkGroupName, type ConsumeOptions, errorMessage, type KeyQuery } from "../../api/index.js";
-import { checkTopicName, decompressBody } from "../../format/index.js";
+import { checkGroupName, type ConsumeOptions, type KeyQuery } from "../../api/index.js";
+import { checkTopicName } from "../../format/index.js";
 import { checkFilter } from "../../messages/index.js";
-import type { Backend, ReadMessage } from "../backend.js";
-import { fail, interruption, UsageError } from "../exit.js";
+import type { Backend } from "../backend.js";
+import { interruption, UsageError } from "../exit.js";
 import { addCommand, collect, place, type TargetFlags, wholeNumber, withTargetFlags } from "../options.js";
-import { harmless, toJson, writeOut } from "../output.js";
 import { peek, type Sink } from "../peek.js";
+import { printer } from "../print-messages.js";
 import { resolveTarget } from "../target.js";
 import { requireTopic } from "../topic/select.js";
 
@@ -21,9 +20,6 @@ interface ConsumeFlags
 }
 
 const NOT_WITH_KEY = ["group", "follow", "tag", "filter", "queue", "from", "offset", "broker"];
-const LINE_END = Buffer.from("\n");
-/** Output is gathered up to this size only, since a few small records can decompress to gigabytes. */
-const WRITE_BYTES = 1024 * 1024;
 
 export function register(program: Command): void {
   const command = addCommand(program, "consume <topic>", "print a topic's messages, one a line", [
@@ -91,42 +87,5 @@ async function consumeAsGroup(backend: Backend, options: ConsumeOptions, print: 
     if (state === "unread") break;
     // A `break` would leave this message uncommitted.
     if (state === "enough") enough.abort();
-  }
-}
-
-/** Prints messages until --max is reached or nobody reads any more. */
-function printer(flags: ConsumeFlags): Sink {
-  let left = flags.max ?? Infinity;
-  return async (messages) => {
-    const parts: Buffer[] = [];
-    let partsBytes = 0;
-    const wanted = messages.slice(0, left);
-    for (const message of wanted) {
-      const rendered = render(message.compression ? await decompressed(message) : message, flags);
-      parts.push(rendered, ...(flags.raw ? [] : [LINE_END]));
-      partsBytes += rendered.length;
-      if (partsBytes < WRITE_BYTES && message !== wanted.at(-1)) continue;
-      if (!(await writeOut(Buffer.concat(parts.splice(0))))) return "unread";
-      partsBytes = 0;
-    }
-    left -= wanted.length;
-    return left > 0 ? "more" : "enough";
-  };
-}
-
-function render(message: ReadMessage, { json }: ConsumeFlags): Buffer {
-  const { body } = message;
-  if (!json) return process.stdout.isTTY ? Buffer.from(harmless(body.toString())) : body;
-  const bodyEncoding = isUtf8(body) ? "utf8" : "base64";
-  return Buffer.from(toJson({ ...message, body: body.toString(bodyEncoding), bodyEncoding }));
-}
-
-/** One bad body must not hide the messages behind it: it is shown as it is stored, and the command fails. */
-async function decompressed(message: ReadMessage): Promise<ReadMessage> {
-  try {
-    return { ...message, body: await decompressBody(message), compression: undefined };
-  } catch (error) {
-    fail(`The message ${message.msgId} is shown as it is stored. ${errorMessage(error)}`);
-    return message;
   }
 }

@@ -7,9 +7,11 @@ import type { Backend, Change, Deletion, Group, HistoryEntry, TopicDetails } fro
 import { destroy } from "../confirm.js";
 import { caller } from "../environment.js";
 import { UsageError } from "../exit.js";
-import { ERASE, type TargetFlags, verbsOf, WAIT, withConfirmFlags, withTargetFlags } from "../options.js";
+import { resetGroup } from "../group/reset.js";
+import { ERASE, place, type TargetFlags, verbsOf, WAIT, withConfirmFlags, withTargetFlags } from "../options.js";
 import { BEST_EFFORT, describeOutcomes, evenIfPartial, QUIETLY } from "../outcomes.js";
 import { oneLine, show } from "../output.js";
+import { durationMs, momentMs } from "../quantities.js";
 import { brokerColumn, fields, lines, numeric, paragraphs, table, text } from "../tables.js";
 import { resolveTarget, type Target } from "../target.js";
 import { describeDeleted } from "../topic/delete.js";
@@ -32,7 +34,7 @@ interface Plan {
 }
 
 export function register(program: Command): void {
-  const group = program.command("group").description("look at consumer groups and their lag, and delete them");
+  const group = program.command("group").description("look at consumer groups and their lag, and move or delete them");
   group.hook("preAction", (_, { args }) => args.forEach(checkGroupName));
   const verb = verbsOf(group);
   verb("list", "list groups, the furthest behind first", "list --namesrv 127.0.0.1:9876")
@@ -41,6 +43,12 @@ export function register(program: Command): void {
     .option("--names", "only the names, one a line")
     .action(list);
   verb("info <name>", "show a group's offsets and lag in each queue", "info billing").action(info);
+  const resets = ["reset billing --topic orders --ago 2h", "reset billing --topic orders --to 2030-01-31T09:00Z"];
+  withConfirmFlags(verb("reset <name>", "move a group to a time, back or forward", ...resets))
+    .requiredOption("--topic <name>", "the topic in which it moves", place)
+    .option("--to <time>", '"first", "last" or a time with its zone', momentMs)
+    .addOption(new Option("--ago <duration>", "so long before now").argParser(durationMs).conflicts("to"))
+    .action(resetGroup);
   const examples = ["delete billing", "delete acme-billing --with-topics --erase"];
   withConfirmFlags(verb("delete <name>", "delete a group's settings and offsets", ...examples))
     .option("--with-topics", "also delete its retry and dead-letter topics, with their messages")

@@ -18,7 +18,7 @@ import type { Context } from "../context.js";
 import { askOffset, storeOffset } from "../offsets.js";
 import { checkRemoteOptions, type OnBroker } from "../options.js";
 import { decompressed } from "../pull.js";
-import { matchingQueues, queueMatches } from "../routes.js";
+import { matchingQueues, queueMatches, type RoutedQueue } from "../routes.js";
 import type { RemoteMessage } from "../types.js";
 import { GroupSession } from "./group-session.js";
 import type { QueueFeed } from "./queue-feed.js";
@@ -81,18 +81,25 @@ export class Consumers {
     const options = checkRemoteOptions("commitOffset", given);
     const { topic, group, offset } = options;
     const queue = await this.context.routes.queue(options);
-    const feeds = (): QueueFeed[] => this.feeds(group).filter((feed) => queueMatches(feed.queue, queue));
     // A loop that acknowledges its own message by hand moves nobody, and a retry's offset is not one of this queue.
-    const holder = feeds().find(({ inHand }) => inHand?.topic === topic && inHand.message.queueOffset === offset - 1);
+    const holder = this.feeds(group).find(
+      ({ queue: own, inHand }) =>
+        queueMatches(own, queue) && inHand?.topic === topic && inHand.message.queueOffset === offset - 1,
+    );
     holder?.handled(holder.head!);
     if (holder && ((await holder.commit(offset)) || holder.queue.topic !== topic)) return;
 
     // A Java broker would take an offset past the queue's end, and the group would then skip messages.
     checkNumber(offset, "offset", 0, await askOffset(this.context, queue, RequestCode.GET_MAX_OFFSET));
+    await this.move(queue, group, offset);
+  }
+
+  async move(queue: RoutedQueue, group: string, offset: number): Promise<void> {
     const reply = await storeOffset(this.context, queue, { group, offset, isMove: true });
     if (booleanField(reply, ExtensionField.isMove)) return;
     // This broker moves no consumers, so only our own can follow.
-    for (const feed of feeds()) if (feed.queue.topic === topic) feed.seek(offset);
+    for (const feed of this.feeds(group))
+      if (feed.queue.topic === queue.topic && queueMatches(feed.queue, queue)) feed.seek(offset);
   }
 
   async *consume(options: ConsumeOptions & OnBroker): AsyncGenerator<RemoteMessage, void, undefined> {
