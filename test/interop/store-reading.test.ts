@@ -112,7 +112,9 @@ suiteForEachLine("store", (line, sharedScope) => {
     await jettison(dir, {}, (store) => expectToFind(store, stored));
   });
 
-  test("our lock stops Java, we notice what it did to our files, and nothing acknowledged is lost", async ({ scope }) => {
+  test("our lock stops Java, we notice what it did to our files, and nothing acknowledged is lost", async ({
+    scope,
+  }) => {
     const dir = scope.tempDir();
     const written = sampleMessages("orders", 400);
     let acknowledged = 100;
