@@ -44,6 +44,10 @@ public final class KafkaPeer {
     admin.createTopics(Arrays.stream(batch.topicNames()).map(name -> new NewTopic(name, batch.queues, (short) 1)).toList())
         .all()
         .get();
+    // This waits for each partition's leader. Sends that come before it leads can be stuck for good (KAFKA-15591).
+    try (var consumer = newConsumer()) {
+      consumer.endOffsets(List.of(partitionsOf(batch)));
+    }
   }
 
   public void append(Batch batch) throws Exception {
@@ -59,7 +63,7 @@ public final class KafkaPeer {
   public Object read(Batch batch) {
     TopicPartition[] partitions = partitionsOf(batch);
     Batch.Tally tally = batch.new Tally();
-    try (var consumer = new KafkaConsumer<>(settings, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {
+    try (var consumer = newConsumer()) {
       for (int slot = batch.firstSlot; slot < partitions.length; slot++) {
         List<TopicPartition> one = List.of(partitions[slot]);
         consumer.assign(one);
@@ -80,6 +84,10 @@ public final class KafkaPeer {
     long start = System.nanoTime();
     admin.deleteTopics(List.of(deletion.topic)).all().get();
     return Map.of("ms", Commands.msSince(start));
+  }
+
+  private KafkaConsumer<byte[], byte[]> newConsumer() {
+    return new KafkaConsumer<>(settings, new ByteArrayDeserializer(), new ByteArrayDeserializer());
   }
 
   private static TopicPartition[] partitionsOf(Batch batch) {
