@@ -49,7 +49,8 @@ export class Workload {
   }
 
   eraseByKey({ topic, key }) {
-    return this.#change([{ kind: "eraseByKey", topic, key }], () => this.store.eraseByKey({ topic, key }));
+    const erase = () => this.store.eraseByKey({ topic, key });
+    return this.#unlessCutShort(this.#change([{ kind: "eraseByKey", topic, key }], erase));
   }
 
   retain({ topic, retentionMs }) {
@@ -60,9 +61,8 @@ export class Workload {
     return this.store.cleanUnusedTopic();
   }
 
-  /** Closing cuts it short. */
   compact() {
-    return this.store.compact().catch((error) => (error.code === "STORE_CLOSED" ? undefined : Promise.reject(error)));
+    return this.#unlessCutShort(this.store.compact());
   }
 
   hold({ topic, ms }) {
@@ -120,6 +120,11 @@ export class Workload {
     if (!wasFailed) this.ledger.durableUpTo(tick);
   }
 
+  /** Closing does not wait for a call that reads the whole log. */
+  #unlessCutShort(call) {
+    return call.catch((error) => (this.isClosed && error.code === "STORE_CLOSED" ? undefined : Promise.reject(error)));
+  }
+
   async #change(calls, make) {
     const openChanges = ({ topic }) =>
       this.ledger.about(topic).filter((call) => isChange(call) && call.outcome === "unknown").length;
@@ -150,7 +155,7 @@ export class Workload {
     try {
       result = await make(calls);
     } catch (error) {
-      const outcome = REFUSALS.has(error.code) ? "refused" : "unknown";
+      const outcome = REFUSALS.has(error.code) || error.code === "STORE_CLOSED" ? "refused" : "unknown";
       for (const { id } of calls) this.ledger.finish(id, { outcome, error: error.code });
       throw error;
     }
