@@ -190,4 +190,20 @@ describe.each([false, true])("erasure clears tag hashes, with consumeQueueExt %s
     expect([tagged(next.store, "t"), tagged(next.store, "%DLQ%g")]).toEqual([leftInTopic, ["bob", "bob"]]);
     expect((await verifyStore({ dir: "/store", disk: next.disk })).faults).toEqual([]);
   });
+
+  test("of a queue's last message, whose log file had expired before its key was erased", async () => {
+    const machine = await simulatedStore(["t", "kept"], { consumeQueueExt, retentionBytes: 8192 });
+    const { store } = machine;
+    await store.append({ topic: "t", body: "ann", keys: "ann", tag: "diagnosis" });
+    await store.appendBatch(numbered("", 8).map(() => ({ topic: "kept", body: Buffer.alloc(3000) })));
+    await machine.wait(40_000);
+    expect(machine.filesContaining(tagHashBytes("diagnosis"))).toHaveLength(1);
+
+    const { messages, reclaimed } = await store.eraseByKey({ topic: "t", key: "ann" });
+    await reclaimed;
+
+    const next = await machine.afterPowerLoss()();
+    expect([messages, next.filesContaining(tagHashBytes("diagnosis"))]).toEqual([0, []]);
+    expect((await verifyStore({ dir: "/store", disk: next.disk })).faults).toEqual([]);
+  });
 });

@@ -101,7 +101,7 @@ export async function searchTagHashes(
   };
   const judgeHash = topic.judgeHash.bind(topic);
   for (const queue of topic.state === "in-use" ? log.queuesOf(topic.name) : []) {
-    const own = deadOwnTags(queue, topic.fences, names);
+    const own = deadOwnTags(queue, topic.fences.records, names);
     await search(
       queue,
       (offset) => own.mayBeDead(offset),

@@ -1,15 +1,15 @@
 // Which of the tag hashes in a queue that lives on are those of dead messages. A live one's must never be cleared, or
 // a consumer that filters by tag would pass over its message.
 
-import type { Catalog, Fences } from "../../catalog/index.js";
+import type { Catalog } from "../../catalog/index.js";
 import { SCHEDULE_TOPIC } from "../../format/index.js";
 import type { CommitLog, ConsumeQueue, LogRange, TagChoice, TagHashes } from "../../log/index.js";
 import { holdsCopies, type Names } from "../../messages/index.js";
 
 /** In the topic's own queues, the journal can tell. */
-export function deadOwnTags({ topic, queueId }: ConsumeQueue, fences: Fences, { ledger }: Names): TagChoice {
+export function deadOwnTags({ topic, queueId }: ConsumeQueue, deadBelow: number, { ledger }: Names): TagChoice {
   const erased = ledger.keyErasures.in(topic, queueId);
-  return { mayBeDead: (offset) => offset < fences.records || erased?.has(offset) === true, isDead: () => true };
+  return { mayBeDead: (offset) => offset < deadBelow || erased?.has(offset) === true, isDead: () => true };
 }
 
 /** The entries of the schedule topic have due times instead. */

@@ -109,7 +109,9 @@ export class ErasurePass {
     const { env, log, catalog, targets, limit } = this;
     const tags = new TagHashes(env, isRepeat ? "clear-and-sync-all" : "clear");
     for (const [topic, fences] of targets) {
-      for (const queue of log.queuesOf(topic)) await tags.walk(queue, deadOwnTags(queue, fences, catalog));
+      // An erased key may have had messages in the log files that are gone, so the hashes of all those go.
+      const deadBelow = Math.max(fences.records, log.minOffset);
+      for (const queue of log.queuesOf(topic)) await tags.walk(queue, deadOwnTags(queue, deadBelow, catalog));
     }
     await clearTagsOfGoneCopies(tags, log, catalog, { fromOffset: 0, toOffset: limit });
   }
