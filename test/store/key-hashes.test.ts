@@ -206,4 +206,28 @@ describe.each([false, true])("erasure clears tag hashes, with consumeQueueExt %s
     expect([messages, next.filesContaining(tagHashBytes("diagnosis"))]).toEqual([0, []]);
     expect((await verifyStore({ dir: "/store", disk: next.disk })).faults).toEqual([]);
   });
+
+  test("and key hashes, in the files that it removes, which no power cut brings back", async () => {
+    const machine = await simulatedStore(["t", "%DLQ%g"], {
+      consumeQueueExt,
+      consumeQueueFileSize: 40,
+      indexEntries: 4,
+    });
+    const { store } = machine;
+    const copy = { topic: "%DLQ%g", tag: "diagnosis", keys: "ann", properties: { RETRY_TOPIC: "t" } };
+    await store.appendBatch(numbered("", 9).map((body) => ({ ...copy, body })));
+    await store.appendBatch(numbered("", 4).map((keys) => ({ topic: "t", keys, body: Buffer.alloc(3000) })));
+    await machine.wait(40_000);
+    const holding = (each) => [tagHashBytes("diagnosis"), keyHashBytes("%DLQ%g", "ann")].map(each.filesContaining);
+    expect(holding(machine).map(({ length }) => length > 0)).toEqual([true, true]);
+
+    const { reclaimed } = await store.deleteTopic("t", { erase: true });
+    await reclaimed;
+
+    for (let cuts = 0; cuts < 12; cuts++) {
+      const next = await machine.afterPowerLoss()();
+      await next.store.reclaimed();
+      expect(holding(next)).toEqual([[], []]);
+    }
+  });
 });

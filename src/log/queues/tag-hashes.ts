@@ -80,6 +80,17 @@ export class TagHashes {
       return at || Infinity;
     });
     await this.sync();
+    if (this.mode !== "look") for (const each of [files, extFiles]) await this.syncRemovals(each);
+  }
+
+  /** Dropped files are removed without a sync, so a power cut could bring them back with their hashes. */
+  private async syncRemovals(files: MappedFileQueue): Promise<void> {
+    const [firstBase = 0] = files.list();
+    try {
+      if (firstBase > 0) await this.env.disk.syncDirectory(files.directory);
+    } catch (error) {
+      if (errorCode(error) !== "ENOENT") throw error;
+    }
   }
 
   /** The time goes too. That marks the entry as cleared, so a reader asks the record for its tag. */
