@@ -3,6 +3,8 @@ import { defineConfig } from "vitest/config";
 const BENCH_WITH_JAVA = "test/bench/with-java.test.js";
 /** These replace globals, or count the mappings, descriptors or memory of the whole process. */
 const OF_THE_PROCESS = "test/{os,mapped,testing}/*.test.{ts,js}";
+/** Every disk operation of every scenario, and every suite of the benchmark. They would add a third to `npm test`. */
+const SWEEPS = ["test/crash/{crash-points,disk-errors}.test.js", "test/bench/bench.test.js"];
 
 const UNIT = {
   // The crash harness runs the build, as its child processes do. Transforming it again takes seconds per file.
@@ -15,21 +17,22 @@ const UNIT = {
   hookTimeout: 120_000,
 };
 
+// Loading and compiling the store anew for each file would take a quarter of the time.
+const SHARING_A_PROCESS = { ...UNIT, isolate: false, execArgv: ["--max-semi-space-size=64"] };
+
 export default defineConfig({
   test: {
     projects: [
       {
         test: {
-          ...UNIT,
+          ...SHARING_A_PROCESS,
           name: "unit",
           include: ["test/**/*.test.{ts,js}"],
-          exclude: [OF_THE_PROCESS, "test/interop/**", BENCH_WITH_JAVA, "**/node_modules/**"],
-          // Loading and compiling the store anew for each file would take a quarter of the time.
-          isolate: false,
-          execArgv: ["--max-semi-space-size=64"],
+          exclude: [OF_THE_PROCESS, ...SWEEPS, "test/interop/**", BENCH_WITH_JAVA, "**/node_modules/**"],
         },
       },
       { test: { ...UNIT, name: "unit-isolated", include: [OF_THE_PROCESS] } },
+      { test: { ...SHARING_A_PROCESS, name: "sweeps", include: SWEEPS } },
       {
         test: {
           name: "interop",
