@@ -75,7 +75,7 @@ async function syncEntries(disk: Disk, root: string, queues: readonly ConsumeQue
 }
 
 /** A deletion or a purge may take a file away while its sync waits. It needs none then. */
-async function unlessRemoved(sync: Promise<void>): Promise<void> {
+export async function unlessRemoved(sync: Promise<void>): Promise<void> {
   try {
     await sync;
   } catch (error) {

@@ -1,4 +1,3 @@
-import { errorCode } from "../../api/index.js";
 import {
   EXT_ADDRESS_HIGH_WORD,
   EXT_ENTRY,
@@ -13,6 +12,7 @@ import { Pacer, withFile, withFileAsync } from "../../os/index.js";
 import type { Environment } from "../environment.js";
 import { FilePatch } from "../file-patch.js";
 import type { ConsumeQueue } from "./consume-queue.js";
+import { unlessRemoved } from "./queue-sync.js";
 
 /** Small, since a chunk is read and written back in one turn, and each of its entries may cost a read of the log. */
 const CHUNK_BYTES = 128 * QUEUE_ENTRY_BYTES;
@@ -86,11 +86,7 @@ export class TagHashes {
   /** Dropped files are removed without a sync, so a power cut could bring them back with their hashes. */
   private async syncRemovals(files: MappedFileQueue): Promise<void> {
     const [firstBase = 0] = files.list();
-    try {
-      if (firstBase > 0) await this.env.disk.syncDirectory(files.directory);
-    } catch (error) {
-      if (errorCode(error) !== "ENOENT") throw error;
-    }
+    if (firstBase > 0) await unlessRemoved(this.env.disk.syncDirectory(files.directory));
   }
 
   /** The time goes too. That marks the entry as cleared, so a reader asks the record for its tag. */
@@ -141,14 +137,10 @@ export class TagHashes {
   private async sync(): Promise<void> {
     const { disk, health } = this.env;
     for (const path of this.unsynced) {
-      try {
-        // The pages that failed may also hold live entries, which a later sync would now pass over.
-        await withFileAsync(disk, path, "write", (file) =>
-          file.sync().catch((error) => Promise.reject(health.fail(error))),
-        );
-      } catch (error) {
-        if (errorCode(error) !== "ENOENT") throw error;
-      }
+      // The pages that failed may also hold live entries, which a later sync would now pass over.
+      await unlessRemoved(
+        withFileAsync(disk, path, "write", (file) => file.sync().catch((error) => Promise.reject(health.fail(error)))),
+      );
       this.unsynced.delete(path);
     }
   }
